@@ -1,0 +1,1 @@
+"""Plan-aware recipe generation."""

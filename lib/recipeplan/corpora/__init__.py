@@ -1,0 +1,1 @@
+"""Fetching, reading, cleaning and splitting corpora."""

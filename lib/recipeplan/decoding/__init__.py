@@ -1,0 +1,1 @@
+"""The decoding core: tensors and callables in, tokens out."""

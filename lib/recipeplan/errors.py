@@ -1,0 +1,11 @@
+"""The one exception that users are meant to see."""
+
+
+class RecipeplanError(ValueError):
+    """A problem that the user can fix. The message names the cause and the place."""
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of another library's exception, for quoting in our own message."""
+    lines = str(error).strip().splitlines()
+    return lines[0] if lines else type(error).__name__

@@ -1,0 +1,1 @@
+"""One function for each stored stage of a run."""

@@ -1,0 +1,70 @@
+"""Small file helpers that never leave half a file behind."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    """Where downloads are kept: ``$RECIPEPLAN_CACHE``, else the user's cache folder."""
+    return Path(os.environ.get("RECIPEPLAN_CACHE") or platformdirs.user_cache_dir("recipeplan"))
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file, or of the names and contents of a folder's files."""
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("*") if file.is_file())
+        listing = [(file.relative_to(path).as_posix(), checksum(file)) for file in files]
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write_json(path: Path, value: Any) -> None:
+    _replace(path, [json.dumps(value, indent=1, ensure_ascii=False) + "\n"])
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    with path.open("rb") as stream:
+        return [json.loads(line) for line in stream]
+
+
+def write_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    _replace(path, map(_line, rows))
+
+
+def append_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    with path.open("a", encoding="utf-8", newline="\n") as stream:
+        stream.writelines(map(_line, rows))
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def resume_rows(path: Path) -> list[dict[str, Any]]:
+    """The rows appended so far. A last line that a kill cut short is removed."""
+    if not path.exists():
+        return []
+    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+    return read_rows(path)
+
+
+def _line(row: dict[str, Any]) -> str:
+    return json.dumps(row, ensure_ascii=False) + "\n"
+
+
+def _replace(path: Path, chunks: Iterable[str]) -> None:
+    draft = path.with_name(path.name + ".draft")
+    with draft.open("w", encoding="utf-8", newline="\n") as stream:
+        stream.writelines(chunks)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(path)

@@ -1,0 +1,1 @@
+"""Scores for plans and for generated text."""

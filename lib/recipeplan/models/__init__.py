@@ -1,0 +1,1 @@
+"""The planner, the stage classifier and the generator."""

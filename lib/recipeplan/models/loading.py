@@ -1,0 +1,103 @@
+"""Loading and saving models: a base from the hub, new tokens, and LoRA adapters."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoTokenizer, PreTrainedModel
+
+from recipeplan.errors import RecipeplanError, first_line
+from recipeplan.files import read_json, write_json
+
+FORMAT = 1
+CARD = "recipeplan.json"
+ADAPTER = "adapter_model.safetensors"
+
+# Each architecture has its own names for its sizes; a config takes those that it knows.
+_TINY = {
+    **dict.fromkeys(["n_embd", "dim", "d_model"], 32),
+    **dict.fromkeys(["hidden_dim", "encoder_ffn_dim", "decoder_ffn_dim"], 64),
+    **dict.fromkeys(["n_layer", "n_layers", "encoder_layers", "decoder_layers"], 2),
+    **dict.fromkeys(["n_head", "n_heads", "encoder_attention_heads", "decoder_attention_heads"], 2),
+}
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def load_base(
+    auto_class: Any, name: str, new_tokens: Sequence[str] = (), tiny: bool = False, **options: Any
+) -> tuple[PreTrainedModel, Any]:
+    """A pretrained model and its tokenizer, with one id and one embedding for each new token."""
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name)
+        config = AutoConfig.from_pretrained(name, **options)
+        if getattr(config, "activation_function", None) == "gelu_new":
+            config.activation_function = "gelu_pytorch_tanh"  # the same function in one kernel
+        if tiny:
+            config.update({size: value for size, value in _TINY.items() if size in vars(config)})
+            model = auto_class.from_config(config)
+        else:
+            model = auto_class.from_pretrained(name, config=config, dtype=torch.float32)
+    except (OSError, ValueError) as error:
+        raise RecipeplanError(
+            f"could not load the model {name!r}: {first_line(error).rstrip('.')}. "
+            "Check the name or folder, and that huggingface.co can be reached"
+        ) from error
+    known = len(tokenizer)
+    if tokenizer.add_tokens(list(new_tokens), special_tokens=True) and len(tokenizer) > known:
+        model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    return model, tokenizer
+
+
+def save_trained(model: Any, tokenizer: Any, folder: Path, card: dict[str, Any]) -> None:
+    """An adapter in half precision, or else the whole model, with the card that reloads it."""
+    if hasattr(model, "peft_config"):
+        from peft import get_peft_model_state_dict
+        from safetensors.torch import save_file
+
+        weights = get_peft_model_state_dict(model, save_embedding_layers=False)
+        halved = {name: weight.to("cpu", torch.half, copy=True) for name, weight in weights.items()}
+        save_file(halved, folder / ADAPTER)
+        model.peft_config["default"].save_pretrained(folder)
+    else:
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+    ids = tokenizer.convert_tokens_to_ids(card["new_tokens"])
+    write_json(folder / CARD, {"format": FORMAT, **card, "new_token_ids": ids})
+
+
+def load_trained(
+    auto_class: Any, source: str | Path, precision: str = "fp32", **options: Any
+) -> tuple[PreTrainedModel, Any]:
+    """A folder that `save_trained` wrote, or any whole checkpoint, ready for inference."""
+    folder = Path(source)
+    card = read_card(folder)
+    if card and (folder / ADAPTER).exists():
+        from peft import PeftModel
+
+        model, tokenizer = load_base(auto_class, card["base"], card["new_tokens"], **options)
+        model = PeftModel.from_pretrained(model, folder).merge_and_unload()
+    else:
+        model, tokenizer = load_base(auto_class, str(source), **options)
+    if card and tokenizer.convert_tokens_to_ids(card["new_tokens"]) != card["new_token_ids"]:
+        raise RecipeplanError(
+            f"the vocabulary of {card['base']} no longer fits the weights in {folder}: "
+            "its added tokens have other ids than in training"
+        )
+    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+    return model.to(best_device(), dtype).eval().requires_grad_(False), tokenizer
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    """How the weights in a folder were made; empty for a checkpoint from elsewhere."""
+    if not (folder / CARD).is_file():
+        return {}
+    card: dict[str, Any] = read_json(folder / CARD)
+    if card["format"] > FORMAT:
+        raise RecipeplanError(
+            f"{folder} has weights format {card['format']}; upgrade recipeplan to read it"
+        )
+    return card

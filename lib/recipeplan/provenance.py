@@ -1,0 +1,38 @@
+"""What made a result: the commit, the library versions and the device."""
+
+import os
+import platform
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+_LIBRARIES = ("torch", "transformers", "peft", "datasets", "spacy", "sacrebleu", "rouge-score")
+
+
+def provenance() -> dict[str, Any]:
+    versions = {name: metadata.version(name) for name in _LIBRARIES}
+    return {
+        "commit": _commit(),
+        "versions": {"python": platform.python_version(), **versions},
+        "device": _device(),
+    }
+
+
+def _commit() -> str | None:
+    checkout = Path(__file__).resolve().parents[2]
+    if not (checkout / ".git").exists():
+        return None
+    command = ["git", "-C", str(checkout), "rev-parse", "--short=12", "HEAD"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _device() -> str:
+    torch = sys.modules.get("torch")  # a process that never imported torch used no GPU
+    if torch and torch.cuda.is_available():
+        return str(torch.cuda.get_device_name())
+    return f"{platform.machine()} CPU, {os.cpu_count()} cores"

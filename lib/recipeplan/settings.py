@@ -1,0 +1,182 @@
+"""Settings, the named profiles, and overrides such as ``alpha=0.3``."""
+
+import difflib
+import math
+import shlex
+import types
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any
+
+from recipeplan.errors import RecipeplanError
+
+PRECISIONS = ("fp32", "bf16")
+
+
+def check_alpha(alpha: float) -> None:
+    if isinstance(alpha, bool) or not isinstance(alpha, int | float) or not 0 <= alpha <= 1:
+        raise RecipeplanError(f"alpha must be a number from 0 to 1, not {alpha!r}")
+
+
+def check_positive(**values: float) -> None:
+    for name, value in values.items():
+        if not 0 < value < math.inf:
+            raise RecipeplanError(f"{name} must be more than 0, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Training:
+    """How one model is trained."""
+
+    base: str  # a hub id or a folder
+    epochs: float
+    batch_size: int  # examples in one update
+    learning_rate: float
+    warmup_steps: int
+    weight_decay: float = 0.0
+    lora_rank: int = 0  # 0 trains every weight
+    tiny: bool = False  # a random two-layer model of the base's kind, for tests
+
+    def __post_init__(self) -> None:
+        check_positive(
+            epochs=self.epochs, batch_size=self.batch_size, learning_rate=self.learning_rate
+        )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that a run depends on. The defaults are the ``small`` profile."""
+
+    profile: str = "small"
+    data: str = ""  # a corpus file; empty for the Wikibooks Cookbook
+    max_recipes: int = 0  # 0 keeps the whole corpus
+    seed: int = 0
+    precision: str = "fp32"
+
+    generator: Training = Training("openai-community/gpt2", 1, 4, 1e-3, 20, lora_rank=8)
+    planner: Training = Training("facebook/bart-base", 2, 16, 1e-3, 20, 0.01, lora_rank=8)
+    classifier: Training = Training(
+        "distilbert/distilbert-base-uncased", 1, 64, 1.5e-3, 30, 0.01, lora_rank=8
+    )
+    cuts_per_instruction: int = 2
+    plan_samples: int = 16  # 0 decodes plans greedily
+
+    alpha: float | None = None  # None picks from `alphas` on the validation split
+    alphas: tuple[float, ...] = field(default=(0.0, 0.2, 0.5, 0.8, 0.95))
+    candidates: int = 5  # S in Equation 3
+    top_k: int = 5
+    beams: int = 5
+    max_new_tokens: int = 256
+    test_recipes: int = 200
+    validation_recipes: int = 48
+    sampling_seeds: int = 5
+
+    # These change speed and memory only, so no key includes them.
+    decode_batch_size: int = 64
+    device_batch_size: int = 64
+
+    def __post_init__(self) -> None:
+        for alpha in (*self.alphas, *([] if self.alpha is None else [self.alpha])):
+            check_alpha(alpha)
+        if not self.alphas:
+            raise RecipeplanError("alphas needs at least one value")
+        if self.precision not in PRECISIONS:
+            raise RecipeplanError(f"precision must be fp32 or bf16, not {self.precision!r}")
+        may_be_zero = {"max_recipes", "seed", "plan_samples"}
+        counts = [f.name for f in fields(self) if f.type is int and f.name not in may_be_zero]
+        check_positive(**{name: getattr(self, name) for name in counts})
+
+
+PROFILES = {
+    "small": Settings(),
+    "smoke": Settings(
+        profile="smoke",
+        max_recipes=60,
+        generator=Training("openai-community/gpt2", 1, 4, 1e-2, 2, tiny=True),
+        planner=Training("facebook/bart-base", 2, 8, 1e-2, 2, tiny=True),
+        classifier=Training("distilbert/distilbert-base-uncased", 2, 32, 3e-3, 2, tiny=True),
+        plan_samples=4,
+        alphas=(0.0, 0.5),
+        max_new_tokens=24,
+        test_recipes=6,
+        validation_recipes=4,
+        sampling_seeds=2,
+    ),
+    "paper": Settings(
+        profile="paper",
+        precision="bf16",
+        generator=Training("openai-community/gpt2", 4, 16, 8e-5, 200),
+        planner=Training("facebook/bart-base", 4, 256, 8e-5, 200, 0.01),
+        classifier=Training("distilbert/distilbert-base-uncased", 3, 300, 8e-5, 500, 0.01),
+        cuts_per_instruction=1,
+        plan_samples=0,
+        max_new_tokens=512,
+        test_recipes=4000,
+        validation_recipes=500,
+    ),
+}
+
+
+def load_settings(
+    profile: str = "small", data: str = "", overrides: str | Mapping[str, Any] = ""
+) -> Settings:
+    """A profile with its corpus file and overrides such as ``"alpha=0.3 planner.epochs=1"``."""
+    if profile not in PROFILES:
+        raise RecipeplanError(f"unknown profile {profile!r}; choose from {', '.join(PROFILES)}")
+    if profile == "paper" and not data:
+        raise RecipeplanError(
+            "the paper profile needs Recipe1M+'s layer1.json: pass DATA=path/to/layer1.json. "
+            "Ask for the file at http://im2recipe.csail.mit.edu (registration is required)"
+        )
+    settings = replace(PROFILES[profile], data=data)
+    pairs = parse_overrides(overrides) if isinstance(overrides, str) else overrides
+    for name, value in pairs.items():
+        if name in ("profile", "data"):
+            raise RecipeplanError(f"{name} is not an override; pass it as {name.upper()}=")
+        settings = _override(settings, name, value)
+    return settings
+
+
+def parse_overrides(text: str) -> dict[str, str]:
+    try:
+        items = shlex.split(text)
+    except ValueError as error:
+        raise RecipeplanError(f"cannot read the overrides {text!r}: {error}") from error
+    for item in items:
+        if "=" not in item:
+            raise RecipeplanError(f"an override looks like name=value, not {item!r}")
+    return dict(item.split("=", 1) for item in items)
+
+
+def _override(target: Any, path: str, value: Any) -> Any:
+    name, _, rest = path.partition(".")
+    kinds = typing.get_type_hints(type(target))
+    if name not in kinds:
+        close = difflib.get_close_matches(name, kinds, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(kinds)}"
+        raise RecipeplanError(f"unknown setting {name!r}; {hint}")
+    if is_dataclass(kinds[name]):
+        if not rest:
+            raise RecipeplanError(f"{name} is a group; set a part of it, such as {name}.epochs")
+        return replace(target, **{name: _override(getattr(target, name), rest, value)})
+    if rest:
+        raise RecipeplanError(f"unknown setting {path!r}; {name} has no parts")
+    try:
+        converted = _convert(value, kinds[name])
+    except (KeyError, TypeError, ValueError) as error:
+        raise RecipeplanError(f"{value!r} is not a valid value for {name}") from error
+    return replace(target, **{name: converted})
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    if isinstance(kind, types.UnionType):
+        return None if str(value).lower() == "none" else float(value)
+    if typing.get_origin(kind) is tuple:
+        return tuple(map(float, value.split(",") if isinstance(value, str) else value))
+    if kind is bool:
+        return {"true": True, "false": False}[str(value).lower()]
+    converted = kind(str(value))
+    if kind is int and converted < 0:
+        raise ValueError("negative")
+    return converted

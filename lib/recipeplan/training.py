@@ -1,0 +1,160 @@
+"""The one training path: full fine-tuning or LoRA, checkpointed by the clock, resumable."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from peft import LoraConfig, get_peft_model
+from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments, set_seed
+from transformers.pytorch_utils import Conv1D
+from transformers.trainer_callback import ProgressCallback
+
+from recipeplan.files import write_rows
+from recipeplan.models.loading import load_base, save_trained
+from recipeplan.settings import Training
+from recipeplan.store import SCRATCH
+
+CHECKPOINT_SECONDS = 90.0
+_WHOLE = "whole"  # marks a checkpoint that was written to its end
+
+
+@dataclass(frozen=True)
+class Task:
+    """What one kind of model brings to the training path."""
+
+    auto_class: Any
+    peft_task: str
+    encode: Callable[[Any], Dataset]  # tokenizer -> examples with `input_ids` and `labels`
+    collator: Callable[[Any], Callable[[list[dict[str, Any]]], Any]]  # tokenizer -> batcher
+    new_tokens: dict[str, str] = field(default_factory=dict)  # token -> a word to start it from
+    options: dict[str, Any] = field(default_factory=dict)  # for the model's config
+    card: dict[str, Any] = field(default_factory=dict)  # saved beside the weights
+
+
+def train(
+    task: Task,
+    settings: Training,
+    folder: Path,
+    seed: int = 0,
+    precision: str = "fp32",
+    device_batch_size: int = 64,
+    callbacks: Sequence[TrainerCallback] = (),
+) -> None:
+    """Train into ``folder``, going on from the last whole checkpoint that it holds."""
+    set_seed(seed)
+    new_tokens = list(task.new_tokens)
+    model, tokenizer = load_base(
+        task.auto_class, settings.base, new_tokens, settings.tiny, **task.options
+    )
+    _start_embeddings(model, tokenizer, task.new_tokens)
+    if settings.lora_rank:
+        model = _with_lora(model, task, settings, tokenizer.convert_tokens_to_ids(new_tokens))
+
+    checkpoints = folder / SCRATCH
+    trainer = Trainer(
+        model,
+        _arguments(settings, checkpoints, seed, precision, device_batch_size),
+        data_collator=task.collator(tokenizer),
+        train_dataset=task.encode(tokenizer),
+        callbacks=[_TimedCheckpoints(), *callbacks],
+    )
+    trainer.remove_callback(PrinterCallback)
+    trainer.remove_callback(ProgressCallback)
+    trainer.add_callback(_ProgressBar())
+    trainer.train(resume_from_checkpoint=_last_checkpoint(checkpoints))
+
+    card = {"base": settings.base, "new_tokens": new_tokens, **task.card}
+    save_trained(model, tokenizer, folder, card)
+    history = [entry for entry in trainer.state.log_history if "loss" in entry]
+    write_rows(
+        folder / "losses.jsonl",
+        ({name: round(entry[name], 4) for name in ("step", "epoch", "loss")} for entry in history),
+    )
+
+
+def _start_embeddings(model: Any, tokenizer: Any, starts: dict[str, str]) -> None:
+    """Start each new token from a word of like meaning: a short run cannot learn it from noise."""
+    embeddings = model.get_input_embeddings().weight.data
+    for token, word in starts.items():
+        like = tokenizer(word, add_special_tokens=False).input_ids
+        embeddings[tokenizer.convert_tokens_to_ids(token)] = embeddings[like].mean(0)
+
+
+def _with_lora(model: Any, task: Task, settings: Training, new_ids: list[int]) -> Any:
+    for module in model.modules():  # a small adapter does not overfit, and dropout is slow on CPUs
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+        for name in ("dropout", "activation_dropout"):
+            if isinstance(getattr(module, name, None), float):
+                setattr(module, name, 0.0)
+    config = LoraConfig(
+        task_type=task.peft_task,
+        r=settings.lora_rank,
+        lora_alpha=2 * settings.lora_rank,
+        target_modules="all-linear",
+        fan_in_fan_out=any(isinstance(module, Conv1D) for module in model.modules()),
+        trainable_token_indices=new_ids or None,
+    )
+    adapted: Any = get_peft_model(model, config)
+    # The new rows are in the adapter. Without this, every checkpoint holds the whole table too.
+    adapted.save_pretrained = partial(adapted.save_pretrained, save_embedding_layers=False)
+    return adapted
+
+
+def _arguments(
+    settings: Training, checkpoints: Path, seed: int, precision: str, device_batch_size: int
+) -> TrainingArguments:
+    batch = settings.batch_size
+    at_once = max(size for size in range(1, device_batch_size + 1) if batch % size == 0)
+    return TrainingArguments(
+        output_dir=str(checkpoints),
+        num_train_epochs=settings.epochs,
+        per_device_train_batch_size=at_once,
+        gradient_accumulation_steps=batch // at_once,
+        learning_rate=settings.learning_rate,
+        warmup_steps=settings.warmup_steps,
+        weight_decay=settings.weight_decay,
+        train_sampling_strategy="group_by_length",
+        bf16=precision == "bf16",
+        use_cpu=not torch.cuda.is_available(),
+        seed=seed,
+        logging_steps=0.02,
+        save_strategy="no",  # `_TimedCheckpoints` decides
+        save_total_limit=2,
+        remove_unused_columns=False,
+        dataloader_pin_memory=torch.cuda.is_available(),
+        report_to="none",
+    )
+
+
+def _last_checkpoint(checkpoints: Path) -> str | None:
+    whole = [marker.parent for marker in checkpoints.glob(f"checkpoint-*/{_WHOLE}")]
+    return str(max(whole, key=lambda path: int(path.name.split("-")[1]))) if whole else None
+
+
+class _TimedCheckpoints(TrainerCallback):
+    """Saves by the clock, so that a kill costs as little on a slow machine as on a fast one."""
+
+    def __init__(self) -> None:
+        self._saved = time.monotonic()
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if time.monotonic() - self._saved >= CHECKPOINT_SECONDS:
+            control.should_save = True
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        Path(args.output_dir, f"checkpoint-{state.global_step}", _WHOLE).touch()
+        self._saved = time.monotonic()
+
+
+class _ProgressBar(ProgressCallback):
+    """Shows the loss in the bar, and so keeps standard output for results."""
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **kwargs: Any) -> None:
+        if self.training_bar is not None and "loss" in logs:
+            self.training_bar.set_postfix(loss=f"{logs['loss']:.3f}")
