@@ -5,8 +5,9 @@ import platform
 import subprocess
 import sys
 from importlib import metadata
-from pathlib import Path
 from typing import Any
+
+from recipeplan.locations import PACKAGE, ROOT
 
 _LIBRARIES = ("torch", "transformers", "peft", "datasets", "spacy", "sacrebleu", "rouge-score")
 
@@ -21,10 +22,9 @@ def provenance() -> dict[str, Any]:
 
 
 def _commit() -> str | None:
-    checkout = Path(__file__).resolve().parents[2]
-    if not (checkout / ".git").exists():
+    if ROOT not in PACKAGE.parents or not (ROOT / ".git").exists():
         return None
-    command = ["git", "-C", str(checkout), "rev-parse", "--short=12", "HEAD"]
+    command = ["git", "-C", str(ROOT), "rev-parse", "--short=12", "HEAD"]
     try:
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
     except (OSError, subprocess.CalledProcessError):

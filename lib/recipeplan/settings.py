@@ -6,11 +6,12 @@ import shlex
 import types
 import typing
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
 from recipeplan.errors import RecipeplanError
 
+METHODS = ("greedy", "top-k", "beam", "plan-aware")
 PRECISIONS = ("fp32", "bf16")
 
 
@@ -45,6 +46,29 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Decoding:
+    """How one set of recipes is decoded."""
+
+    method: str
+    max_new_tokens: int = 256
+    width: int = 5  # k for top-k, the beam's size, or S in Equation 3
+    alpha: float = 0.0  # for plan-aware decoding
+    seed: int = 0  # for top-k
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise RecipeplanError(
+                f"unknown method {self.method!r}; choose from {', '.join(METHODS)}"
+            )
+        check_alpha(self.alpha)
+        check_positive(max_new_tokens=self.max_new_tokens, width=self.width)
+
+    @property
+    def rows_per_recipe(self) -> int:
+        return self.width if self.method == "beam" else 1
+
+
+@dataclass(frozen=True)
 class Settings:
     """Everything that a run depends on. The defaults are the ``small`` profile."""
 
@@ -63,7 +87,7 @@ class Settings:
     plan_samples: int = 16  # 0 decodes plans greedily
 
     alpha: float | None = None  # None picks from `alphas` on the validation split
-    alphas: tuple[float, ...] = field(default=(0.0, 0.2, 0.5, 0.8, 0.95))
+    alphas: tuple[float, ...] = (0.0, 0.2, 0.5, 0.8, 0.95)
     candidates: int = 5  # S in Equation 3
     top_k: int = 5
     beams: int = 5
@@ -86,6 +110,14 @@ class Settings:
         may_be_zero = {"max_recipes", "seed", "plan_samples"}
         counts = [f.name for f in fields(self) if f.type is int and f.name not in may_be_zero]
         check_positive(**{name: getattr(self, name) for name in counts})
+
+    def changed(self, overrides: Mapping[str, Any]) -> "Settings":
+        settings = self
+        for name, value in overrides.items():
+            if name in ("profile", "data"):
+                raise RecipeplanError(f"{name} is not an override; pass it as {name.upper()}=")
+            settings = _override(settings, name, value)
+        return settings
 
 
 PROFILES = {
@@ -129,13 +161,8 @@ def load_settings(
             "the paper profile needs Recipe1M+'s layer1.json: pass DATA=path/to/layer1.json. "
             "Ask for the file at http://im2recipe.csail.mit.edu (registration is required)"
         )
-    settings = replace(PROFILES[profile], data=data)
     pairs = parse_overrides(overrides) if isinstance(overrides, str) else overrides
-    for name, value in pairs.items():
-        if name in ("profile", "data"):
-            raise RecipeplanError(f"{name} is not an override; pass it as {name.upper()}=")
-        settings = _override(settings, name, value)
-    return settings
+    return replace(PROFILES[profile], data=data).changed(pairs)
 
 
 def parse_overrides(text: str) -> dict[str, str]:

@@ -61,7 +61,7 @@ def train(
         _arguments(settings, checkpoints, seed, precision, device_batch_size),
         data_collator=task.collator(tokenizer),
         train_dataset=task.encode(tokenizer),
-        callbacks=[_TimedCheckpoints(), *callbacks],
+        callbacks=[_Resumable(), *callbacks],
     )
     trainer.remove_callback(PrinterCallback)
     trainer.remove_callback(ProgressCallback)
@@ -124,7 +124,7 @@ def _arguments(
         use_cpu=not torch.cuda.is_available(),
         seed=seed,
         logging_steps=0.02,
-        save_strategy="no",  # `_TimedCheckpoints` decides
+        save_strategy="no",  # `_Resumable` decides
         save_total_limit=2,
         remove_unused_columns=False,
         dataloader_pin_memory=torch.cuda.is_available(),
@@ -137,14 +137,20 @@ def _last_checkpoint(checkpoints: Path) -> str | None:
     return str(max(whole, key=lambda path: int(path.name.split("-")[1]))) if whole else None
 
 
-class _TimedCheckpoints(TrainerCallback):
+class _Resumable(TrainerCallback):
     """Saves by the clock, so that a kill costs as little on a slow machine as on a fast one."""
 
     def __init__(self) -> None:
         self._saved = time.monotonic()
 
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # The sampler shuffles before a resumed run has its random state back.
+        torch.manual_seed(args.seed + int(state.epoch or 0))
+
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if time.monotonic() - self._saved >= CHECKPOINT_SECONDS:
+        # A state saved between epochs would be restored over the seed above.
+        mid_epoch = state.epoch % 1 > 0
+        if mid_epoch and time.monotonic() - self._saved >= CHECKPOINT_SECONDS:
             control.should_save = True
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:

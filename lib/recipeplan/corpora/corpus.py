@@ -55,7 +55,7 @@ def build_corpus(
 
 
 def _cleaned(rows: Iterable[Row], counts: Counter[str]) -> Iterator[Row]:
-    duplicates = DuplicateFinder()
+    duplicates, ids = DuplicateFinder(), set()
     for row in rows:
         counts["read"] += 1
         steps = [sentence for step in row["instructions"] for sentence in split_sentences(step)]
@@ -67,8 +67,17 @@ def _cleaned(rows: Iterable[Row], counts: Counter[str]) -> Iterator[Row]:
             outcome = duplicates.check(steps) or "kept"
         counts[outcome] += 1
         if outcome == "kept":
-            columns = {name: row[name] for name in COLUMNS}
-            yield {**columns, "instructions": steps, "partition": row.get("partition") or ""}
+            id_ = row["id"] or f"#{counts['read']}"
+            if id_ in ids:
+                raise RecipeplanError(f"{row['place']}: the id {id_!r} is used twice")
+            ids.add(id_)
+            yield {
+                "id": id_,
+                "title": row["title"],
+                "ingredients": row["ingredients"],
+                "instructions": steps,
+                "partition": row.get("partition", ""),
+            }
 
 
 def liu_view(split: Dataset) -> Dataset:

@@ -2,7 +2,7 @@
 
 import re
 
-_END = re.compile(r"""[.!?]+["'”’)]*(?:\s+|(?<=[a-z]{3}\.)(?=[A-Z][a-z]))""")  # noqa: RUF001
+_END = re.compile(r"""[.!?]+["'”’)]*(?:\s+|(?<=[a-z]{3}\.)(?=[A-Z][a-z]))""")
 _NEVER_LAST = re.compile(r"\b(e\.g|i\.e|approx|vs|no|st|dr|mrs?|ca)\.$", re.IGNORECASE)
 _UNIT = re.compile(
     r"\b(tbsp?|tbs|tsp|oz|lbs?|pkg|qt|pt|mins?|hrs?|secs?|in|etc|deg|ea|[cfgt])\.$", re.IGNORECASE

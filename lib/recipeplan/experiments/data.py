@@ -1,26 +1,46 @@
-"""The corpus stage. It holds corpus text, so it is never part of the recorded run."""
+"""The corpus stage, and samples of it. It holds corpus text, so it is never recorded."""
 
+from functools import lru_cache
 from pathlib import Path
 
 from datasets import Dataset, DatasetDict
 
 from recipeplan.corpora import wikibooks
 from recipeplan.corpora.corpus import build_corpus, liu_view
+from recipeplan.corpora.reading import existing_file, read_records
 from recipeplan.experiments.run import Run
-from recipeplan.files import write_json
+from recipeplan.files import checksum, write_json
+from recipeplan.metrics.ingredients import Lexicon, common_names
+from recipeplan.recipes import Procedure, Requirement
 from recipeplan.store import SCRATCH, Stage
+
+MAX_PROMPT_CHARACTERS = 2000  # longer titles and lists may not fit the generator
 
 
 def corpus_stage(run: Run) -> Stage:
     settings = run.settings
 
     def build(folder: Path) -> None:
-        corpus, counts = build_corpus(wikibooks.read(), folder / SCRATCH, settings.max_recipes)
-        corpus.save_to_disk(folder / "splits")
+        rows = read_records(settings.data) if settings.data else wikibooks.read()
+        splits, counts = build_corpus(rows, folder / SCRATCH, settings.max_recipes)
+        splits.save_to_disk(folder / "splits")
         write_json(folder / "counts.json", counts)
 
-    inputs = {"sha256": wikibooks.SHA256, "max_recipes": settings.max_recipes}
-    return Stage("corpus", 1, inputs, build)
+    sha256 = wikibooks.SHA256
+    if settings.data:
+        path = existing_file(settings.data).resolve()
+        sha256 = _checksum(path, path.stat().st_size, path.stat().st_mtime_ns)
+    return Stage("corpus", 1, {"sha256": sha256, "max_recipes": settings.max_recipes}, build)
+
+
+@lru_cache
+def _checksum(path: Path, size: int, modified: int) -> str:
+    """Reads a large corpus once, and again whenever it changes."""
+    return checksum(path)
+
+
+def corpus_name(run: Run) -> str:
+    return Path(run.settings.data).name if run.settings.data else wikibooks.NAME
 
 
 def corpus(run: Run) -> DatasetDict:
@@ -29,3 +49,30 @@ def corpus(run: Run) -> DatasetDict:
 
 def liu_split(run: Run, split: str) -> Dataset:
     return liu_view(corpus(run)[split])
+
+
+def sample(run: Run, split: str) -> list[Procedure]:
+    """The recipes that are decoded: the head of a split that is stored in random order."""
+    recipes: list[Procedure] = []
+    for row in liu_split(run, split):
+        if len(recipes) == sample_size(run, split):
+            break
+        if len(row["title"]) + sum(map(len, row["ingredients"])) <= MAX_PROMPT_CHARACTERS:
+            recipes.append(Procedure.from_text(**row))
+    return recipes
+
+
+def sample_size(run: Run, split: str) -> int:
+    return run.settings.test_recipes if split == "test" else run.settings.validation_recipes
+
+
+def ingredients_stage(run: Run) -> Stage:
+    def build(folder: Path) -> None:
+        recipes = (map(Requirement.parse, lines) for lines in corpus(run)["train"]["ingredients"])
+        write_json(folder / "names.json", common_names(recipes))
+
+    return Stage("ingredients", 1, {}, build, [corpus_stage(run)])
+
+
+def lexicon(run: Run) -> Lexicon:
+    return Lexicon(run.json(ingredients_stage(run), "names.json"))

@@ -1,9 +1,14 @@
 """A run: settings, and the store that holds their results."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from recipeplan.settings import Settings
+from recipeplan.files import read_json, read_rows
+from recipeplan.locations import RESULTS, RUNS, SHIPPED
+from recipeplan.settings import Settings, load_settings
+from recipeplan.stages import Schema, cooking_schema
 from recipeplan.store import Stage, Store
 
 
@@ -11,7 +16,29 @@ from recipeplan.store import Stage, Store
 class Run:
     settings: Settings
     store: Store
-    long_training: bool = False  # whether a miss may start hours of training
+    schema: Schema = field(default_factory=cooking_schema)
+    long_training: bool = False  # whether a miss may start a long training
+
+    @classmethod
+    def open(
+        cls,
+        profile: str = "small",
+        data: str = "",
+        overrides: str | Mapping[str, Any] = "",
+        recorded: bool = True,
+        runs: str | Path = "",
+        **changes: Any,
+    ) -> "Run":
+        """The run that a chapter's parameters describe. A change of None changes nothing."""
+        settings = load_settings(profile, data, overrides)
+        settings = settings.changed({k: v for k, v in changes.items() if v is not None})
+        return cls(settings, Store(Path(runs or RUNS), (RESULTS, SHIPPED) if recorded else ()))
 
     def folder(self, stage: Stage) -> Path:
         return self.store.obtain(stage)
+
+    def json(self, stage: Stage, name: str) -> Any:
+        return read_json(self.folder(stage) / name)
+
+    def rows(self, stage: Stage, name: str) -> list[dict[str, Any]]:
+        return read_rows(self.folder(stage) / name)

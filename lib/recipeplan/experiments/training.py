@@ -1,19 +1,78 @@
+"""The three training stages."""
+
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from recipeplan.experiments.data import corpus_stage, liu_split
+from typing import Any
+
+from recipeplan.errors import RecipeplanError
+from recipeplan.experiments.data import corpus, corpus_name, corpus_stage, liu_split
+from recipeplan.experiments.labels import labelled_split, labels_stage
 from recipeplan.experiments.run import Run
+from recipeplan.files import checksum
+from recipeplan.settings import Training
 from recipeplan.store import Stage
+
+# Rough seconds for one recipe and one epoch on two CPU cores, to warn of a long wait.
+_SECONDS_PER_RECIPE = {"generator": 1.1, "planner": 0.15, "classifier": 0.25}
+_LONG_TRAINING_MINUTES = 5
+_WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
 
 
 def generator_stage(run: Run) -> Stage:
-    s = run.settings
+    def task(tasks: Any) -> Any:
+        return tasks.generator_task(liu_split(run, "train"), _card(run))
+
+    return _training_stage(run, "generator", 1, task, corpus_stage(run))
+
+
+def planner_stage(run: Run) -> Stage:
+    def task(tasks: Any) -> Any:
+        return tasks.planner_task(labelled_split(run, "train"), run.schema, _card(run))
+
+    return _training_stage(run, "planner", 1, task, labels_stage(run))
+
+
+def classifier_stage(run: Run) -> Stage:
+    cuts = run.settings.cuts_per_instruction
+
+    def task(tasks: Any) -> Any:
+        recipes = labelled_split(run, "train")
+        return tasks.classifier_task(recipes, run.schema, cuts, run.settings.seed, _card(run))
+
+    return _training_stage(run, "classifier", 1, task, labels_stage(run), cuts=cuts)
+
+
+def _training_stage(
+    run: Run, name: str, version: int, task: Callable[[Any], Any], parent: Stage, **more: Any
+) -> Stage:
+    settings = run.settings
+    training: Training = getattr(settings, name)
 
     def build(folder: Path) -> None:
-        from recipeplan.models.tasks import generator_task
+        _refuse_long_training(run, name, training)
+        from recipeplan.models import tasks  # torch loads only when there is work for it
         from recipeplan.training import train
 
-        card = {"trained_on": "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"}
-        train(generator_task(liu_split(run, "train"), card), s.generator, folder, s.seed, s.precision)
+        size = settings.device_batch_size
+        train(task(tasks), training, folder, settings.seed, settings.precision, size)
 
-    inputs = {**asdict(s.generator), "seed": s.seed, "precision": s.precision}
-    return Stage("generator", 1, inputs, build, [corpus_stage(run)])
+    inputs = {**asdict(training), "seed": settings.seed, "precision": settings.precision, **more}
+    if Path(training.base).is_dir():
+        inputs["base"] = checksum(Path(training.base))
+    return Stage(name, version, inputs, build, [parent])
+
+
+def _refuse_long_training(run: Run, name: str, training: Training) -> None:
+    if run.long_training or training.tiny:
+        return
+    minutes = _SECONDS_PER_RECIPE[name] * len(corpus(run)["train"]) * training.epochs / 60
+    if minutes > _LONG_TRAINING_MINUTES:
+        raise RecipeplanError(
+            f"no stored {name} has these settings, and training one takes about {minutes:,.0f} "
+            "minutes on two CPU cores. Run `make reproduce` with the same PROFILE, DATA and SET"
+        )
+
+
+def _card(run: Run) -> dict[str, str]:
+    return {"trained_on": corpus_name(run) if run.settings.data else _WIKIBOOKS_CREDIT}

@@ -9,6 +9,7 @@ from transformers import AutoConfig, AutoTokenizer, PreTrainedModel
 
 from recipeplan.errors import RecipeplanError, first_line
 from recipeplan.files import read_json, write_json
+from recipeplan.stages import Schema
 
 FORMAT = 1
 CARD = "recipeplan.json"
@@ -89,6 +90,16 @@ def load_trained(
         )
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     return model.to(best_device(), dtype).eval().requires_grad_(False), tokenizer
+
+
+def check_schema(folder: Path, schema: Schema) -> None:
+    """Refuse weights whose label ids mean other stages than the schema's."""
+    stages = read_card(folder).get("stages", list(schema.names))
+    if stages != list(schema.names):
+        raise RecipeplanError(
+            f"the weights in {folder} were trained for the stages {', '.join(stages)}, "
+            f"but the schema has {', '.join(schema.names)}"
+        )
 
 
 def read_card(folder: Path) -> dict[str, Any]:

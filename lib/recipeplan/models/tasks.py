@@ -1,18 +1,30 @@
 """The training examples of each model."""
 
+import random
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from datasets import Dataset
-from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForCausalLM
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
+)
 
 from recipeplan.markup import Separator
+from recipeplan.models.classifier import InstructionEncoder
 from recipeplan.models.layout import Layout
+from recipeplan.models.planner import SourceEncoder, stage_tokens
+from recipeplan.models.tokens import padded, token_ids
+from recipeplan.stages import Schema
 from recipeplan.training import Task
 
 GENERATOR_TOKENS = 512
 IGNORED = -100
+MID_WORD_SHARE = 0.15  # the generator writes some words in pieces, so some cuts fall inside one
+
+Example = tuple[list[int], Any]  # input ids, and labels or one label
 
 _SEPARATOR_STARTS = {
     Separator.TITLE_START: "Recipe",
@@ -32,22 +44,20 @@ def generator_task(recipes: Dataset, card: dict[str, Any]) -> Task:
     def encode(tokenizer: Any) -> Dataset:
         layout = Layout(tokenizer)
 
-        def example(row: dict[str, Any]) -> dict[str, list[int]]:
+        def example(row: dict[str, Any]) -> list[Example]:
             prompt = layout.prompt(row["title"], row["ingredients"])
             target = layout.target(row["instructions"])
-            return {
-                "input_ids": (prompt + target)[:GENERATOR_TOKENS],
-                "labels": ([IGNORED] * len(prompt) + target)[:GENERATOR_TOKENS],
-            }
+            ids, labels = prompt + target, [IGNORED] * len(prompt) + target
+            fits = len(prompt) < GENERATOR_TOKENS
+            return [(ids[:GENERATOR_TOKENS], labels[:GENERATOR_TOKENS])] if fits else []
 
-        examples = recipes.map(example, remove_columns=recipes.column_names, keep_in_memory=True)
-        return examples.filter(lambda row: row["labels"][-1] != IGNORED, keep_in_memory=True)
+        return _examples(recipes, example)
 
     def collator(tokenizer: Any) -> Any:
         def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
             # Padding follows the text, which a causal model never looks past: no mask is needed.
-            ids = _padded([row["input_ids"] for row in rows], tokenizer.eos_token_id)
-            labels = _padded([row["labels"] for row in rows], IGNORED)
+            ids = padded([row["input_ids"] for row in rows], tokenizer.eos_token_id)
+            labels = padded([row["labels"] for row in rows], IGNORED)
             last_of_prompt = int((labels != IGNORED).any(0).nonzero()[0]) - 1
             labels = labels[:, last_of_prompt:]  # the output layer skips the prompts
             return {"input_ids": ids, "labels": labels, "logits_to_keep": labels.shape[1]}
@@ -58,5 +68,84 @@ def generator_task(recipes: Dataset, card: dict[str, Any]) -> Task:
     return Task(AutoModelForCausalLM, "CAUSAL_LM", encode, collator, starts, card=card)
 
 
-def _padded(rows: list[list[int]], value: int) -> torch.Tensor:
-    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=value)
+def planner_task(recipes: Dataset, schema: Schema, card: dict[str, Any]) -> Task:
+    """From a title and ingredients to the silver ``plan``."""
+
+    def encode(tokenizer: Any) -> Dataset:
+        source, stages = SourceEncoder(tokenizer), token_ids(tokenizer, stage_tokens(schema))
+
+        def example(row: dict[str, Any]) -> list[Example]:
+            plan = [stages[stage] for stage in row["plan"]]
+            labels = [tokenizer.bos_token_id, *plan, tokenizer.eos_token_id]
+            return [(source(row["title"], row["ingredients"]), labels)]
+
+        return _examples(recipes, example)
+
+    def collator(tokenizer: Any) -> Any:
+        return lambda rows: {
+            **_inputs(rows, tokenizer.pad_token_id),
+            "labels": padded([row["labels"] for row in rows], IGNORED),
+        }
+
+    starts = dict(zip(stage_tokens(schema), (f" {name}" for name in schema.names), strict=True))
+    card = {**card, "stages": schema.names}
+    return Task(AutoModelForSeq2SeqLM, "SEQ_2_SEQ_LM", encode, collator, starts, card=card)
+
+
+def classifier_task(
+    recipes: Dataset, schema: Schema, cuts: int, seed: int, card: dict[str, Any]
+) -> Task:
+    """From an instruction cut at a random place to the silver stage of the whole instruction."""
+
+    def encode(tokenizer: Any) -> Dataset:
+        encoder = InstructionEncoder(tokenizer)
+
+        def examples(row: dict[str, Any]) -> list[Example]:
+            stream = random.Random(f"{seed} {row['id']}")
+            steps = row["instructions"] * cuts
+            prefixes = [random_prefix(step, stream, MID_WORD_SHARE) for step in steps]
+            return list(zip(encoder(prefixes), row["plan"] * cuts, strict=True))
+
+        return _examples(recipes, examples)
+
+    def collator(tokenizer: Any) -> Any:
+        return lambda rows: {
+            **_inputs(rows, tokenizer.pad_token_id),
+            "labels": torch.tensor([row["labels"] for row in rows]),
+        }
+
+    return Task(
+        AutoModelForSequenceClassification,
+        "SEQ_CLS",
+        encode,
+        collator,
+        options={"num_labels": len(schema.names)},
+        card={**card, "stages": schema.names},
+    )
+
+
+def random_prefix(instruction: str, stream: random.Random, mid_word_share: float = 0.0) -> str:
+    """The first n words, with n uniform from one to all."""
+    words = instruction.split()
+    *whole, last = words[: stream.randint(1, len(words))]
+    if stream.random() < mid_word_share:
+        last = last[: stream.randint(min(2, len(last)), len(last))]
+    return " ".join([*whole, last])
+
+
+def _examples(recipes: Dataset, of_recipe: Callable[[dict[str, Any]], list[Example]]) -> Dataset:
+    def encode(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        rows = (
+            dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)
+        )
+        examples = [example for row in rows for example in of_recipe(row)]
+        return {"input_ids": [ids for ids, _ in examples], "labels": [y for _, y in examples]}
+
+    return recipes.map(
+        encode, batched=True, remove_columns=recipes.column_names, keep_in_memory=True
+    )
+
+
+def _inputs(rows: list[dict[str, Any]], pad: int) -> dict[str, torch.Tensor]:
+    ids = padded([row["input_ids"] for row in rows], pad)
+    return {"input_ids": ids, "attention_mask": (ids != pad).long()}

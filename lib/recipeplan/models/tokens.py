@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from tokenizers import Tokenizer
 
 from recipeplan.errors import RecipeplanError
@@ -25,3 +26,9 @@ def token_ids(tokenizer: Any, tokens: Sequence[str]) -> list[int]:
             f"its vocabulary has no {missing[0]}"
         )
     return [vocabulary[token] for token in tokens]
+
+
+def padded(rows: Sequence[Sequence[int]], value: int) -> torch.Tensor:
+    """The rows as one tensor, filled out on the right."""
+    width = max(map(len, rows))
+    return torch.tensor([[*row, *[value] * (width - len(row))] for row in rows])

@@ -1,0 +1,5 @@
+import sys
+
+from recipeplan.cli import main
+
+sys.exit(main())

@@ -1,0 +1,176 @@
+"""The public functions. Heavy libraries load on first use, so importing this is quick."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from recipeplan.corpora.reading import read_records
+from recipeplan.errors import RecipeplanError
+from recipeplan.metrics.score import Score
+from recipeplan.recipes import Procedure
+from recipeplan.settings import Decoding, Settings, check_positive
+from recipeplan.stages import cooking_schema
+from recipeplan.tagging.tagger import Tagger
+
+_DEFAULTS = Settings()
+_BATCHES_PER_CHUNK = 4  # recipes are sorted by length within a chunk, and returned in order
+
+
+@dataclass(frozen=True)
+class Generation:
+    """A generated recipe."""
+
+    title: str
+    ingredients: list[str]
+    plan: list[str]  # the stages that it was asked to follow
+    instructions: list[str]
+    truncated: bool  # it was cut off at the length cap
+    id: str = ""
+
+
+def read_recipes(path: str | Path) -> list[Procedure]:
+    """The recipes in a file of any supported layout, unfiltered."""
+    return [
+        Procedure.from_text(row["title"], row["ingredients"], row["instructions"], row["id"])
+        for row in read_records(path)
+    ]
+
+
+def tag(instructions: Iterable[str]) -> list[str]:
+    """The stage of each instruction."""
+    return Tagger().stages(_not_one_string("instructions", instructions))
+
+
+def generate(
+    title: str,
+    ingredients: Iterable[str],
+    *,
+    plan: Sequence[str] | None = None,
+    method: str = "plan-aware",
+    model: str | Path = "small",
+    alpha: float | None = None,
+    seed: int = 0,
+    max_new_tokens: int = _DEFAULTS.max_new_tokens,
+) -> Generation:
+    """One recipe. Without a ``plan``, the planner makes one."""
+    (generation,) = generate_all(
+        [Procedure.from_text(title, ingredients)],
+        plans=[plan],
+        method=method,
+        model=model,
+        alpha=alpha,
+        seed=seed,
+        max_new_tokens=max_new_tokens,
+    )
+    return generation
+
+
+def generate_all(
+    recipes: Sequence[Procedure],
+    *,
+    plans: Sequence[Sequence[str] | None] | None = None,
+    method: str = "plan-aware",
+    model: str | Path = "small",
+    alpha: float | None = None,
+    seed: int = 0,
+    max_new_tokens: int = _DEFAULTS.max_new_tokens,
+    batch_size: int = _DEFAULTS.decode_batch_size,
+) -> Iterator[Generation]:
+    """Many recipes, in order, as they are ready. Every input is checked before any is decoded."""
+    from recipeplan import shipped
+
+    check_positive(batch_size=batch_size)
+    alpha = shipped.alpha() if alpha is None else alpha
+    decoding = Decoding(method, max_new_tokens, alpha=alpha, seed=seed)
+    given = _plan_ids(plans, len(recipes))
+    for recipe in recipes:
+        check_prompt(recipe)
+
+    from recipeplan.generation import Writer
+    from recipeplan.models.generator import Generator
+
+    generator = shipped.generator() if model == shipped.SMALL else Generator(model)
+    for recipe in recipes:
+        generator.prompt(recipe)
+    writer = Writer(generator, shipped.classifier() if method == "plan-aware" else None)
+
+    def chunks() -> Iterator[Generation]:
+        size = batch_size * _BATCHES_PER_CHUNK
+        for start in range(0, len(recipes), size):
+            chunk, known = recipes[start : start + size], given[start : start + size]
+            planned = _with_planner(chunk, known)
+            batches = writer.write(chunk, planned, decoding, batch_size)
+            for position, steps, truncated in sorted(item for batch in batches for item in batch):
+                recipe, plan = chunk[position], cooking_schema().named(planned[position])
+                steps = [step[0].upper() + step[1:] for step in steps]
+                yield Generation(
+                    recipe.title, recipe.ingredients, plan, steps, truncated, recipe.id
+                )
+
+    return chunks()
+
+
+def score(
+    references: Sequence[Procedure],
+    predictions: Sequence[Sequence[str]],
+    *,
+    plans: Sequence[Sequence[str] | None] | None = None,
+    metrics: Sequence[str] | None = None,
+) -> dict[str, Score]:
+    """Scores for one list of instructions for each reference.
+
+    Plan match is measured against ``plans``, and against the tagged reference where one is None.
+    """
+    from recipeplan import shipped
+    from recipeplan.metrics.scoring import METRICS, Pair, score_recipes, total
+
+    if not references or len(references) != len(predictions):
+        raise RecipeplanError(
+            f"there are {len(references)} references and {len(predictions)} predictions; "
+            "scoring needs one of each for every recipe"
+        )
+    pairs = []
+    for number, ids in enumerate(_plan_ids(plans, len(references))):
+        if not references[number].instructions:
+            raise RecipeplanError(f"reference {number + 1} has no instructions")
+        steps = list(_not_one_string("a prediction", predictions[number]))
+        pairs.append(Pair(references[number], steps, cooking_schema().named(ids)))
+    names = METRICS if metrics is None else list(_not_one_string("metrics", metrics))
+    rows = score_recipes(pairs, shipped.lexicon(), Tagger(), names)
+    return {name: total([rows], name) for name in names}
+
+
+def _with_planner(recipes: Sequence[Procedure], plans: list[list[int]]) -> list[list[int]]:
+    """The plans, with the planner's in place of the empty ones."""
+    from tqdm import tqdm
+
+    from recipeplan import shipped
+
+    progress = tqdm(recipes, "planning", unit="recipe", disable=None, leave=False)
+    return [
+        plan or shipped.planner().plan([recipe], _DEFAULTS.plan_samples)[0]
+        for recipe, plan in zip(progress, plans, strict=True)
+    ]
+
+
+def check_prompt(recipe: Procedure) -> None:
+    if not recipe.title:
+        raise RecipeplanError("a recipe needs a title")
+    if not recipe.ingredients:
+        raise RecipeplanError(f"{recipe.title[:60]!r} has no ingredients; give at least one")
+
+
+def _plan_ids(plans: Sequence[Sequence[str] | None] | None, count: int) -> list[list[int]]:
+    """Label ids; empty where no plan is given."""
+    plans = [None] * count if plans is None else plans
+    if len(plans) != count:
+        raise RecipeplanError(f"there are {len(plans)} plans for {count} recipes")
+    if any(plan is not None and not plan for plan in plans):
+        raise RecipeplanError("a plan needs at least one stage")
+    return [cooking_schema().ids(_not_one_string("a plan", plan or ())) for plan in plans]
+
+
+def _not_one_string(name: str, items: Iterable[str]) -> Iterable[str]:
+    if isinstance(items, str):
+        raise RecipeplanError(f"{name} must be a list of strings, not one string")
+    return items

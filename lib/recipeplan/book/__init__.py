@@ -1,0 +1,1 @@
+"""Building the book: papermill executes the chapters, and Jupyter Book renders them."""

@@ -1,0 +1,60 @@
+"""The entry point behind ``make book``, ``make reproduce`` and ``make record``."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from recipeplan.console import run_command
+from recipeplan.corpora.layouts import located_records
+from recipeplan.corpora.reading import existing_file, read_records
+from recipeplan.locations import ROOT
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("python -m recipeplan.book", description=__doc__)
+    parser.add_argument("action", choices=["build", "reproduce", "record"])
+    parser.add_argument("--profile", default="", help="smoke, small or paper")
+    parser.add_argument("--data", default="", help="a corpus file")
+    parser.add_argument("--set", default="", help='overrides, such as "alpha=0.3"')
+    parser.add_argument("--runs", default="", help="the run store (default: runs/)")
+    parser.add_argument("--build", default="", help="where the book is built (default: build/)")
+    options = parser.parse_args(arguments)
+    return run_command(lambda: _act(options), logging.INFO)
+
+
+def _act(options: argparse.Namespace) -> None:
+    from recipeplan.book.building import build_book
+    from recipeplan.experiments.recording import record, reproduce
+    from recipeplan.experiments.run import Run
+
+    data = str(existing_file(options.data).resolve()) if options.data else ""
+    parameters = {
+        "profile": options.profile or default_profile(data),
+        "data": data,
+        "overrides": options.set,
+        "recorded": options.action != "reproduce",
+        "runs": str(Path(options.runs).resolve()) if options.runs else "",
+    }
+    run = Run.open(**parameters)
+    if options.action == "record":
+        record(run)
+        return
+    if options.action == "reproduce":
+        reproduce(run)
+    html = build_book(ROOT, Path(options.build or ROOT / "build").resolve(), parameters)
+    print(f"The book is at {html / 'index.html'}")
+
+
+def default_profile(data: str) -> str:
+    """``paper`` for Recipe1M's layer1.json, known by its partitions and its wrapped lines."""
+    if not data or not next(read_records(data))["partition"]:
+        return "small"
+    _, record = next(located_records(Path(data)))
+    lines = record.get("instructions")
+    return "paper" if isinstance(lines, list) and lines and isinstance(lines[0], dict) else "small"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

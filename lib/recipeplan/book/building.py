@@ -1,0 +1,63 @@
+"""Mirroring the book into a build folder, executing it, and rendering it."""
+
+import logging
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from recipeplan.book.executing import execute_chapter
+from recipeplan.errors import RecipeplanError
+
+log = logging.getLogger(__name__)
+
+
+def build_book(root: Path, build: Path, parameters: Mapping[str, Any]) -> Path:
+    """Render ``build/html``. The last book stays in place until the new one is whole."""
+    mirror = build / "source"
+    shutil.rmtree(mirror, ignore_errors=True)  # a second build would hide the first's warnings
+    (mirror / "chapters").mkdir(parents=True)
+    for name in ("_config.yml", "_toc.yml"):
+        shutil.copy(root / name, mirror)
+    if (root / "chapters" / "_static").exists():
+        shutil.copytree(root / "chapters" / "_static", mirror / "chapters" / "_static")
+    if (root / "lib").exists():  # for the code that chapters quote
+        shutil.copytree(root / "lib", mirror / "lib", ignore=shutil.ignore_patterns("weights"))
+
+    pages = list(chapters(root))
+    for page in pages:
+        log.info("Executing %s", page)
+        execute_chapter(root / f"{page}.md", mirror / f"{page}.ipynb", parameters)
+    rendered = _render(mirror)
+    if missing := [page for page in pages if not (rendered / f"{page}.html").exists()]:
+        raise RecipeplanError(f"Jupyter Book wrote no page for {', '.join(missing)}")
+    shutil.rmtree(build / "html", ignore_errors=True)
+    return rendered.rename(build / "html")
+
+
+def chapters(root: Path) -> Iterator[str]:
+    """The table of contents' pages in order, such as ``chapters/data``."""
+
+    def walk(entry: Any) -> Iterator[str]:
+        if page := entry.get("root") or entry.get("file"):
+            yield page
+        for group in ("parts", "chapters", "sections"):
+            for child in entry.get(group, ()):
+                yield from walk(child)
+
+    return walk(yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8")))
+
+
+def _render(mirror: Path) -> Path:
+    log.info("Rendering")
+    jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
+    command = [*jupyter_book, "build", str(mirror), "-W", "-n", "--keep-going", "-q"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        report = result.stderr.split("Traceback (most recent call last)")[0].strip()
+        raise RecipeplanError(f"Jupyter Book failed:\n{report or result.stderr}")
+    return mirror / "_build" / "html"

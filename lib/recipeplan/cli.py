@@ -1,0 +1,61 @@
+"""The ``recipeplan`` command's arguments."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from recipeplan import commands
+from recipeplan.console import run_command
+from recipeplan.settings import METHODS, Settings
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    return run_command(lambda: options.command(options))
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        "recipeplan", description="Tag, plan, generate and score recipes.", allow_abbrev=False
+    )
+    subcommands = root.add_subparsers(required=True, metavar="COMMAND")
+
+    def subcommand(command: Any, summary: str) -> Any:
+        sub = subcommands.add_parser(
+            command.__name__, help=summary, description=summary, allow_abbrev=False
+        )
+        sub.set_defaults(command=command)
+        return sub.add_argument
+
+    add = subcommand(commands.tag, "Print the stage of each instruction, one a line.")
+    add("file", nargs="?", default="-", help="one instruction a line (default: standard input)")
+
+    add = subcommand(commands.generate, "Write a recipe's instructions along a plan.")
+    add("--title", help="the dish")
+    add("--ingredient", action="extend", nargs="+", metavar="LINE", help="repeat for each line")
+    add("--input", metavar="FILE", help="many titles with ingredients, in place of the two above")
+    add("--plan", metavar="STAGES", help="such as mixing,cooking,final (default: the planner's)")
+    add("--method", default="plan-aware", help=f"{', '.join(METHODS)} (default: %(default)s)")
+    add("--model", default="small", help="a hub id, a folder, or small for the shipped GPT-2")
+    add("--alpha", type=float, help="the plan's weight, 0 to 1 (default: the recorded run's)")
+    add("--seed", type=int, default=0, help="for top-k sampling (default: %(default)s)")
+    for flag, default, meaning in [
+        ("--max-new-tokens", Settings.max_new_tokens, "the length cap"),
+        ("--batch-size", Settings.decode_batch_size, "sequences decoded at once"),
+    ]:
+        add(flag, type=int, default=default, metavar="N", help=f"{meaning} (default: %(default)s)")
+    add("--json", action="store_true", help="print one JSON line for each recipe")
+
+    add = subcommand(commands.score, "Score predicted instructions against references.")
+    add("--references", required=True, metavar="FILE")
+    add("--predictions", required=True, metavar="FILE", help="paired by id, else by order")
+    add("--metrics", metavar="NAMES", help="such as bleu,rouge_l (default: all)")
+    add("--json", action="store_true", help="print one object, keyed by metric")
+
+    add = subcommand(commands.convert, "Print a recipe file as JSON Lines.")
+    add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not")
+    return root

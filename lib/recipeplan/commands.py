@@ -1,0 +1,134 @@
+"""What each subcommand reads and prints."""
+
+import json
+import logging
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from recipeplan import api
+from recipeplan.corpora.pairing import pair_records
+from recipeplan.corpora.reading import WHOLE_RECIPE, existing_file, read_records
+from recipeplan.corpora.text_files import as_text, open_bytes
+from recipeplan.errors import RecipeplanError
+from recipeplan.recipes import Procedure
+from recipeplan.stages import cooking_schema
+from recipeplan.tagging.tagger import Tagger
+
+log = logging.getLogger(__name__)
+
+
+def tag(options: Namespace) -> None:
+    from tqdm import tqdm
+
+    source = sys.stdin.buffer if options.file == "-" else open_bytes(existing_file(options.file))
+    with as_text(source) as lines:
+        for found in tqdm(Tagger().tags(lines), "Tagging", unit=" lines", disable=None, delay=5):
+            print(found.stage)
+
+
+def convert(options: Namespace) -> None:
+    for row in read_records(options.file):
+        _print_json({name: row[name] for name in WHOLE_RECIPE})
+
+
+def generate(options: Namespace) -> None:
+    recipes, plans = _prompts(options)
+    if options.plan is not None:
+        plans = [_names(options.plan)] * len(recipes)
+    generations = api.generate_all(
+        recipes,
+        plans=plans,
+        method=options.method,
+        model=options.model,
+        alpha=options.alpha,
+        seed=options.seed,
+        max_new_tokens=options.max_new_tokens,
+        batch_size=options.batch_size,
+    )
+    for number, generation in enumerate(generations):
+        if options.json:
+            fields = ["id"] * bool(generation.id) + ["title", "ingredients", "plan", "instructions"]
+            _print_json({name: getattr(generation, name) for name in fields})
+        else:
+            print("\n" * bool(number) + _as_text(generation))
+        sys.stdout.flush()
+        if generation.truncated:
+            log.warning("%r was cut off at the length cap", generation.title)
+
+
+def score(options: Namespace) -> None:
+    from recipeplan.metrics.scoring import METRICS, NEED_INGREDIENTS, check_metrics
+
+    metrics = METRICS if options.metrics is None else _names(options.metrics)
+    check_metrics(metrics)
+    required = ["instructions"] + ["ingredients"] * (not NEED_INGREDIENTS.isdisjoint(metrics))
+    pairs = pair_records(
+        list(read_records(options.references, required)),
+        list(read_records(options.predictions, ["instructions"])),
+    )
+    for reference, _ in pairs:
+        if not reference["instructions"]:
+            raise RecipeplanError(f"{reference['place']}: the reference has no instructions")
+    scores = api.score(
+        [_procedure(reference) for reference, _ in pairs],
+        [prediction["instructions"] for _, prediction in pairs],
+        plans=[_plan(prediction) for _, prediction in pairs],
+        metrics=metrics,
+    )
+    if options.json:
+        _print_json({name: found.value for name, found in scores.items()})
+        return
+    print(f"{'metric':<18} {'value':>6}  95% interval, {len(pairs)} recipes")
+    for name, found in scores.items():
+        print(f"{name:<18} {found.value:6.1f}  {found.low:.1f} to {found.high:.1f}")
+
+
+def _prompts(options: Namespace) -> tuple[list[Procedure], list[list[str] | None]]:
+    if options.input is None:
+        if options.title is None:
+            raise RecipeplanError("give --title and at least one --ingredient, or --input FILE")
+        return [Procedure.from_text(options.title, options.ingredient or [])], [None]
+    if options.title or options.ingredient:
+        raise RecipeplanError("give either --input, or --title and --ingredient, not both")
+    rows = list(read_records(options.input, ["title", "ingredients"]))
+    recipes = [_procedure(row) for row in rows]
+    for row, recipe in zip(rows, recipes, strict=True):
+        with _at(row):
+            api.check_prompt(recipe)
+    return recipes, [_plan(row) for row in rows]
+
+
+def _procedure(row: dict[str, Any]) -> Procedure:
+    return Procedure.from_text(row["title"], row["ingredients"], row["instructions"], row["id"])
+
+
+def _plan(row: dict[str, Any]) -> list[str] | None:
+    with _at(row):
+        return cooking_schema().named(cooking_schema().ids(row["plan"])) or None
+
+
+@contextmanager
+def _at(row: dict[str, Any]) -> Iterator[None]:
+    """Add a record's file and line to any complaint about it."""
+    try:
+        yield
+    except RecipeplanError as error:
+        raise RecipeplanError(f"{row['place']}: {error}") from None
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _as_text(generation: api.Generation) -> str:
+    stages = api.tag(generation.instructions)
+    steps = enumerate(zip(stages, generation.instructions, strict=True), 1)
+    lines = [f"{number:2}. [{stage}] {step}" for number, (stage, step) in steps]
+    return "\n".join([generation.title, f"Plan: {', '.join(generation.plan)}", *lines])
+
+
+def _print_json(value: dict[str, Any]) -> None:
+    print(json.dumps(value, ensure_ascii=False))

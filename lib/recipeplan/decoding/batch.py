@@ -1,0 +1,81 @@
+"""A batch of growing sequences: one pass of the language model for each token."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from recipeplan.decoding.cache import InPlaceCache
+
+
+class Candidate(NamedTuple):
+    token: int
+    log_prob: float
+
+
+class Output(NamedTuple):
+    tokens: list[int]  # without the prompt and the stop token
+    truncated: bool  # it reached its length cap before a stop token
+
+
+class Batch:
+    """Rows can end or fork at any token. Ended rows cost nothing from then on."""
+
+    def __init__(
+        self, model: Any, prompts: Sequence[Sequence[int]], new_tokens: int, forks: int = 1
+    ) -> None:
+        self._model, self._device = model, model.device
+        self._columns = max(map(len, prompts))
+        rows, columns = len(prompts) * forks, self._columns + new_tokens
+        self._cache = InPlaceCache(model.config.num_hidden_layers, rows, columns)
+        self._slots = list(range(len(prompts)))  # where each row sits in the cache
+        self._padding = [self._columns - len(prompt) for prompt in prompts]  # of each slot
+        self._run([[0] * (self._columns - len(prompt)) + list(prompt) for prompt in prompts])
+
+    def top(self, k: int) -> list[list[Candidate]]:
+        """Each row's k likeliest next tokens, best first."""
+        best = self._log_probs.topk(min(k, self._log_probs.shape[1]))
+        tokens, log_probs = best.indices.tolist(), best.values.tolist()
+        return [list(map(Candidate, tokens[slot], log_probs[slot])) for slot in self._slots]
+
+    def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
+        """Make row i the old row ``parents[i]`` followed by ``tokens[i]``."""
+        sources = [self._slots[parent] for parent in parents]
+        self._slots = _assign_slots(sources)
+        by_slot = sorted(range(len(sources)), key=self._slots.__getitem__)
+        self._padding = [self._padding[sources[row]] for row in by_slot]
+        if moved := [row for row in by_slot if sources[row] != self._slots[row]]:
+            self._cache.copy_rows(
+                self._tensor([sources[row] for row in moved]),
+                self._tensor([self._slots[row] for row in moved]),
+            )
+        self._columns += 1
+        self._run([[tokens[row]] for row in by_slot])
+
+    @torch.inference_mode()
+    def _run(self, tokens: list[list[int]]) -> None:
+        # Positions count from each row's own first token, so left padding shifts nothing.
+        columns = torch.arange(self._columns, device=self._device)
+        positions = columns - self._tensor(self._padding)[:, None]  # [slots, columns]
+        logits = self._model(
+            input_ids=self._tensor(tokens),
+            attention_mask=positions >= 0,
+            position_ids=positions[:, -len(tokens[0]) :].clamp(min=0),
+            cache=self._cache,
+            use_cache=True,
+            logits_to_keep=1,
+        ).logits
+        self._log_probs = logits[:, -1].float().log_softmax(-1)  # [slots, vocabulary]
+
+    def _tensor(self, values: list[Any]) -> Tensor:
+        return torch.tensor(values, device=self._device)
+
+
+def _assign_slots(sources: Sequence[int]) -> list[int]:
+    """Fill slots 0 to n-1, leaving as many rows as possible where their parent was."""
+    stays = {source: row for row, source in enumerate(sources) if source < len(sources)}
+    free = (slot for slot in range(len(sources)) if slot not in stays)
+    return [
+        source if stays.get(source) == row else next(free) for row, source in enumerate(sources)
+    ]

@@ -1,0 +1,61 @@
+"""Decoders that keep one sequence for each prompt and pick among its likeliest next tokens."""
+
+import math
+import random
+from collections.abc import Container, Sequence
+from typing import Any, Protocol
+
+from recipeplan.decoding.batch import Batch, Candidate, Output
+
+
+class Chooser(Protocol):
+    width: int  # how many candidates it wants to see
+
+    def choose(self, rows: Sequence[int], candidates: Sequence[Sequence[Candidate]]) -> list[int]:
+        """The next token of each unfinished row. ``rows`` are indices into the prompts."""
+
+
+def decode(
+    model: Any,
+    prompts: Sequence[Sequence[int]],
+    limits: Sequence[int],
+    stop_ids: Container[int],
+    chooser: Chooser,
+) -> list[Output]:
+    """Continue each prompt until a stop token, or for as many tokens as its limit."""
+    batch = Batch(model, prompts, max(limits))
+    written: list[list[int]] = [[] for _ in prompts]
+    rows = list(range(len(prompts)))
+    while rows:
+        tokens = chooser.choose(rows, batch.top(chooser.width))
+        going = []
+        for index, (row, token) in enumerate(zip(rows, tokens, strict=True)):
+            if token not in stop_ids:
+                written[row].append(token)
+                if len(written[row]) < limits[row]:
+                    going.append(index)
+        rows = [rows[index] for index in going]
+        if rows:
+            batch.advance(going, [tokens[index] for index in going])
+    return [Output(out, len(out) == limit) for out, limit in zip(written, limits, strict=True)]
+
+
+class Greedy:
+    width = 1
+
+    def choose(self, rows: Sequence[int], candidates: Sequence[Sequence[Candidate]]) -> list[int]:
+        return [options[0].token for options in candidates]
+
+
+class TopK:
+    """Each prompt has its own random stream, so its text does not depend on the batch."""
+
+    def __init__(self, k: int, seed: int, prompts: Sequence[Sequence[int]]) -> None:
+        self.width = k
+        self._streams = [random.Random(f"{seed} {list(prompt)}") for prompt in prompts]
+
+    def choose(self, rows: Sequence[int], candidates: Sequence[Sequence[Candidate]]) -> list[int]:
+        return [
+            self._streams[row].choices(options, [math.exp(c.log_prob) for c in options])[0].token
+            for row, options in zip(rows, candidates, strict=True)
+        ]

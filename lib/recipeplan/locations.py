@@ -1,0 +1,12 @@
+"""Where the checkout, the stores and the package's data are."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+DATA = PACKAGE / "data"
+SHIPPED = PACKAGE / "weights"  # the recorded stages that the command line needs
+
+# JupyterLab starts a kernel in chapters/, so the working folder will not do in a checkout.
+ROOT = PACKAGE.parents[1] if (PACKAGE.parents[1] / "_toc.yml").exists() else Path.cwd()
+RESULTS = ROOT / "results"
+RUNS = ROOT / "runs"

@@ -1,0 +1,107 @@
+"""Ingredient coverage and extra ingredients: Appendix A.2 of Liu et al."""
+
+import re
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from recipeplan.recipes import Requirement
+from recipeplan.words import singular_words
+
+Name = tuple[str, ...]  # folded words
+
+MIN_RECIPES = 2  # a name that only one recipe has is often a slip of the parser
+_LONGEST_NAME = 8
+_PUNCTUATION = re.compile(r"[,.;:!?()]")
+_ALTERNATIVES = re.compile(r",? (?:and/)?or |, |\s*/\s*")
+_PAIR = re.compile(r" (?:and|&) ")
+# Last words that cooks leave out: "garlic cloves" are "the garlic", "vanilla extract" is "vanilla".
+_FORMS = frozenset(
+    singular_words(
+        "cloves leaves sprigs stalks sticks pods seeds slices pieces strips cubes flakes chunks "
+        "wedges florets kernels breasts thighs fillets filets meat extract essence cheese root"
+    )
+)
+
+
+class Usage(NamedTuple):
+    given: int  # "salt and pepper" is two ingredients; "butter or oil" is one
+    used: int
+    extra: int
+
+    @property
+    def coverage(self) -> float:
+        return 100 * self.used / self.given if self.given else 100.0
+
+    @property
+    def extra_share(self) -> float:
+        return 100 * self.extra / self.given if self.given else 0.0
+
+
+def ingredients_of(requirements: Iterable[Requirement]) -> list[list[str]]:
+    """Each distinct ingredient, as the names of its alternatives."""
+    found: dict[tuple[Name, ...], list[str]] = {}
+    for requirement in requirements:
+        is_one_name = requirement.object == "half and half"
+        for part in [requirement.object] if is_one_name else _PAIR.split(requirement.object):
+            if names := [name for name in _ALTERNATIVES.split(part) if singular_words(name)]:
+                found.setdefault(tuple(map(singular_words, names)), names)
+    return list(found.values())
+
+
+def common_names(recipes: Iterable[Iterable[Requirement]]) -> list[str]:
+    """The ingredient list of a training split."""
+    counts = Counter(
+        name
+        for requirements in recipes
+        for name in {name for names in ingredients_of(requirements) for name in names}
+    )
+    return sorted(
+        name for name, count in counts.items() if count >= MIN_RECIPES and name[0].isalpha()
+    )
+
+
+class Lexicon:
+    """Finds ingredients in text, given the list of all known ones."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._written = list(names)
+        self._known = {singular_words(name) for name in self._written}
+
+    def usage(self, requirements: Sequence[Requirement], text: str) -> Usage:
+        """By whole words, with plurals folded and the longest name first."""
+        given = [set(map(singular_words, names)) for names in ingredients_of(requirements)]
+        in_full = set[Name]().union(*given)
+        # "oil" stands for "olive oil", unless plain oil is an ingredient too.
+        accepted = [
+            names | ({short for name in names for short in _short_forms(name)} - in_full)
+            for names in given
+        ]
+        own = set[Name]().union(*accepted)
+        found = set(_mentions(text, own, self._known))
+        return Usage(len(given), sum(bool(names & found) for names in accepted), len(found - own))
+
+    def usage_released(self, requirements: Sequence[Requirement], text: str) -> Usage:
+        """By raw substrings, as released: "oil" is found in "boil"."""
+        text, lines = text.lower(), "\n".join(r.text for r in requirements).lower()
+        used = sum(requirement.object in text for requirement in requirements)
+        extra = sum(name in text and name not in lines for name in self._written)
+        return Usage(len(requirements), used, extra)
+
+
+def _short_forms(name: Name) -> Iterator[Name]:
+    yield from (name[start:] for start in range(len(name)))
+    if len(name) > 1 and name[-1] in _FORMS and name[-2:] != ("cream", "cheese"):
+        yield from _short_forms(name[:-1])
+
+
+def _mentions(text: str, own: Container[Name], known: Container[Name]) -> Iterator[Name]:
+    for phrase in _PUNCTUATION.split(text):
+        words = singular_words(phrase)
+        taken: set[int] = set()
+        for length in range(min(_LONGEST_NAME, len(words)), 0, -1):
+            for start in range(len(words) - length + 1):
+                name, span = words[start : start + length], range(start, start + length)
+                if (name in own or name in known) and taken.isdisjoint(span):
+                    taken.update(span)
+                    yield name

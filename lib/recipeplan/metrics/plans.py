@@ -1,0 +1,78 @@
+"""Comparing plans. A plan is a sequence of stages, as names or as ids. Scores run from 0 to 100."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from statistics import fmean
+
+Plan = Sequence[Hashable]
+ORDERS = (1, 2, 3)
+
+
+def plan_match(tagged: Plan, plan: Plan) -> float:
+    """The share of the plan's positions at which the tagged output has the plan's stage."""
+    return 100 * _agreements(tagged, plan) / len(plan)
+
+
+def ngrams(plan: Plan, n: int) -> Counter[tuple[Hashable, ...]]:
+    return Counter(tuple(plan[start : start + n]) for start in range(len(plan) - n + 1))
+
+
+def ngram_precisions(predicted: Sequence[Plan], references: Sequence[Plan], n: int) -> list[float]:
+    """Clipped n-gram precision of each predicted plan that has an n-gram."""
+    return [
+        100 * (ngrams(plan, n) & ngrams(reference, n)).total() / (len(plan) - n + 1)
+        for plan, reference in zip(predicted, references, strict=True)
+        if len(plan) >= n
+    ]
+
+
+def ngram_match(predicted: Sequence[Plan], references: Sequence[Plan], n: int) -> float:
+    precisions = ngram_precisions(predicted, references, n)
+    return fmean(precisions) if precisions else 0.0
+
+
+def exact_match(predicted: Sequence[Plan], references: Sequence[Plan]) -> float:
+    """Positions that agree, over all reference positions."""
+    pairs = list(zip(predicted, references, strict=True))
+    return 100 * sum(_agreements(*pair) for pair in pairs) / sum(map(len, references))
+
+
+def exact_match_released(
+    predicted: Sequence[Plan], references: Sequence[Plan], general: Hashable = 0
+) -> float:
+    """The release divides by predicted positions, and never counts a match on ``general``."""
+    agreed = sum(
+        ours == theirs != general
+        for plan, reference in zip(predicted, references, strict=True)
+        for ours, theirs in zip(plan, reference, strict=False)
+    )
+    return 100 * agreed / sum(map(len, predicted))
+
+
+def length_mismatch(predicted: Sequence[Plan], references: Sequence[Plan]) -> float:
+    """The share of the two normalised length histograms that does not overlap."""
+    ours, theirs = Counter(map(len, predicted)), Counter(map(len, references))
+    overlap = sum(min(ours[n] / len(predicted), theirs[n] / len(references)) for n in ours)
+    return 100 * (1 - overlap)
+
+
+def wrong_length(predicted: Sequence[Plan], references: Sequence[Plan]) -> float:
+    return 100 * fmean(len(a) != len(b) for a, b in zip(predicted, references, strict=True))
+
+
+def consensus(plans: Sequence[list[int]]) -> list[int]:
+    """The plan with the best n-gram F1 against all of them: minimum Bayes risk decoding."""
+    grams = [[ngrams(plan, n) for n in ORDERS] for plan in plans]
+
+    def agreement(index: int) -> float:
+        return sum(
+            2 * (ours & theirs).total() / max(1, ours.total() + theirs.total())
+            for other in grams[:index] + grams[index + 1 :]
+            for ours, theirs in zip(grams[index], other, strict=True)
+        )
+
+    return plans[max(range(len(plans)), key=agreement)]
+
+
+def _agreements(a: Plan, b: Plan) -> int:
+    return sum(x == y for x, y in zip(a, b, strict=False))

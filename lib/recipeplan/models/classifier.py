@@ -1,0 +1,57 @@
+"""The stage classifier, which reads whole or partial instructions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification
+
+from recipeplan.models.loading import check_schema, load_trained
+from recipeplan.models.tokens import padded, plain_tokenizer
+from recipeplan.stages import Schema
+
+MAX_TOKENS = 48  # the main verb comes early, so the rest of a longer instruction is not read
+_MEMO_SIZE = 200_000
+_TOKENS_PER_PASS = {"cpu": 256, "cuda": 16384}  # a CPU gains more from less padding than from size
+
+
+class InstructionEncoder:
+    def __init__(self, tokenizer: Any) -> None:
+        self._plain = plain_tokenizer(tokenizer)
+        self._plain.enable_truncation(MAX_TOKENS)
+
+    def __call__(self, texts: Sequence[str]) -> list[list[int]]:
+        return [self._plain.encode(text.lower()).ids for text in texts]
+
+
+class StageClassifier:
+    def __init__(self, source: str | Path, schema: Schema, precision: str = "fp32") -> None:
+        check_schema(Path(source), schema)
+        self._model, tokenizer = load_trained(
+            AutoModelForSequenceClassification, source, precision, num_labels=len(schema.names)
+        )
+        self._encode, self._pad = InstructionEncoder(tokenizer), tokenizer.pad_token_id
+        self._memo: dict[tuple[int, ...], list[float]] = {}  # steps often start alike
+
+    def log_probs(self, texts: Sequence[str]) -> list[list[float]]:
+        """The log probability of every stage, for each text."""
+        if len(self._memo) > _MEMO_SIZE:
+            self._memo.clear()
+        inputs = [tuple(ids) for ids in self._encode(texts)]
+        new = sorted(dict.fromkeys(ids for ids in inputs if ids not in self._memo), key=len)
+        while new:
+            count = max(1, _TOKENS_PER_PASS[self._model.device.type] // len(new[-1]))
+            group, new = new[-count:], new[:-count]
+            self._memo.update(zip(group, self._classify(group), strict=True))
+        return [self._memo[ids] for ids in inputs]
+
+    def predict(self, texts: Sequence[str]) -> list[int]:
+        return [scores.index(max(scores)) for scores in self.log_probs(texts)]
+
+    @torch.inference_mode()
+    def _classify(self, inputs: Sequence[tuple[int, ...]]) -> list[list[float]]:
+        ids = padded(inputs, self._pad).to(self._model.device)
+        logits = self._model(input_ids=ids, attention_mask=ids != self._pad).logits
+        scores: list[list[float]] = logits.float().log_softmax(-1).tolist()
+        return scores

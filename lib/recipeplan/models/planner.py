@@ -1,0 +1,110 @@
+"""The content planner: Equation 1 of Liu et al."""
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AutoModelForSeq2SeqLM
+
+from recipeplan.corpora.splits import MAX_INSTRUCTIONS
+from recipeplan.markup import planner_source
+from recipeplan.metrics.plans import consensus
+from recipeplan.models.loading import check_schema, load_trained
+from recipeplan.models.tokens import padded, plain_tokenizer, token_ids
+from recipeplan.recipes import Procedure
+from recipeplan.stages import Schema
+
+MAX_SOURCE_TOKENS = 128
+
+
+def stage_tokens(schema: Schema) -> list[str]:
+    return [f"<{index}>" for index in range(len(schema.names))]
+
+
+class SourceEncoder:
+    def __init__(self, tokenizer: Any) -> None:
+        self._plain = plain_tokenizer(tokenizer)
+        self._plain.enable_truncation(MAX_SOURCE_TOKENS)
+
+    def __call__(self, title: str, ingredients: Sequence[str]) -> list[int]:
+        ids: list[int] = self._plain.encode(planner_source(title, ingredients)).ids
+        return ids
+
+
+class Planner:
+    """Chooses only among the stages and the end token, so that every output is a plan.
+
+    None of the checkpoint's generation settings apply: a summariser's would forbid short plans
+    and repeated stages.
+    """
+
+    def __init__(self, source: str | Path, schema: Schema, precision: str = "fp32") -> None:
+        check_schema(Path(source), schema)
+        self._model, tokenizer = load_trained(AutoModelForSeq2SeqLM, source, precision)
+        self._encode, self._pad = SourceEncoder(tokenizer), tokenizer.pad_token_id
+        self._start = [self._model.config.decoder_start_token_id, tokenizer.bos_token_id]
+        choices = [*token_ids(tokenizer, stage_tokens(schema)), tokenizer.eos_token_id]
+        self._choices = torch.tensor(choices, device=self._model.device)
+        self._end = len(choices) - 1
+
+    def plan(self, recipes: Sequence[Procedure], samples: int, seed: int = 0) -> list[list[int]]:
+        """The consensus of ``samples`` sampled plans for each recipe; with 0, the greedy plan."""
+        return [consensus(plans) for plans in self.sample(recipes, samples, seed)]
+
+    @torch.inference_mode()
+    def sample(
+        self, recipes: Sequence[Procedure], samples: int, seed: int = 0
+    ) -> list[list[list[int]]]:
+        """Each sample has its own random stream, so it does not depend on the batch."""
+        sources = [self._encode(recipe.title, recipe.ingredients) for recipe in recipes]
+        each = max(1, samples)
+        streams = [random.Random(f"{seed} {n} {source}") for source in sources for n in range(each)]
+        plans: list[list[int]] = [[] for _ in streams]
+
+        ids = padded(sources, self._pad).to(self._model.device)
+        mask = ids != self._pad
+        encoded = self._model.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
+        tokens = ids.new_tensor([self._start] * len(recipes))
+        logits, cache = self._step(tokens, encoded, mask, None)  # [recipes, stages + 1]
+        logits[:, self._end] = -torch.inf  # a plan has at least one stage
+
+        going = {number: number // each for number in range(len(plans))}  # plan -> batch row
+        while True:
+            probabilities = logits.softmax(-1).tolist()
+            forks: dict[tuple[int, int], int] = {}  # samples that agree so far share a row
+            for number, row in list(going.items()):
+                choice = _pick(probabilities[row], streams[number] if samples else None)
+                if choice != self._end:
+                    plans[number].append(choice)
+                if choice == self._end or len(plans[number]) == MAX_INSTRUCTIONS:
+                    del going[number]
+                else:
+                    going[number] = forks.setdefault((row, choice), len(forks))
+            if not going:
+                return [plans[start : start + each] for start in range(0, len(plans), each)]
+            rows, choices = ids.new_tensor(list(forks)).T
+            cache.reorder_cache(rows)
+            encoded, mask = encoded[rows], mask[rows]
+            logits, cache = self._step(self._choices[choices, None], encoded, mask, cache)
+
+    def _step(
+        self, tokens: Tensor, encoded: Tensor, mask: Tensor, cache: Any
+    ) -> tuple[Tensor, Any]:
+        output = self._model.get_decoder()(
+            input_ids=tokens,
+            encoder_hidden_states=encoded,
+            encoder_attention_mask=mask,
+            cache=cache,
+            use_cache=True,
+        )
+        logits = output.last_hidden_state[:, -1] @ self._model.lm_head.weight[self._choices].T
+        return (logits + self._model.final_logits_bias[0, self._choices]).float(), output.cache
+
+
+def _pick(probabilities: list[float], stream: random.Random | None) -> int:
+    if stream is None:
+        return probabilities.index(max(probabilities))
+    return stream.choices(range(len(probabilities)), probabilities)[0]

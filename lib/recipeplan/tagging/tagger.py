@@ -1,0 +1,111 @@
+"""Appendix A.3 of Liu et al.: an instruction has the stage of its first main-clause verb."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from recipeplan.stages import Schema, cooking_schema
+from recipeplan.tagging.clauses import Word, clause_after, imperatives, is_base_form, passive_verb
+from recipeplan.tagging.english import english
+from recipeplan.words import fold, singular, without_brackets
+
+VERSION = 1  # raise it when a rule changes: the labels, and all that learns from them, follow
+_MAX_CHARACTERS = 2000  # the main verb comes long before this
+_NUMBERING = re.compile(r"^\W*(step\s*)?\d+\s*[.):]\s+|^\W+")
+_PHRASE_REACH = 6  # words between a verb and the rest of its phrase
+
+
+class Tag(NamedTuple):
+    stage: str
+    verb: str  # the schema entry that decided it; empty for the fallback stage
+
+
+class Tagger:
+    def __init__(self, schema: Schema | None = None) -> None:
+        self.schema = schema or cooking_schema()
+        self._phrases: dict[str, list[list[str]]] = defaultdict(list)
+        for head, *rest in sorted(map(str.split, self.schema.verbs), key=len, reverse=True):
+            if rest:
+                self._phrases[head].append(rest)
+        self._light = {verb.split()[0] for verb in self.schema.light_verbs}
+        self._known = {*self.schema.verbs, *self._phrases, *self._light}
+        compounds = [verb.replace("-", "[- ]") for verb in self.schema.verbs if "-" in verb]
+        self._compound = re.compile(rf"\b({'|'.join(compounds) or '(?!)'})\b")
+
+    def stages(self, instructions: Iterable[str]) -> list[str]:
+        return [tag.stage for tag in self.tags(instructions)]
+
+    def plans(self, recipes: Sequence[Sequence[str]]) -> list[list[str]]:
+        """The stages of each recipe's instructions."""
+        stages = iter(self.stages(step for steps in recipes for step in steps))
+        return [[next(stages) for _ in steps] for steps in recipes]
+
+    def tags(self, instructions: Iterable[str]) -> Iterator[Tag]:
+        for document in english().pipe(map(self._normalised, instructions), batch_size=256):
+            verb = self.main_verb([self._word(token) for token in document])
+            yield Tag(self.schema.verbs.get(verb, self.schema.fallback), verb)
+
+    def main_verb(self, sentence: Sequence[Word]) -> str:
+        """The schema's entry for the first main-clause verb that it lists, or ""."""
+        for position in imperatives(sentence, self._known):
+            if verb := self._entry(sentence, position):
+                return verb
+        position = passive_verb(sentence)  # "it can be served cold"
+        return "" if position is None else self._entry(sentence, position)
+
+    def _entry(self, sentence: Sequence[Word], position: int) -> str:
+        word = sentence[position]
+        verb = word.text if word.text in self._known else word.lemma
+        clause = clause_after(sentence, position)
+        following = [singular(later.text) for later in clause[:_PHRASE_REACH]]
+        if (
+            verb not in self.schema.verbs and verb not in self._light
+        ):  # "bring a, b and c to a boil"
+            following = [singular(later.text) for later in sentence[position + 1 :]]
+        else:
+            following = _before_place(following)
+        for rest in self._phrases.get(verb, ()):
+            if _completes(rest, following):
+                return " ".join([verb, *rest])
+        is_light = {verb, " ".join([verb, *following[:1]])} & self.schema.light_verbs
+        if not is_light:
+            return verb if verb in self.schema.verbs else ""
+        for offset, later in enumerate(clause, position + 1):
+            governed = (
+                is_base_form(sentence, offset) or later.tag == "VBG" or offset == position + 1
+            )
+            if governed and (entry := self._entry(sentence, offset)):
+                return entry
+        for offset in range(position + len(clause) + 2, len(sentence)):  # "use a, b, or c to grind"
+            if verb == "use" and sentence[offset - 1].text == "to":
+                return self._entry(sentence, offset)
+        return ""
+
+    def _normalised(self, text: str) -> str:
+        text = fold(text[:_MAX_CHARACTERS]).replace("’", "'")
+        text = _NUMBERING.sub("", " ".join((without_brackets(text) or text).split()))
+        # An underscore keeps "stir-fry" in one token.
+        return self._compound.sub(lambda match: re.sub("[- ]", "_", match[0]), text)
+
+    def _word(self, token: Any) -> Word:
+        text = token.text.replace("_", "-")
+        lemma = token.lemma_
+        if text.endswith("ing") and lemma not in self._known:  # a gerund read as a noun
+            stems = (text[:-3], text[:-3] + "e", text[:-4])
+            lemma = next((stem for stem in stems if stem in self._known), lemma)
+        return Word(text, lemma, token.tag_)
+
+
+def _completes(rest: list[str], following: list[str]) -> bool:
+    """Whether the words after a verb complete a phrase."""
+    if rest[0] in ("in", "with", "up"):  # particles only right after the verb
+        return following[: len(rest)] == rest
+    return all(word in following for word in rest)
+
+
+def _before_place(following: list[str]) -> list[str]:
+    """Only "oil", of "heat oil in a dutch oven"."""
+    places = (i for i, word in enumerate(following) if i and word in ("in", "on"))
+    end = next((i for i in places if following[i + 1 : i + 2] != ["half"]), len(following))
+    return following[:end]

@@ -1,0 +1,74 @@
+import pytest
+from hypothesis import settings
+
+from recipeplan.console import quiet_libraries
+from recipeplan.recipes import Procedure
+from recipeplan.stages import cooking_schema
+
+quiet_libraries()
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+FOODS = (
+    "flour sugar butter eggs milk rice beans leeks garlic thyme cream honey oats salt oil".split()
+)  # noqa: SIM905
+
+
+@pytest.fixture(scope="session")
+def schema():
+    return cooking_schema()
+
+
+@pytest.fixture(scope="session")
+def short_and_long():
+    """A 2- and a 15-ingredient recipe, so that a batch of them needs much padding."""
+    return [
+        Procedure.from_text("Buttered Rice", ["1 cup rice", "2 tbsp butter"]),
+        Procedure.from_text("Pantry Bake", [f"{n} cups {food}" for n, food in enumerate(FOODS, 1)]),
+    ]
+
+
+@pytest.fixture(scope="session")
+def toy_recipes(schema):
+    """Invented recipes in which the title gives away the plan."""
+    from datasets import Dataset
+
+    kinds = {
+        "Bowl": {"Serve the {} cold.": "final"},
+        "Mix": {f"Stir in the {{}} {how}.": "mixing" for how in ("now", "well", "fast", "again", "twice", "last")},
+        "Roast": {
+            "Chop the {} finely.": "pre-processing",
+            "Bake the {} slowly.": "cooking",
+            "Serve the {} hot.": "final",
+        },
+    }  # fmt: skip
+    return Dataset.from_list(
+        [
+            {
+                "id": f"{kind}-{food}",
+                "title": kind,
+                "ingredients": [food],
+                "instructions": [step.format(food) for step in steps],
+                "plan": schema.ids(steps.values()),
+            }
+            for food in FOODS[:4]
+            for kind, steps in kinds.items()
+        ]
+    )
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory):
+    """Saves a random two-layer model of a hub model's kind, with its real tokenizer."""
+    import torch
+
+    from recipeplan.models.loading import load_base
+
+    def make(auto_class, name):
+        torch.manual_seed(0)
+        folder = tmp_path_factory.mktemp("base")
+        for part in load_base(auto_class, name, tiny=True):
+            part.save_pretrained(folder)
+        return str(folder)
+
+    return make

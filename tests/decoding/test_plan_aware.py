@@ -1,0 +1,85 @@
+import random
+
+import pytest
+import torch
+
+from recipeplan.decoding.batch import Candidate
+from recipeplan.decoding.plan_aware import PlanAware
+from recipeplan.decoding.stepwise import Greedy, decode
+from recipeplan.errors import RecipeplanError
+
+STEP_END, LIMIT = 1, 25
+PLANS = [[0, 1, 2], [2], [1, 1, 0, 2], [2, 0], [1], [0, 2, 1]]
+
+
+def stage_probabilities(step):
+    stream = random.Random(str(step))
+    weights = torch.tensor([stream.random() ** 3 + 1e-3 for _ in range(3)], dtype=torch.double)
+    return weights / weights.sum()
+
+
+class Scorer:
+    calls = 0
+
+    def __call__(self, steps):
+        self.calls += len(steps)
+        return [stage_probabilities(step).log().tolist() for step in steps]
+
+
+def equation_3(model, prompt, plan, alpha, size):
+    """The paper's formula as it stands: no batch, no cache, no logarithms and no pruning."""
+    written, step, finished = [], [], 0
+    while len(written) < LIMIT:
+        ids = torch.tensor([prompt + written], device=model.device)
+        best = model(ids).logits[0, -1].double().softmax(-1).topk(size)
+        stage = plan[min(finished, len(plan) - 1)]
+        products = {
+            token: p ** (1 - alpha) * stage_probabilities([*step, token])[stage] ** alpha
+            for p, token in zip(best.values.tolist(), best.indices.tolist(), strict=True)
+        }
+        token = max(products, key=products.get)
+        if token == 0:
+            break
+        written.append(token)
+        finished += token == STEP_END and bool(step)
+        step = [] if token == STEP_END else [*step, token]
+    return written
+
+
+def plan_aware(model, prompts, alpha, size=5, scorer=None, trace=None):
+    chooser = PlanAware(PLANS, scorer or Scorer(), {STEP_END}, alpha, size, trace)
+    return decode(model, prompts, [LIMIT] * len(prompts), {0}, chooser)
+
+
+@pytest.mark.parametrize(("alpha", "size"), [(0.2, 5), (0.5, 3), (0.9, 5), (1.0, 5)])
+def test_batched_and_pruned_decoding_equals_the_equation(model, prompts, alpha, size):
+    expected = [equation_3(model, *case, alpha, size) for case in zip(prompts, PLANS, strict=True)]
+    assert [output.tokens for output in plan_aware(model, prompts, alpha, size)] == expected
+
+
+def test_at_alpha_0_or_with_one_candidate_it_is_greedy(model, prompts):
+    greedy = decode(model, prompts, [LIMIT] * len(prompts), {0}, Greedy())
+    assert plan_aware(model, prompts, 0.0) == greedy
+    assert plan_aware(model, prompts, 0.8, size=1) == greedy
+    assert plan_aware(model, prompts, 0.8) != greedy
+
+
+def test_a_trace_scores_every_candidate_and_changes_no_token(model, prompts):
+    pruned, traced, trace = Scorer(), Scorer(), []
+    outputs = plan_aware(model, prompts, 0.3, scorer=pruned)
+    assert plan_aware(model, prompts, 0.3, scorer=traced, trace=trace) == outputs
+    assert pruned.calls < traced.calls == 5 * len(trace)
+
+
+def test_the_stage_moves_on_at_each_step_end_and_stays_on_the_last():
+    trace = []
+    chooser = PlanAware([[2, 0]], Scorer(), {STEP_END}, 0.5, 1, trace)
+    for token in [STEP_END, 5, STEP_END, STEP_END, 6, STEP_END, 7]:
+        chooser.choose([0], [[Candidate(token, 0.0)]])
+    assert [decision.stage for decision in trace] == [2, 2, 2, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("alpha", [-0.1, 1.1, float("nan")])
+def test_alpha_outside_0_to_1_is_refused(alpha):
+    with pytest.raises(RecipeplanError, match="alpha must be a number from 0 to 1"):
+        PlanAware(PLANS, Scorer(), {STEP_END}, alpha)

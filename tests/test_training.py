@@ -1,0 +1,77 @@
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, TrainerCallback
+
+from recipeplan import training
+from recipeplan.models import tasks
+from recipeplan.models.loading import load_trained
+from recipeplan.settings import Training
+
+BASES = {
+    "generator": (AutoModelForCausalLM, "openai-community/gpt2"),
+    "planner": (AutoModelForSeq2SeqLM, "facebook/bart-base"),
+    "classifier": (AutoModel, "distilbert/distilbert-base-uncased"),
+}
+
+
+def make_task(role, recipes, schema):
+    if role == "generator":
+        return tasks.generator_task(recipes, {})
+    if role == "planner":
+        return tasks.planner_task(recipes, schema, {})
+    return tasks.classifier_task(recipes, schema, 1, 0, {})
+
+
+class KeepModel(TrainerCallback):
+    def on_train_end(self, args, state, control, model, **kwargs):
+        self.model = model
+
+
+class KillAt(TrainerCallback):
+    def __init__(self, step):
+        self.step, self.seen = step, []
+
+    def on_step_begin(self, args, state, control, **kwargs):
+        self.seen.append(state.global_step)
+        if state.global_step == self.step:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("role", BASES)
+def test_a_reloaded_adapter_computes_what_was_trained(
+    role, tiny_base, toy_recipes, schema, tmp_path
+):
+    task, kept = make_task(role, toy_recipes, schema), KeepModel()
+    settings = Training(tiny_base(*BASES[role]), 1, 4, 1e-2, 0, lora_rank=2)
+    training.train(task, settings, tmp_path, callbacks=[kept])
+
+    torch.manual_seed(1)  # whatever the adapter left out would now be drawn differently
+    model, tokenizer = load_trained(task.auto_class, tmp_path, **task.options)
+    batch = task.collator(tokenizer)(task.encode(tokenizer).to_list()[:3])
+    batch = {k: v.to(model.device) if torch.is_tensor(v) else v for k, v in batch.items()}
+    with torch.no_grad():
+        expected = kept.model.eval()(**batch).logits
+    torch.testing.assert_close(model(**batch).logits, expected, atol=2e-3, rtol=0)
+    assert (tmp_path / "adapter_model.safetensors").stat().st_size < 50_000
+
+
+@pytest.mark.parametrize(("lora_rank", "killed", "saved"), [(0, 6, 6), (2, 2, 2), (0, 4, 3)])
+def test_killed_mid_epoch_and_resumed_it_ends_with_the_unbroken_weights(
+    lora_rank, killed, saved, tiny_base, toy_recipes, schema, tmp_path, monkeypatch
+):
+    task = make_task("classifier", toy_recipes, schema)
+    settings = Training(tiny_base(*BASES["classifier"]), 2, 10, 1e-2, 1, lora_rank=lora_rank)
+    unbroken, broken = tmp_path / "unbroken", tmp_path / "broken"
+    training.train(task, settings, unbroken)
+
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        training.train(task, settings, broken, callbacks=[KillAt(killed)])
+    (broken / "scratch" / "checkpoint-7").mkdir()  # as if the kill came during a save
+    resumed = KillAt(None)
+    training.train(task, settings, broken, callbacks=[resumed])
+
+    assert resumed.seen == list(range(saved, 8))
+    (weights,) = (path.name for path in unbroken.glob("*.safetensors"))
+    torch.testing.assert_close(load_file(broken / weights), load_file(unbroken / weights))
