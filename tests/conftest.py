@@ -9,9 +9,8 @@ quiet_libraries()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-FOODS = (
-    "flour sugar butter eggs milk rice beans leeks garlic thyme cream honey oats salt oil".split()
-)  # noqa: SIM905
+FOODS = ["flour", "sugar", "butter", "eggs", "milk", "rice", "beans", "leeks"]
+FOODS += ["garlic", "thyme", "cream", "honey", "oats", "salt", "oil"]
 
 
 @pytest.fixture(scope="session")
@@ -35,13 +34,13 @@ def toy_recipes(schema):
 
     kinds = {
         "Bowl": {"Serve the {} cold.": "final"},
-        "Mix": {f"Stir in the {{}} {how}.": "mixing" for how in ("now", "well", "fast", "again", "twice", "last")},
+        "Mix": {f"Stir in the {{}} {n} times.": "mixing" for n in range(6)},
         "Roast": {
             "Chop the {} finely.": "pre-processing",
             "Bake the {} slowly.": "cooking",
             "Serve the {} hot.": "final",
         },
-    }  # fmt: skip
+    }
     return Dataset.from_list(
         [
             {

@@ -84,7 +84,7 @@ def generate_all(
     decoding = Decoding(method, max_new_tokens, alpha=alpha, seed=seed)
     given = _plan_ids(plans, len(recipes))
     for recipe in recipes:
-        check_prompt(recipe)
+        recipe.check_prompt()
 
     from recipeplan.generation import Writer
     from recipeplan.models.generator import Generator
@@ -151,13 +151,6 @@ def _with_planner(recipes: Sequence[Procedure], plans: list[list[int]]) -> list[
         plan or shipped.planner().plan([recipe], _DEFAULTS.plan_samples)[0]
         for recipe, plan in zip(progress, plans, strict=True)
     ]
-
-
-def check_prompt(recipe: Procedure) -> None:
-    if not recipe.title:
-        raise RecipeplanError("a recipe needs a title")
-    if not recipe.ingredients:
-        raise RecipeplanError(f"{recipe.title[:60]!r} has no ingredients; give at least one")
 
 
 def _plan_ids(plans: Sequence[Sequence[str] | None] | None, count: int) -> list[list[int]]:

@@ -97,7 +97,7 @@ def _prompts(options: Namespace) -> tuple[list[Procedure], list[list[str] | None
     recipes = [_procedure(row) for row in rows]
     for row, recipe in zip(rows, recipes, strict=True):
         with _at(row):
-            api.check_prompt(recipe)
+            recipe.check_prompt()
     return recipes, [_plan(row) for row in rows]
 
 

@@ -1,4 +1,4 @@
-"""The record type of both papers, after section 3 of Geluykens et al. Nothing here is about food."""
+"""The record type of both papers, after section 3 of Geluykens et al. It is not tied to food."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -60,6 +60,13 @@ class Procedure:
     def instructions(self) -> list[str]:
         """The first method's tasks."""
         return list(self.methods[0].tasks)
+
+    def check_prompt(self) -> None:
+        """Refuse a procedure that gives a model too little to write its tasks from."""
+        if not self.title:
+            raise RecipeplanError("a recipe needs a title")
+        if not self.ingredients:
+            raise RecipeplanError(f"{self.title[:60]!r} has no ingredients; give at least one")
 
 
 def _lines(name: str, lines: Iterable[str]) -> tuple[str, ...]:

@@ -19,14 +19,15 @@ _NUMBER_WORD = _any(
     "up_to at_least any additional extra_(?!virgin|firm|lean) more"
 )
 _UNIT = _any(
-    "tablespoon teaspoon tablespoonful teaspoonful dessertspoon spoonful spoon tbsp tbs tbl tb tsp "
+    "tablespoon teaspoon tablespoonful teaspoonful dessertspoon spoonful spoon "
+    "tbsp tbs tbl tb tsp meter metre feet thumb leaf leaves pod ball crank grind "
     "t c cup cupful fl fluid ounce oz pound lb gram gramme gr g kilogram kilo kg mg milliliter "
-    "millilitre ml cl dl cc liter litre l pint pt quart qt gallon gal inch in(?=\\.) cm mm foot feet "
-    "meter metre ea each part portion serving recipe batch pinch dash splash drop drizzle sprinkle "
+    "millilitre ml cl dl cc liter litre l pint pt quart qt gallon gal inch in(?=\\.) cm mm foot "
+    "ea each part portion serving recipe batch pinch dash splash drop drizzle sprinkle "
     "squeeze handful fistful knob pat dollop scoop shot jigger glass mug bowl can tin jar bottle "
-    "box bag pack packet package pkg container carton tub tube envelope sachet block bar brick slab "
-    "stick sheet roll loaf piece chunk cube slice strip wedge bunch bundle sprig stalk stem head "
-    "bulb clove ear rib(?!s?.eye) rasher link length pair amount quantity thumb leaf leaves pod ball crank grind"
+    "box bag pack packet package pkg container carton tub tube envelope sachet block bar brick "
+    "slab stick sheet roll loaf piece chunk cube slice strip wedge bunch bundle sprig stalk stem "
+    "head bulb clove ear rib(?!s?.eye) rasher link length pair amount quantity"
 )
 _SIZE = _any(
     "small medium large big huge jumbo extra-large x-large med lg good generous heaped heaping "
@@ -49,7 +50,8 @@ _AMOUNT = re.compile(
 _MEASURE = re.compile(rf"\s*{_UNIT}(?:e?s)?\b\.?", re.IGNORECASE)
 _OF = re.compile(r"\s*of\b(?:\s+(?:the|an?)\b)?", re.IGNORECASE)
 _LEADING_PREPARATION = re.compile(
-    rf"(?:(?:{_PREPARED}|{_SIZE})\b(?!-(?:grain|cut|pressed))(?:[-\s,/]+(?:(?:and|or)\s+(?={_PREPARED}\b))?))+",
+    rf"(?:(?:{_PREPARED}|{_SIZE})\b(?!-(?:grain|cut|pressed))"
+    rf"(?:[-\s,/]+(?:(?:and|or)\s+(?={_PREPARED}\b))?))+",
     re.IGNORECASE,
 )
 _ONLY_MODIFIERS = re.compile(
@@ -60,7 +62,8 @@ _ONLY_MODIFIERS = re.compile(
 _TAIL = re.compile(
     r"\s+(?:to\s+[a-z]|for\b|as\b|if\b|such as|like\b|preferably|optional|plus\b|per\b|about\b|"
     r"of (?:your |any )?choice|at room|from\b|with\b|in\b|into\b|cut\b|that\b|which\b|made\b|"
-    rf"depending|according|(?:or|and) (?:more|less|so|other|any|similar|to)\b|[-–—=]\s|{_PREPARED}\s*$"
+    rf"depending|according|(?:or|and) (?:more|less|so|other|any|similar|to)\b|[-–—=]\s"
+    rf"|{_PREPARED}\s*$"
     rf"|(?:finely|thinly|roughly|coarsely)\s+\w+$|\w+ed (?:with|in|into|to|for)\b"
     rf"|{_NUMBER}\s*{_UNIT}s?\W*$)|[–—]|\.\s|\.$",
     re.IGNORECASE,

@@ -1,6 +1,7 @@
 """Mirroring the book into a build folder, executing it, and rendering it."""
 
 import logging
+import os
 import shutil
 import subprocess
 import sys
@@ -56,7 +57,8 @@ def _render(mirror: Path) -> Path:
     log.info("Rendering")
     jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
     command = [*jupyter_book, "build", str(mirror), "-W", "-n", "--keep-going", "-q"]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    plain = {**os.environ, "NO_COLOR": "1"}
+    result = subprocess.run(command, capture_output=True, text=True, check=False, env=plain)
     if result.returncode:
         report = result.stderr.split("Traceback (most recent call last)")[0].strip()
         raise RecipeplanError(f"Jupyter Book failed:\n{report or result.stderr}")

@@ -56,7 +56,7 @@ def _own_kernel(folder: Path) -> Iterator[None]:
     """Make ``python3`` this interpreter, whatever other kernels the user has installed."""
     spec = folder / "kernels" / KERNEL / "kernel.json"
     spec.parent.mkdir(parents=True)
-    launch = ["-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
+    launch = ["-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"]
     write_json(
         spec, {"argv": [sys.executable, *launch], "display_name": "Python 3", "language": "python"}
     )

@@ -1,4 +1,4 @@
-"""Beam search, with the results of transformers' defaults, on a batch that drops finished prompts."""
+"""Beam search with the results of transformers' defaults, on a batch that drops ended prompts."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple

@@ -8,7 +8,7 @@ from transformers import Cache, DynamicLayer
 
 
 class _InPlaceLayer(DynamicLayer):
-    """Writes into a fixed buffer, where the default layer copies all that it holds at each token."""
+    """Writes into a fixed buffer. The default layer copies all that it holds at each token."""
 
     def __init__(self, max_rows: int, max_columns: int) -> None:
         super().__init__()

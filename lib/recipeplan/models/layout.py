@@ -29,6 +29,11 @@ class Layout:
         kept = [token for token in tokens if token not in self._not_text]
         return " ".join(self._plain.decode(kept).split())
 
+    def name(self, token: int) -> str:
+        """One token, for a reader."""
+        separators = {id_: separator.value for separator, id_ in self._ids.items()}
+        return separators.get(token) or self.text([token]) or "<blank>"
+
     def steps(self, tokens: Sequence[int]) -> list[str]:
         """The steps of an output. Empty ones are left out."""
         ends = [index for index, token in enumerate(tokens) if token == self.step_end]

@@ -24,11 +24,11 @@ class _PackedLinear(nn.Module):
 
 def pack_linear_layers(model: nn.Module) -> None:
     """Swap the layers in place, for inference only. Other devices and precisions are left alone."""
-    weight = next(model.parameters())
+    first = next(model.parameters())
     supported = torch.backends.mkldnn.is_available() and hasattr(
         torch.ops.mkldnn, "_reorder_linear_weight"
     )
-    if not supported or weight.device.type != "cpu" or weight.dtype != torch.float32:
+    if not supported or first.device.type != "cpu" or first.dtype != torch.float32:
         return
     for parent in list(model.modules()):
         for name, layer in parent.named_children():

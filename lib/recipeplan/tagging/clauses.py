@@ -20,12 +20,18 @@ def _set(words: str) -> frozenset[str]:
 
 _STOPS = _set(". ! ? ; : — – -- …")
 _JOINS = _set(", and or then but &")
-_SUBORDINATORS = _set("when whenever if once while whilst after before as until till unless "
-                      "because since although though where whether depending")  # fmt: skip
-_OPENERS = _SUBORDINATORS | _set("in into on onto over with without for to at from by during "
-                                 "under upon about halfway towards toward inside")  # fmt: skip
-_FILLERS = _set("then now next first second last also again just meanwhile please very always "
-                "afterwards afterward later and or but so , well hand optional re - \" '")  # fmt: skip
+_SUBORDINATORS = _set(
+    "when whenever if once while whilst after before as until till unless "
+    "because since although though where whether depending"
+)
+_OPENERS = _SUBORDINATORS | _set(
+    "in into on onto over with without for to at from by during "
+    "under upon about halfway towards toward inside"
+)
+_FILLERS = _set(
+    "then now next first second last also again just meanwhile please very always "
+    "afterwards afterward later and or but so , well hand optional re - \" '"
+)
 _MODALS = _set("can may could should must will 'll might")
 _FINITE = _MODALS | _set("is are was were has have does would")
 _NEGATIONS = _set("not n't never dont")

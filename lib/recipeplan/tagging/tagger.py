@@ -51,8 +51,8 @@ class Tagger:
         for position in imperatives(sentence, self._known):
             if verb := self._entry(sentence, position):
                 return verb
-        position = passive_verb(sentence)  # "it can be served cold"
-        return "" if position is None else self._entry(sentence, position)
+        participle = passive_verb(sentence)  # "it can be served cold"
+        return "" if participle is None else self._entry(sentence, participle)
 
     def _entry(self, sentence: Sequence[Word], position: int) -> str:
         word = sentence[position]

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.recipeplan-installed
+
+# Set these on the command line. Plain assignment keeps out stray environment variables.
+PROFILE =
+DATA =
+SET =
+RUNS =
+BUILD =
+# The recipes read them from the environment, so spaces and quotes in a path are safe.
+export PROFILE DATA SET RUNS BUILD
+OPTIONS := --profile "$$PROFILE" --data "$$DATA" --set "$$SET" --runs "$$RUNS" --build "$$BUILD"
+
+.PHONY: book reproduce record lab test lint
+
+book: $(INSTALLED)
+	@$(BIN)/python -m recipeplan.book build $(OPTIONS)
+
+reproduce record: $(INSTALLED)
+	@$(BIN)/python -m recipeplan.book $@ $(OPTIONS)
+
+lab: $(INSTALLED)
+	mkdir -p $(VENV)/share/jupyter/lab/settings
+	cp chapters/jupyterlab.json $(VENV)/share/jupyter/lab/settings/overrides.json
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter lab chapters
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	for chapter in chapters/*.md; do \
+	  $(BIN)/jupytext --quiet --to ipynb --output - $$chapter \
+	    | $(BIN)/ruff check --quiet --stdin-filename $${chapter%.md}.ipynb || exit 1; \
+	done
+	$(BIN)/mypy
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("recipeplan needs Python 3.11 or newer; name one with PYTHON=")'
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[book,dev]'
+	touch $@

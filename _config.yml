@@ -1,0 +1,25 @@
+title: recipeplan
+author: The recipeplan authors
+copyright: "2026"
+only_build_toc_files: true
+
+execute:
+  execute_notebooks: "off" # papermill has run them
+
+parse:
+  myst_enable_extensions: [colon_fence, dollarmath]
+
+html:
+  extra_footer: >-
+    The open corpus is the <a href="https://en.wikibooks.org/wiki/Cookbook">Wikibooks Cookbook</a>,
+    by its contributors, under
+    <a href="https://creativecommons.org/licenses/by-sa/4.0/">CC BY-SA 4.0</a>.
+
+sphinx:
+  config:
+    html_static_path: [chapters/_static]
+    html_css_files: [book.css]
+    myst_heading_anchors: 2
+    nb_output_stderr: remove # progress bars
+    html_theme_options:
+      navbar_persistent: [] # else the theme shows two search boxes

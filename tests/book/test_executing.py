@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from recipeplan.book.__main__ import default_profile
+from recipeplan.book.building import build_book
+from recipeplan.book.executing import execute_chapter
+from recipeplan.errors import RecipeplanError
+
+CHAPTER = """---
+jupytext: {text_representation: {extension: .md, format_name: myst}}
+kernelspec: {display_name: Python 3, language: python, name: python3}
+---
+# A chapter with a [dead link](nowhere)
+
+```{code-cell} ipython3
+:tags: [parameters]
+size = 1
+```
+
+```{code-cell} ipython3
+print(12 // size)
+```
+"""
+
+
+@pytest.fixture
+def chapter(tmp_path):
+    (tmp_path / "chapters").mkdir()
+    (tmp_path / "chapters" / "one.md").write_text(CHAPTER)
+    return tmp_path / "chapters" / "one.md"
+
+
+def test_a_parameter_reaches_the_cells_and_no_path_is_left(chapter, tmp_path):
+    execute_chapter(chapter, tmp_path / "one.ipynb", {"size": 4})
+    text = (tmp_path / "one.ipynb").read_text()
+    assert json.loads(text)["cells"][-1]["outputs"][0]["text"] == ["3\n"]
+    assert "chapter.ipynb" not in text
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [({"sise": 4}, "one.md has no parameter 'sise'"), ({"size": 0}, "one.md, .*ZeroDivisionError")],
+)
+def test_a_misspelt_parameter_or_a_raising_cell_fails(chapter, tmp_path, parameters, message):
+    with pytest.raises(RecipeplanError, match=message):
+        execute_chapter(chapter, tmp_path / "one.ipynb", parameters)
+    assert not (tmp_path / "one.ipynb").exists()
+
+
+def test_a_warning_fails_the_build_and_the_last_book_stays(chapter, tmp_path):
+    (tmp_path / "_config.yml").write_text("execute: {execute_notebooks: 'off'}")
+    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: chapters/one")
+    (tmp_path / "build" / "html").mkdir(parents=True)
+    with pytest.raises(RecipeplanError, match="nowhere"):
+        build_book(tmp_path, tmp_path / "build", {})
+    assert (tmp_path / "build" / "html").exists()
+
+
+@pytest.mark.parametrize(("line", "profile"), [({"text": "Mix."}, "paper"), ("Mix.", "small")])
+def test_only_recipe1m_s_layout_picks_the_paper_profile(tmp_path, line, profile):
+    recipe = {"title": "A", "partition": "val", "ingredients": [line], "instructions": [line]}
+    (tmp_path / "data.json").write_text(json.dumps([recipe]))
+    assert default_profile(str(tmp_path / "data.json")) == profile

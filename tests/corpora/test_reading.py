@@ -1,0 +1,136 @@
+import csv
+import gzip
+import io
+import json
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+from recipeplan.corpora import layouts
+from recipeplan.corpora.reading import WHOLE_RECIPE, read_records
+from recipeplan.errors import RecipeplanError
+
+RECIPES = [
+    {
+        "title": 'Café "Noir"; Iced',
+        "ingredients": ["1½ cups coffee, cold", "1.5 tsp sugar"],
+        "instructions": ["Stir in the sugar.", "Chill to <5°C."],
+    },
+    {"title": "Toast", "ingredients": ["1 slice bread"], "instructions": ["Toast the bread."]},
+]
+FIELDS = [(r["title"], r["ingredients"], r["instructions"]) for r in RECIPES]
+
+
+def sheet(header, cell, delimiter=",", above=()):
+    stream = io.StringIO()
+    rows = [[title, cell(needs), cell(steps)] for title, needs, steps in FIELDS]
+    csv.writer(stream, delimiter=delimiter).writerows([*above, header, *rows, ["", "", ""]])
+    return stream.getvalue()
+
+
+def as_parquet():
+    stream = io.BytesIO()
+    parquet.write_table(pa.Table.from_pylist(RECIPES), stream)
+    return stream.getvalue()
+
+
+def wrapped(lines, **more):
+    return [{"text": line, **more} for line in lines]
+
+
+def numbered(lines):
+    return "\n".join(f"{n}. {line}" for n, line in enumerate(lines, 1))
+
+
+JSON_LINES = "\n".join(json.dumps(recipe, ensure_ascii=False) for recipe in RECIPES)
+FILES = {
+    "JSON Lines": JSON_LINES,
+    "JSON Lines with blanks and nulls": "null\r\n\r\n" + JSON_LINES.replace("\n", "\r\n") + "\n\n",
+    "gzip": gzip.compress(JSON_LINES.encode()),
+    "UTF-8 with a mark": JSON_LINES.encode("utf-8-sig"),
+    "UTF-16": JSON_LINES.encode("utf-16"),
+    "UTF-16 without a mark": JSON_LINES.encode("utf-16-be"),
+    "array": json.dumps([RECIPES[0], None, RECIPES[1]], indent=2),
+    "wrapper": json.dumps({"meta": {"by": "a cook"}, "recipes": RECIPES}, indent=2),
+    "Recipe1M": json.dumps(
+        [{"title": t, "ingredients": wrapped(a), "instructions": wrapped(b)} for t, a, b in FIELDS]
+    ),
+    "Recipe Box": json.dumps(
+        {
+            t: {"title": t, "ingredients": [*a, "ADVERTISEMENT"], "instructions": "\n".join(b)}
+            for t, a, b in FIELDS
+        }
+        | {"empty": {}}
+    ),
+    "JSON-LD": json.dumps(
+        {
+            "@graph": [{"@type": "WebSite", "name": "A site"}]
+            + [
+                {"@type": "Recipe", "name": t, "recipeIngredient": a}
+                | {"recipeInstructions": [{"name": "Part", "itemListElement": wrapped(b)}]}
+                for t, a, b in FIELDS
+            ]
+        }
+    ),
+    "RecipeNLG": sheet(["title", "ingredients", "directions"], json.dumps),
+    "Food.com": sheet(["name", "ingredients", "steps"], repr),
+    "TSV": sheet(["Title", " INGREDIENTS ", "Steps"], numbered, "\t"),
+    "Excel": sheet(
+        ["Name", "Ingredients", "Directions"],
+        lambda lines: "\n".join(f"• {line}" for line in lines),
+        ";",
+        above=[["Recipe", "", ""], []],
+    ).encode("cp1252"),
+    "Parquet": as_parquet(),
+}
+
+
+def read(folder, content):
+    path = folder / "recipes"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return list(read_records(path))
+
+
+@pytest.mark.parametrize("layout", FILES)
+def test_every_layout_reads_the_same(tmp_path, layout):
+    rows = read(tmp_path, FILES[layout])
+    assert [{name: row[name] for name in WHOLE_RECIPE} for row in rows] == RECIPES
+
+
+GOOD = json.dumps(RECIPES[1])
+BROKEN = {
+    "line 2: not valid JSON": f'{GOOD}\n{{"title": "cut\n{GOOD}',
+    "line 3: not valid JSON": f'[\n{GOOD},\n{{"title": }}]',
+    "the file ends too early": f"[{GOOD}",
+    "more text after the JSON array": f"[{GOOD}]\n[{GOOD}]",
+    "line 2: a recipe must be an object": f"{GOOD}\n7",
+    r"no ingredients field \(found title, steps\)": "title,steps\nToast,Toast it.",
+    "line 2: 4 cells under 3 headings": "title,ingredients,steps\nToast,bread,butter,Toast it.",
+    "line 2: not valid CSV": 'title,ingredients,steps\nToast,"bread,Toast it.\n',
+    "starts like a list": "title,ingredients,steps\nToast,['a' + str(1)],Toast it.",
+    "title must be text": json.dumps({**RECIPES[1], "title": ["a"]}),
+    "nested too deeply": "[" * 100_000,
+    "at most 1,048,576 characters": f'{GOOD}\n{{"title": "{"a" * (1 << 20)}"}}',
+    "no recipes found": " \n",
+    "not a text file": b"PK\x03\x04\0\0\0\0",
+    "cannot be read": FILES["gzip"][:-20],
+}
+
+
+@pytest.mark.parametrize("message", BROKEN)
+def test_a_broken_file_is_refused_with_its_cause_and_place(tmp_path, message):
+    with pytest.raises(RecipeplanError, match=f"recipes.*{message}"):
+        read(tmp_path, BROKEN[message])
+
+
+@given(st.lists(st.text('a],"{\\', min_size=1, max_size=9), min_size=1, max_size=40))
+def test_an_array_reads_the_same_wherever_the_buffer_ends(tmp_path_factory, titles):
+    lines = [json.dumps({**RECIPES[1], "title": title}) for title in titles]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layouts, "MAX_RECORD_CHARACTERS", 130)
+        rows = read(tmp_path_factory.mktemp("array"), "[" + ",\n".join(lines) + "]")
+    assert [row["title"] for row in rows] == titles
+    assert rows[-1]["place"].endswith(f"line {len(titles)}")

@@ -1,0 +1,46 @@
+"""What is built again after a change, and what is not."""
+
+import json
+
+import pytest
+
+from recipeplan.errors import RecipeplanError
+from recipeplan.experiments.data import corpus_stage
+from recipeplan.experiments.liu import all_stages
+from recipeplan.experiments.run import Run
+from recipeplan.experiments.training import generator_stage
+
+
+def keys(tmp_path, overrides):
+    run = Run.open(overrides=f"alpha=0.4 {overrides}", runs=tmp_path)
+    return {(stage.name, stage.key) for stage in all_stages(run)}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "changed"),
+    [
+        ("decode_batch_size=3 device_batch_size=1", ""),
+        ("alpha=0.3", "outputs scores"),
+        ("generator.batch_size=8", "generator outputs scores alpha"),
+        ("planner.epochs=9", "planner plans outputs scores alpha"),
+        ("cuts_per_instruction=5", "classifier classified outputs scores alpha"),
+        ("precision=bf16", "generator planner classifier classified plans outputs scores alpha"),
+    ],
+)
+def test_a_setting_changes_only_what_depends_on_it(tmp_path, overrides, changed):
+    new = keys(tmp_path, overrides) - keys(tmp_path, "")
+    assert {name for name, _ in new} == set(changed.split())
+
+
+def test_a_corpus_counts_by_its_content_and_not_its_path(tmp_path):
+    def key(name, title):
+        (tmp_path / name).write_text(json.dumps({"title": title}))
+        return corpus_stage(Run.open(data=str(tmp_path / name), runs=tmp_path)).key
+
+    assert key("a", "Soup") == key("b", "Soup") != key("a", "Stews")
+
+
+def test_a_miss_that_would_train_for_long_asks_for_make_reproduce(tmp_path):
+    run = Run.open(overrides="generator.epochs=3", runs=tmp_path)
+    with pytest.raises(RecipeplanError, match=r"about \d+ minutes.*make reproduce"):
+        run.folder(generator_stage(run))

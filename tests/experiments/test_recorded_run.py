@@ -1,0 +1,95 @@
+"""The recorded run is what today's code gives, and meets the project's targets."""
+
+from itertools import combinations
+
+import pytest
+
+from recipeplan.corpora.splits import title_key
+from recipeplan.experiments import liu, summaries
+from recipeplan.experiments.classifying import classified_stage
+from recipeplan.experiments.data import corpus, ingredients_stage, liu_split, sample
+from recipeplan.experiments.labels import gold_instructions, silver_plans
+from recipeplan.experiments.live import decode_again
+from recipeplan.experiments.outputs import outputs, scores_stage
+from recipeplan.experiments.planning import predicted_plans
+from recipeplan.experiments.run import Run
+from recipeplan.experiments.training import planner_stage
+from recipeplan.locations import RESULTS, SHIPPED
+from recipeplan.models.planner import Planner
+from recipeplan.tagging.tagger import Tagger
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return Run.open(runs=tmp_path_factory.mktemp("runs"))
+
+
+def test_it_holds_every_stage_and_nothing_else(run):
+    found = set()
+    for stage in liu.all_stages(run):
+        folder = run.store.find(stage)
+        assert folder, f"{stage.name} is not recorded; run make record"
+        found.add(folder)
+    assert found == {*RESULTS.glob("*/*"), *SHIPPED.glob("*/*")}
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) <= 25_000_000
+
+
+def test_no_title_is_in_two_splits(run):
+    titles = [set(map(title_key, split["title"])) for split in corpus(run).values()]
+    assert not any(a & b for a, b in combinations(titles, 2))
+
+
+def test_the_tagger_gives_the_recorded_labels(run):
+    recipes, recorded = liu_split(run, "test"), silver_plans(run, "test")
+    plans = Tagger().plans(list(recipes["instructions"]))
+    assert [run.schema.ids(plan) for plan in plans] == [recorded[id_] for id_ in recipes["id"]]
+
+
+def test_the_planner_gives_the_recorded_plans(run):
+    planner, recipes = Planner(run.folder(planner_stage(run)), run.schema), sample(run, "test")[:4]
+    recorded = predicted_plans(run, "test")
+    assert planner.plan(recipes, run.settings.plan_samples) == [recorded[r.id] for r in recipes]
+
+
+@pytest.mark.parametrize("name", ["Greedy", "Top-k", "Beam", liu.PLAN_AWARE, liu.ORACLE])
+def test_recipes_decode_again_to_the_recorded_text(run, name):
+    system = liu.table_4_systems(run)[name][-1]
+    assert decode_again(run, system, 2) == [row["instructions"] for row in outputs(run, system)[:2]]
+
+
+def test_the_ingredient_list_and_the_scores_are_computed_again(run, tmp_path):
+    (system,) = liu.table_4_systems(run)[liu.PLAN_AWARE]
+    for stage, name in [
+        (ingredients_stage(run), "names.json"),
+        (scores_stage(run, system), "scores.jsonl"),
+    ]:
+        stage.build(tmp_path)
+        assert (tmp_path / name).read_bytes() == (run.folder(stage) / name).read_bytes()
+
+
+def test_the_parser_and_the_tagger_meet_their_targets(run):
+    parser = summaries.parser_accuracy(run)
+    assert parser.pop("Object").value >= 90
+    assert all(score.value >= 95 for score in parser.values())
+    assert len(gold_instructions(run)) == len(run.rows(classified_stage(run), "gold.jsonl")) == 300
+    assert summaries.gold_accuracy(run)["Silver labels"]["Either label"].value >= 85
+
+
+def test_the_classifier_agrees_with_the_silver_labels(run):
+    assert summaries.prefix_agreement(run).value >= 90
+
+
+def test_the_planner_varies_and_beats_the_best_fixed_plan(run):
+    predicted, references = summaries.held_out_plans(run)
+    fixed = [summaries.fixed_plans(run)["Best fixed plan"]] * len(references)
+    ours, theirs = (summaries.planner_scores(plans, references) for plans in (predicted, fixed))
+    assert len(set(map(tuple, predicted))) > len(predicted) / 4
+    assert all(ours[name].value > theirs[name].value for name in summaries.NGRAM_NAMES.values())
+
+
+def test_plan_aware_decoding_doubles_the_plan_match_of_beam_search(run):
+    systems = liu.table_4_systems(run)
+    guided, beam = (
+        summaries.system_scores(run, systems[name]) for name in (liu.PLAN_AWARE, "Beam")
+    )
+    assert guided["plan_match"].value >= 2 * beam["plan_match"].value

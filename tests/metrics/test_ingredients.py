@@ -1,0 +1,35 @@
+import pytest
+
+from recipeplan.metrics.ingredients import Lexicon, common_names
+from recipeplan.recipes import Requirement
+
+LEXICON = Lexicon(["oil", "ice", "cream", "cream cheese", "egg", "eggplant", "salt", "olive oil"])
+
+
+@pytest.mark.parametrize(
+    ("lines", "text", "given_used_extra"),
+    [
+        (["oil", "ice"], "Boil and slice.", (2, 0, 0)),
+        (["2 eggs", "1 tomato"], "Beat an EGG with the tomatoes.", (2, 2, 0)),
+        (["1 egg"], "Roast the eggplant.", (1, 0, 1)),
+        (["1 cup cream"], "Add the cream cheese.", (1, 0, 1)),
+        (["cream", "cheese"], "Add the cream, cheese and salt.", (2, 2, 1)),
+        (["2 tbsp olive oil"], "Heat the oil.", (1, 1, 0)),
+        (["olive oil", "oil"], "Heat the oil.", (2, 1, 0)),
+        (["3 garlic cloves"], "Fry the garlic.", (1, 1, 0)),
+        (["salt and pepper to taste"], "Add salt, then more salt.", (2, 1, 0)),
+        (["butter or oil"], "Heat the oil.", (1, 1, 0)),
+        (["rice"], "", (1, 0, 0)),
+    ],
+)
+def test_usage(lines, text, given_used_extra):
+    assert LEXICON.usage([*map(Requirement.parse, lines)], text) == given_used_extra
+
+
+def test_the_released_form_finds_raw_substrings():
+    assert LEXICON.usage_released([Requirement.parse("1 cup oil")], "Boil and slice.") == (1, 1, 1)
+
+
+def test_the_list_holds_names_that_two_recipes_share():
+    recipes = [["1 cup rice", "salt or miso"], ["Rice", "salt", "leek", "1 leek"]]
+    assert common_names(map(Requirement.parse, lines) for lines in recipes) == ["rice", "salt"]

@@ -1,0 +1,49 @@
+from itertools import product
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recipeplan.metrics import plans
+from recipeplan.metrics.fixed_plans import best_fixed_plan, most_common_plan
+
+PREDICTED, REFERENCES = [[1, 2, 4, 6], [0, 2, 2]], [[1, 2, 3, 4, 6], [0, 2, 4]]
+PLANS = st.lists(st.lists(st.integers(0, 2), min_size=3, max_size=5), min_size=1, max_size=6)
+
+
+def test_known_values():
+    found = [plans.ngram_match(PREDICTED, REFERENCES, n) for n in (1, 2, 3)]
+    assert found == pytest.approx([83.33, 58.33, 0], abs=0.01)
+    assert plans.exact_match(PREDICTED, REFERENCES) == 50
+    assert plans.exact_match_released(PREDICTED, REFERENCES) == pytest.approx(42.86, abs=0.01)
+    assert plans.length_mismatch(PREDICTED, REFERENCES) == 50
+    assert plans.wrong_length(PREDICTED, REFERENCES) == 50
+
+
+def test_plan_match_is_over_the_plan_s_length():
+    assert plans.plan_match([1, 2], [1, 2, 3, 4]) == 50
+    assert plans.plan_match([1, 2, 3, 4], [1, 2]) == 100
+    assert plans.plan_match([], [1]) == 0
+
+
+def test_a_plan_too_short_for_an_ngram_is_left_out():
+    assert plans.ngram_match([[1], [1, 2]], [[1, 2], [1, 2]], 2) == 100
+
+
+def test_equal_histograms_can_hide_wrong_lengths():
+    assert plans.length_mismatch(PREDICTED, PREDICTED[::-1]) == 0
+    assert plans.wrong_length(PREDICTED, PREDICTED[::-1]) == 100
+
+
+def test_the_consensus_is_the_plan_nearest_the_others():
+    assert plans.consensus([[5, 5], [1, 2, 3], [1, 2, 3, 4], [2, 3, 4]]) == [1, 2, 3, 4]
+    assert most_common_plan([[1], [2, 3], [2, 3]]) == [2, 3]
+
+
+@given(PLANS)
+def test_no_plan_of_its_length_beats_the_best_fixed_plan(references):
+    def match(plan):
+        return sum(plans.ngram_match([plan] * len(references), references, n) for n in (1, 2, 3))
+
+    best = best_fixed_plan(references)
+    assert match(best) == pytest.approx(max(map(match, product(range(3), repeat=len(best)))))

@@ -1,0 +1,46 @@
+import pytest
+import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recipeplan.metrics import overlap
+from recipeplan.metrics.scoring import total
+from recipeplan.metrics.statistics import mean_score, sign_test
+
+TEXT = st.lists(st.sampled_from(["Add", "add", "the", "rice.", "salt,"]), max_size=12).map(" ".join)
+
+
+@given(st.lists(st.tuples(TEXT, TEXT), min_size=1, max_size=5))
+def test_summed_statistics_give_sacrebleu_s_corpus_score(pairs):
+    outputs, references = zip(*pairs, strict=True)
+    summed = map(sum, zip(*(overlap.bleu_statistics(*pair) for pair in pairs), strict=True))
+    expected = sacrebleu.corpus_bleu(outputs, [references], lowercase=True).score
+    assert overlap.bleu_from_statistics(list(summed)) == pytest.approx(expected)
+
+
+def test_the_released_rouge_ignores_sentence_order():
+    pair = ("Add the rice. Boil the water.", "boil the water. add the rice.")
+    assert overlap.rouge_l(*pair) == pytest.approx(50)
+    assert overlap.rouge_l_released(*pair) == pytest.approx(100)
+
+
+@pytest.mark.parametrize("output", ["", ".", " . .", "stir " * 3000])
+def test_empty_and_endless_outputs_are_scored(output):
+    assert overlap.rouge_l_released(output, "boil the water.") == 0
+
+
+def test_the_interval_of_a_mean_is_near_the_normal_one():
+    score = mean_score([0, 100] * 200)
+    assert (score.low, score.value, score.high) == pytest.approx((45.1, 50, 54.9), abs=0.6)
+
+
+def test_seeds_are_averaged():
+    runs = [[{"coverage": 0}, {"coverage": 40}], [{"coverage": 100}, {"coverage": 60}]]
+    score = total(runs, "coverage")
+    assert (score.low, score.value, score.high) == (50, 50, 50)
+
+
+def test_the_sign_test_leaves_out_ties():
+    test = sign_test([1] * 9 + [0, 5, 5], [0] * 9 + [1, 5, 5])
+    assert (test.higher, test.lower, test.p_value) == (9, 1, pytest.approx(22 / 1024))
+    assert sign_test([1], [1]).p_value == 1

@@ -1,0 +1,34 @@
+import pytest
+
+from recipeplan.errors import RecipeplanError
+from recipeplan.settings import load_settings
+
+
+def test_overrides_take_the_type_of_their_setting():
+    settings = load_settings(overrides="alpha=0.3 beams=2 planner.epochs=0.5 alphas=0,1")
+    assert (settings.alpha, settings.beams, settings.alphas) == (0.3, 2, (0.0, 1.0))
+    assert settings.planner.epochs == 0.5
+    assert settings.generator == load_settings().generator
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("alhpa=0.3", "unknown setting 'alhpa'; did you mean 'alpha'"),
+        ("alpha=2", "alpha must be a number from 0 to 1"),
+        ("alpha", "looks like name=value"),
+        ("beams=many", "'many' is not a valid value for beams"),
+        ("beams=0", "beams must be more than 0"),
+        ("planner=2", "planner is a group"),
+        ("planner.epoch=2", "did you mean 'epochs'"),
+        ("precision=fp8", "precision must be"),
+    ],
+)
+def test_a_bad_override_is_named(overrides, message):
+    with pytest.raises(RecipeplanError, match=message):
+        load_settings(overrides=overrides)
+
+
+def test_the_paper_profile_says_which_file_it_needs_and_where_to_ask():
+    with pytest.raises(RecipeplanError, match=r"layer1\.json.*im2recipe"):
+        load_settings("paper")

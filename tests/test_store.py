@@ -1,0 +1,101 @@
+import json
+import threading
+
+import pytest
+
+from recipeplan.errors import RecipeplanError
+from recipeplan.files import append_rows, resume_rows
+from recipeplan.store import Stage, Store, read_manifest
+
+
+def writing(text="done", calls=None, name="work", version=1, parents=(), **settings):
+    def build(folder):
+        if calls is not None:
+            calls.append(folder)
+        (folder / "out.txt").write_text(text)
+
+    return Stage(name, version, settings, build, parents)
+
+
+def test_a_stage_is_built_once_and_its_manifest_says_how(tmp_path):
+    calls, store = [], Store(tmp_path)
+    folder = store.obtain(writing(calls=calls, seed=3))
+    assert store.obtain(writing(calls=calls, seed=3)) == folder
+    assert len(calls) == 1
+    assert sorted(path.name for path in folder.iterdir()) == ["manifest.json", "out.txt"]
+    manifest = read_manifest(folder)
+    assert manifest["settings"] == {"seed": 3}
+    assert {"format", "commit", "versions", "device", "seconds"} <= manifest.keys()
+
+
+def test_the_key_follows_settings_version_and_parents_but_not_spelling():
+    stages = [
+        writing(a=1),
+        writing(a=2),
+        writing(a=1, version=2),
+        writing(a=1, parents=[writing(b=1)]),
+        writing(a=1, parents=[writing(b=2)]),
+    ]
+    assert len({stage.key for stage in stages}) == len(stages)
+    assert writing(a=1, b=(2, 3)).key == writing(b=[2.0, 3], a=1.0).key
+
+
+def test_interrupted_work_is_not_taken_as_whole_and_is_resumed(tmp_path):
+    def build(folder):
+        done = resume_rows(folder / "rows.jsonl")
+        append_rows(folder / "rows.jsonl", [{"n": len(done)}])
+        if not done:
+            with (folder / "rows.jsonl").open("a") as stream:
+                stream.write('{"n": "cut sh')
+            raise KeyboardInterrupt
+
+    store, stage = Store(tmp_path), Stage("work", 1, {}, build)
+    with pytest.raises(KeyboardInterrupt):
+        store.obtain(stage)
+    assert store.find(stage) is None
+    assert resume_rows(store.obtain(stage) / "rows.jsonl") == [{"n": 0}, {"n": 1}]
+
+
+@pytest.mark.parametrize("victim", ["out.txt", "manifest.json"])
+def test_a_damaged_folder_is_kept_aside_and_built_again(tmp_path, victim):
+    store, stage = Store(tmp_path), writing()
+    (store.obtain(stage) / victim).write_text("oops")
+    assert (store.obtain(stage) / "out.txt").read_text() == "done"
+    (aside,) = tmp_path.glob("work/*.damaged-*")
+    assert (aside / victim).read_text() == "oops"
+
+
+def test_the_recorded_store_is_used_and_never_repaired(tmp_path):
+    recorded = Store(tmp_path / "results").obtain(writing("recorded"))
+    store = Store(tmp_path / "runs", [tmp_path / "results"])
+    assert store.obtain(writing("live")) == recorded
+    (recorded / "out.txt").unlink()
+    with pytest.raises(RecipeplanError, match=r"damaged \(out.txt is missing\)"):
+        store.obtain(writing("live"))
+
+
+def test_a_newer_format_is_refused_and_left_alone(tmp_path):
+    store = Store(tmp_path)
+    folder = store.obtain(writing())
+    (folder / "manifest.json").write_text(json.dumps({**read_manifest(folder), "format": 99}))
+    with pytest.raises(RecipeplanError, match="format 99"):
+        store.obtain(writing())
+    assert read_manifest(folder)["format"] == 99
+
+
+def test_a_second_run_waits_for_the_first_and_takes_its_result(tmp_path, caplog):
+    calls, found = [], []
+    second = threading.Thread(
+        target=lambda: found.append(Store(tmp_path).obtain(writing("second", calls)))
+    )
+
+    def build(folder):
+        second.start()
+        while second.is_alive() and "Waiting for another run" not in caplog.text:
+            second.join(0.01)
+        (folder / "out.txt").write_text("first")
+
+    Store(tmp_path).obtain(Stage("work", 1, {}, build))
+    second.join()
+    assert not calls
+    assert (found[0] / "out.txt").read_text() == "first"
