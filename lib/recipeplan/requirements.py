@@ -54,10 +54,15 @@ _LEADING_PREPARATION = re.compile(
     rf"(?:[-\s,/]+(?:(?:and|or)\s+(?={_PREPARED}\b))?))+",
     re.IGNORECASE,
 )
-_ONLY_MODIFIERS = re.compile(
-    rf"(?:(?:{_PREPARED}|{_SIZE}|boneless|skinless|bone-in|skin-on|whole|dried|raw|cooked|firm|lean"
-    rf"|red|green|white|yellow|plain|unsweetened|hot|sweet|dry|and|or)\b[-\s]*)*",
-    re.IGNORECASE,
+_KIND = _any(
+    "boneless skinless bone-in skin-on whole dried raw cooked firm lean red green white yellow "
+    "plain unsweetened hot sweet dry"
+)
+_ONLY_MODIFIERS = re.compile(rf"(?:(?:{_PREPARED}|{_SIZE}|{_KIND}|and|or)\b[-\s]*)*", re.IGNORECASE)
+_STATE = re.compile(rf"{_PREPARED}|ground|dried|cooked|steamed|boiled|toasted|roasted|frozen|raw")
+_DESCRIPTOR = re.compile(
+    rf"{_STATE.pattern}|{_SIZE}|{_KIND}|{_NUMBER}|{_NUMBER_WORD}|(?!clove){_UNIT}s?"
+    r"|brown|black|dark|light|soft|sticky|liquid"
 )
 _TAIL = re.compile(
     r"\s+(?:to\s+[a-z]|for\b|as\b|if\b|such as|like\b|preferably|optional|plus\b|per\b|about\b|"
@@ -108,6 +113,16 @@ def parse_requirement(line: str) -> Parse:
         quantity = after[0]
     name = _object(rest) or _object(text) or text
     return Parse(name.lower(), quantity, _is_optional(line))
+
+
+def is_descriptor(word: str) -> bool:
+    """Whether a word gives a measure, a size, a colour or a state, and so names nothing."""
+    return bool(_DESCRIPTOR.fullmatch(word))
+
+
+def is_state(word: str) -> bool:
+    """Whether a word tells what was done to a thing, as in "melted butter"."""
+    return bool(_STATE.fullmatch(word))
 
 
 def _split_quantity(text: str) -> tuple[str, str]:

@@ -19,6 +19,9 @@ LEXICON = Lexicon(["oil", "ice", "cream", "cream cheese", "egg", "eggplant", "sa
         (["3 garlic cloves"], "Fry the garlic.", (1, 1, 0)),
         (["salt and pepper to taste"], "Add salt, then more salt.", (2, 1, 0)),
         (["butter or oil"], "Heat the oil.", (1, 1, 0)),
+        (["1 lemon"], "Add the lemon juice.", (1, 1, 0)),
+        (["baking powder"], "Grease a baking sheet.", (1, 0, 0)),
+        (["1 white or yellow onion"], "Beat until white.", (1, 0, 0)),
         (["rice"], "", (1, 0, 0)),
     ],
 )

@@ -6,7 +6,8 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from recipeplan.recipes import Requirement
-from recipeplan.words import singular_words
+from recipeplan.requirements import is_descriptor, is_state
+from recipeplan.words import singular_words, words
 
 Name = tuple[str, ...]  # folded words
 
@@ -19,9 +20,11 @@ _PAIR = re.compile(r" (?:and|&) ")
 _FORMS = frozenset(
     singular_words(
         "cloves leaves sprigs stalks sticks pods seeds slices pieces strips cubes flakes chunks "
-        "wedges florets kernels breasts thighs fillets filets meat extract essence cheese root"
+        "wedges florets kernels breasts thighs fillets filets meat extract essence cheese root "
+        "bulbs stems powder paste granules"
     )
 )
+_PARTS = ("juice", "zest", "peel", "rind", "yolk", "white")  # "lemon zest" uses the lemon
 
 
 class Usage(NamedTuple):
@@ -44,7 +47,8 @@ def ingredients_of(requirements: Iterable[Requirement]) -> list[list[str]]:
     for requirement in requirements:
         is_one_name = requirement.object == "half and half"
         for part in [requirement.object] if is_one_name else _PAIR.split(requirement.object):
-            if names := [name for name in _ALTERNATIVES.split(part) if singular_words(name)]:
+            options = [name for name in _ALTERNATIVES.split(part) if words(name)]
+            if names := [name for name in options if _is_name(name)] or options:
                 found.setdefault(tuple(map(singular_words, names)), names)
     return list(found.values())
 
@@ -56,9 +60,20 @@ def common_names(recipes: Iterable[Iterable[Requirement]]) -> list[str]:
         for requirements in recipes
         for name in {name for names in ingredients_of(requirements) for name in names}
     )
+    # Without "melted butter" on the list, a text that has it is seen to name the butter.
     return sorted(
-        name for name, count in counts.items() if count >= MIN_RECIPES and name[0].isalpha()
+        name
+        for name, count in counts.items()
+        if count >= MIN_RECIPES
+        and name[0].isalpha()
+        and _is_name(name)
+        and not is_state(words(name)[0])
     )
+
+
+def _is_name(text: str) -> bool:
+    """Not so the "white" of "white or yellow onion"."""
+    return not all(map(is_descriptor, words(text)))
 
 
 class Lexicon:
@@ -74,7 +89,7 @@ class Lexicon:
         in_full = set[Name]().union(*given)
         # "oil" stands for "olive oil", unless plain oil is an ingredient too.
         accepted = [
-            names | ({short for name in names for short in _short_forms(name)} - in_full)
+            names | ({form for name in names for form in _other_forms(name)} - in_full)
             for names in given
         ]
         own = set[Name]().union(*accepted)
@@ -89,19 +104,21 @@ class Lexicon:
         return Usage(len(requirements), used, extra)
 
 
-def _short_forms(name: Name) -> Iterator[Name]:
+def _other_forms(name: Name) -> Iterator[Name]:
     yield from (name[start:] for start in range(len(name)))
-    if len(name) > 1 and name[-1] in _FORMS and name[-2:] != ("cream", "cheese"):
-        yield from _short_forms(name[:-1])
+    yield from ((name[-1], part) for part in _PARTS)
+    # Cream cheese is not cream, and baking powder is not named by "baking".
+    if len(name) > 1 and name[-1] in _FORMS and name[-2] not in ("cream", "baking"):
+        yield from _other_forms(name[:-1])
 
 
 def _mentions(text: str, own: Container[Name], known: Container[Name]) -> Iterator[Name]:
     for phrase in _PUNCTUATION.split(text):
-        words = singular_words(phrase)
+        folded = singular_words(phrase)
         taken: set[int] = set()
-        for length in range(min(_LONGEST_NAME, len(words)), 0, -1):
-            for start in range(len(words) - length + 1):
-                name, span = words[start : start + length], range(start, start + length)
+        for length in range(min(_LONGEST_NAME, len(folded)), 0, -1):
+            for start in range(len(folded) - length + 1):
+                name, span = folded[start : start + length], range(start, start + length)
                 if (name in own or name in known) and taken.isdisjoint(span):
                     taken.update(span)
                     yield name
