@@ -59,6 +59,12 @@ def test_generate_follows_a_given_plan_and_warns_of_the_cap(run):
     assert "'Leek Soup' was cut off at the length cap" in err
 
 
+def test_generate_avoids_words_and_lists_the_ingredients_left_out(run):
+    _, out, err = run(*GENERATE, "--avoid", "leek,salt", "--json", "--max-new-tokens", 30)
+    assert "leek" not in " ".join(json.loads(out)["instructions"]).lower()
+    assert "'Leek Soup' does not name: leeks" in err
+
+
 def test_generated_json_keeps_its_order_and_can_be_scored(run, jsonl, tmp_path):
     references = jsonl("references", TOAST, {**SOUP, "plan": ["mixing"]})
     _, out, _ = run("generate", "--input", references, "--json", "--max-new-tokens", 12)
@@ -89,6 +95,7 @@ def test_score_pairs_by_id_and_prefers_the_prediction_s_plan(run, jsonl):
         ([*GENERATE, "--plan", "mixing,frying"], "unknown stage 'frying'"),
         ([*GENERATE, "--plan", ","], "at least one stage"),
         ([*GENERATE, "--alpha", "1.5"], "alpha must be a number from 0 to 1"),
+        ([*GENERATE, "--avoid", " "], "cannot avoid ' '"),
         ([*GENERATE, "--method", "best"], "unknown method 'best'"),
         ([*GENERATE, "--batch-size", "0"], "batch_size must be more than 0"),
         ([*GENERATE, "--model", "./no/such/folder"], "could not load the model"),

@@ -1,8 +1,11 @@
+import re
+
 import pytest
 import torch
 
 from recipeplan import generation, shipped
 from recipeplan.generation import Writer
+from recipeplan.recipes import Procedure
 from recipeplan.settings import METHODS, Decoding
 
 PLANS = [[4, 6], [1, 2, 4]]
@@ -37,3 +40,25 @@ def test_after_running_out_of_memory_it_goes_on_with_smaller_batches(short_and_l
 
     monkeypatch.setattr(generation, "decode", small_card)
     assert written(short_and_long, Decoding("greedy", 4), 2) == expected
+
+
+def text_of(method, ingredients, avoid=()):
+    writer, recipe = (
+        Writer(shipped.generator(), shipped.classifier()),
+        Procedure.from_text("Dip", ingredients),
+    )
+    ((output,),) = writer.write([recipe], [[2]], Decoding(method, 30, alpha=0.5), 8, avoid=avoid)
+    return " ".join(output.instructions)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_avoided_word_and_its_plural_stay_out(method):
+    ingredients = ["1 cup peanuts", "1 tsp salt"]
+    assert re.search(r"\bpeanuts?\b", text_of(method, ingredients))
+    assert not re.search(r"\bpeanuts?\b", text_of(method, ingredients, ["Peanut"]))
+
+
+def test_a_ban_does_not_block_a_longer_ingredient():
+    assert "eggplant" in text_of("greedy", ["1 eggplant"], ["eggs"])
+    text = text_of("neurologic", ["8 oz cream cheese", "1 cup cream"], ["cream"])
+    assert text.count("cream") == text.count("cream cheese") > 0

@@ -9,7 +9,7 @@ from recipeplan.locations import PACKAGE
 LAYERS = [
     "errors words files locations provenance requirements recipes stages markup settings store",
     "corpora tagging metrics",
-    "models training",
+    "models training wording",
     "decoding",
     "generation shipped",
     "experiments",

@@ -11,6 +11,7 @@ from recipeplan.recipes import Procedure
 from recipeplan.settings import Decoding, Settings, check_positive
 from recipeplan.stages import cooking_schema
 from recipeplan.tagging.tagger import Tagger
+from recipeplan.wording import banned_phrases
 
 _DEFAULTS = Settings()
 _BATCHES_PER_CHUNK = 4  # recipes are sorted by length within a chunk, and returned in order
@@ -25,6 +26,7 @@ class Generation:
     plan: list[str]  # the stages that it was asked to follow
     instructions: list[str]
     truncated: bool  # it was cut off at the length cap
+    unused: list[str]  # the ingredients that the instructions do not name
     id: str = ""
 
 
@@ -49,6 +51,7 @@ def generate(
     method: str = "plan-aware",
     model: str | Path = "small",
     alpha: float | None = None,
+    avoid: Sequence[str] = (),
     seed: int = 0,
     max_new_tokens: int = _DEFAULTS.max_new_tokens,
 ) -> Generation:
@@ -59,6 +62,7 @@ def generate(
         method=method,
         model=model,
         alpha=alpha,
+        avoid=avoid,
         seed=seed,
         max_new_tokens=max_new_tokens,
     )
@@ -72,6 +76,7 @@ def generate_all(
     method: str = "plan-aware",
     model: str | Path = "small",
     alpha: float | None = None,
+    avoid: Sequence[str] = (),
     seed: int = 0,
     max_new_tokens: int = _DEFAULTS.max_new_tokens,
     batch_size: int = _DEFAULTS.decode_batch_size,
@@ -83,6 +88,8 @@ def generate_all(
     alpha = shipped.alpha() if alpha is None else alpha
     decoding = Decoding(method, max_new_tokens, alpha=alpha, seed=seed)
     given = _plan_ids(plans, len(recipes))
+    avoid = list(_not_one_string("avoid", avoid))
+    banned_phrases(avoid)
     for recipe in recipes:
         recipe.check_prompt()
 
@@ -99,12 +106,13 @@ def generate_all(
         for start in range(0, len(recipes), size):
             chunk, known = recipes[start : start + size], given[start : start + size]
             planned = _with_planner(chunk, known)
-            batches = writer.write(chunk, planned, decoding, batch_size)
+            batches = writer.write(chunk, planned, decoding, batch_size, avoid=avoid)
             for position, steps, truncated in sorted(item for batch in batches for item in batch):
                 recipe, plan = chunk[position], cooking_schema().named(planned[position])
                 steps = [step[0].upper() + step[1:] for step in steps]
+                unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))
                 yield Generation(
-                    recipe.title, recipe.ingredients, plan, steps, truncated, recipe.id
+                    recipe.title, recipe.ingredients, plan, steps, truncated, unused, recipe.id
                 )
 
     return chunks()

@@ -42,6 +42,7 @@ def parser() -> argparse.ArgumentParser:
     add("--method", default="plan-aware", help=f"{', '.join(METHODS)} (default: %(default)s)")
     add("--model", default="small", help="a hub id, a folder, or small for the shipped GPT-2")
     add("--alpha", type=float, help="the plan's weight, 0 to 1 (default: the recorded run's)")
+    add("--avoid", action="append", default=[], metavar="WORD", help="keep it and its plural out")
     add("--seed", type=int, default=0, help="for top-k sampling (default: %(default)s)")
     for flag, default, meaning in [
         ("--max-new-tokens", Settings.max_new_tokens, "the length cap"),

@@ -44,6 +44,7 @@ def generate(options: Namespace) -> None:
         method=options.method,
         model=options.model,
         alpha=options.alpha,
+        avoid=[word for text in options.avoid for word in _names(text) or [text]],
         seed=options.seed,
         max_new_tokens=options.max_new_tokens,
         batch_size=options.batch_size,
@@ -57,6 +58,8 @@ def generate(options: Namespace) -> None:
         sys.stdout.flush()
         if generation.truncated:
             log.warning("%r was cut off at the length cap", generation.title)
+        if generation.unused:
+            log.warning("%r does not name: %s", generation.title, ", ".join(generation.unused))
 
 
 def score(options: Namespace) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from recipeplan.errors import RecipeplanError
 
-METHODS = ("greedy", "top-k", "beam", "plan-aware")
+METHODS = ("greedy", "top-k", "beam", "neurologic", "plan-aware")
 PRECISIONS = ("fp32", "bf16")
 
 
@@ -65,7 +65,7 @@ class Decoding:
 
     @property
     def rows_per_recipe(self) -> int:
-        return self.width if self.method == "beam" else 1
+        return self.width if self.method in ("beam", "neurologic") else 1
 
 
 @dataclass(frozen=True)

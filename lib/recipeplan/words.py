@@ -54,6 +54,16 @@ def singular(word: str) -> str:
     return word[:-1]
 
 
+def inflections(phrase: str) -> set[str]:
+    """A phrase as given, and with its last word in the singular and in the plural."""
+    start, space, last = " ".join(fold(phrase).split()).rpartition(" ")
+    stem = singular(last)
+    forms = {stem + "s", stem + "es", stem.removesuffix("y") + "ies", *_IRREGULAR}
+    forms = {last, stem, *(form for form in forms if singular(form) == stem)}
+    forms.add(last + "es" if last == stem and last.endswith("s") else last)
+    return {start + space + form for form in forms}
+
+
 def singular_words(text: str) -> tuple[str, ...]:
     """The words of a text with case, accents and plurals folded."""
     return tuple(singular(word) for word in words(text))

@@ -1,6 +1,6 @@
 import pytest
 
-from recipeplan.decoding.beam import beam_search
+from recipeplan.decoding.beam import BeamSearch, search
 
 
 @pytest.mark.parametrize("beams", [2, 5])
@@ -8,7 +8,7 @@ from recipeplan.decoding.beam import beam_search
 def test_batched_beam_search_equals_transformers_one_at_a_time(
     model, prompts, library_generate, beams, limit
 ):
-    outputs = beam_search(model, prompts, [limit] * len(prompts), {0}, beams)
+    outputs = search(model, prompts, [BeamSearch(beams, limit, {0}) for _ in prompts])
     expected = [library_generate(model, prompt, limit, num_beams=beams) for prompt in prompts]
     assert [output.tokens for output in outputs] == expected
     assert [output.truncated for output in outputs] == [len(t) == limit for t in expected]

@@ -1,12 +1,15 @@
 """A batch of growing sequences: one pass of the language model for each token."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from recipeplan.decoding.cache import InPlaceCache
+
+_SPARE_CANDIDATES = 8  # nearly always enough to replace those that are ruled out
 
 
 class Candidate(NamedTuple):
@@ -38,6 +41,24 @@ class Batch:
         best = self._log_probs.topk(min(k, self._log_probs.shape[1]))
         tokens, log_probs = best.indices.tolist(), best.values.tolist()
         return [list(map(Candidate, tokens[slot], log_probs[slot])) for slot in self._slots]
+
+    def top_allowed(self, k: int, allows: Callable[[int, int], bool]) -> list[list[Candidate]]:
+        """Each row's k likeliest tokens among those that ``allows(row, token)`` accepts."""
+        found = []
+        for row, options in enumerate(self.top(k + _SPARE_CANDIDATES)):
+            kept = list(islice((c for c in options if allows(row, c.token)), k))
+            if len(kept) < k:
+                ranked = self._log_probs[self._slots[row]].sort(descending=True)
+                every = map(Candidate, ranked.indices.tolist(), ranked.values.tolist())
+                kept = list(islice((c for c in every if allows(row, c.token)), k))
+            found.append(kept)
+        return found
+
+    def look_up(self, tokens: Sequence[Sequence[int]]) -> list[list[Candidate]]:
+        """Some chosen next tokens of each row, with their log probabilities."""
+        slots = [slot for slot, some in zip(self._slots, tokens, strict=True) for _ in some]
+        log_probs = iter(self._log_probs[slots, [t for some in tokens for t in some]].tolist())
+        return [[Candidate(token, next(log_probs)) for token in some] for some in tokens]
 
     def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
         """Make row i the old row ``parents[i]`` followed by ``tokens[i]``."""

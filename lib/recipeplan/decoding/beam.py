@@ -1,68 +1,106 @@
 """Beam search with the results of transformers' defaults, on a batch that drops ended prompts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from recipeplan.decoding.batch import Batch, Candidate, Output
+from recipeplan.decoding.constraints import Constraints, Progress
 
 
 class Hypothesis(NamedTuple):
-    tokens: tuple[int, ...]
-    log_prob: float
-    parent: int  # the batch row that it continues
+    tokens: tuple[int, ...] = ()
+    log_prob: float = 0.0
+    parent: int = 0  # the batch row that it continues
+    progress: Progress = Progress()
+    met: int = 0  # one bit for each clause
 
     @property
-    def score(self) -> float:
-        return self.log_prob / len(self.tokens)
+    def rank(self) -> tuple[int, float]:
+        """More clauses first, then the better log probability per token."""
+        return self.met.bit_count(), self.log_prob / len(self.tokens)
 
 
-class _Search:
+class BeamSearch:
     """One prompt's running and finished hypotheses."""
 
-    def __init__(self, beams: int, limit: int, stop_ids: Collection[int]) -> None:
-        self.running = [Hypothesis((), 0.0, 0)]
+    def __init__(
+        self,
+        beams: int,
+        limit: int,
+        stop_ids: Collection[int],
+        constraints: Constraints | None = None,
+    ) -> None:
+        self.beams, self.width, self.limit = beams, beams + len(stop_ids), limit
+        self.constraints = constraints
+        self.running = [Hypothesis()]
         self._finished: list[Hypothesis] = []
-        self._beams, self._limit, self._stop_ids = beams, limit, stop_ids
+        self._stop_ids = stop_ids
 
-    def step(self, first_row: int, candidates: Sequence[Sequence[Candidate]]) -> None:
-        pool = [
-            Hypothesis((*beam.tokens, token), beam.log_prob + log_prob, row)
-            for row, beam in enumerate(self.running, first_row)
-            for token, log_prob in candidates[row]
-        ]
-        pool.sort(key=lambda hypothesis: -hypothesis.log_prob)
-        self._finished += filter(self._has_ended, pool[: self._beams])
-        self._finished = sorted(self._finished, key=lambda h: -h.score)[: self._beams]
-        self.running = [h for h in pool if not self._has_ended(h)][: self._beams]
-        is_full = len(self._finished) == self._beams
-        if self.running and is_full and self.running[0].score <= self._finished[-1].score:
+    def wanted(self, hypothesis: Hypothesis) -> list[int]:
+        """Next tokens to consider besides the likeliest."""
+        return []
+
+    def order(self, pool: Iterator[Hypothesis]) -> list[Hypothesis]:
+        """The continuations, which come likeliest first, in the order that fills the beam."""
+        return list(pool)
+
+    def allows(self, hypothesis: Hypothesis, token: int) -> bool:
+        return not self.constraints or bool(self.constraints.after(hypothesis.progress, token))
+
+    def step(self, first_row: int, candidates: Sequence[Iterable[Candidate]]) -> None:
+        pool = self.order(self._continuations(first_row, candidates))
+        self._finished += filter(self._has_ended, pool[: self.beams])
+        self._finished = sorted(self._finished, key=lambda h: h.rank, reverse=True)[: self.beams]
+        self.running = [h for h in pool if not self._has_ended(h)][: self.beams]
+        is_full = len(self._finished) == self.beams
+        if is_full and all(h.rank <= self._finished[-1].rank for h in self.running):
             self.running = []
 
     def best(self) -> Output:
         tokens = list(self._finished[0].tokens)
         return Output(tokens[:-1], False) if tokens[-1] in self._stop_ids else Output(tokens, True)
 
+    def _continuations(
+        self, first_row: int, candidates: Sequence[Iterable[Candidate]]
+    ) -> Iterator[Hypothesis]:
+        options = [
+            (beam.log_prob + log_prob, row, token)
+            for row, beam in enumerate(self.running, first_row)
+            for token, log_prob in candidates[row]
+        ]
+        for log_prob, row, token in sorted(options, key=lambda option: -option[0]):
+            beam = self.running[row - first_row]
+            if not self.constraints:
+                yield Hypothesis((*beam.tokens, token), log_prob, row)
+            elif progress := self.constraints.after(beam.progress, token):
+                met = self.constraints.met(progress)
+                yield Hypothesis((*beam.tokens, token), log_prob, row, progress, met)
+
     def _has_ended(self, hypothesis: Hypothesis) -> bool:
-        return hypothesis.tokens[-1] in self._stop_ids or len(hypothesis.tokens) == self._limit
+        return hypothesis.tokens[-1] in self._stop_ids or len(hypothesis.tokens) == self.limit
 
 
-def beam_search(
-    model: Any,
-    prompts: Sequence[Sequence[int]],
-    limits: Sequence[int],
-    stop_ids: Collection[int],
-    beams: int,
+def search(
+    model: Any, prompts: Sequence[Sequence[int]], searches: Sequence[BeamSearch]
 ) -> list[Output]:
-    """For each prompt, the finished hypothesis with the best log probability per token."""
-    batch = Batch(model, prompts, max(limits), forks=beams)
-    searches = [_Search(beams, limit, stop_ids) for limit in limits]
-    while True:
-        candidates, first_row = batch.top(beams + len(stop_ids)), 0
-        for search in searches:
-            if rows := len(search.running):
-                search.step(first_row, candidates)
-                first_row += rows
-        running = [hypothesis for search in searches for hypothesis in search.running]
-        if not running:
-            return [search.best() for search in searches]
-        batch.advance([h.parent for h in running], [h.tokens[-1] for h in running])
+    """Run one search for each prompt, all in one batch."""
+    batch = Batch(model, prompts, max(s.limit for s in searches), max(s.beams for s in searches))
+    rows = [(one, hypothesis) for one in searches for hypothesis in one.running]
+
+    def allows(row: int, token: int) -> bool:
+        owner, hypothesis = rows[row]
+        return owner.allows(hypothesis, token)
+
+    while rows:
+        likeliest = batch.top_allowed(max(one.width for one in searches), allows)
+        wanted = batch.look_up([one.wanted(hypothesis) for one, hypothesis in rows])
+        candidates = [dict.fromkeys(a + b) for a, b in zip(likeliest, wanted, strict=True)]
+        first_row = 0
+        for one in searches:
+            if count := len(one.running):
+                one.step(first_row, candidates)
+                first_row += count
+        rows = [(one, hypothesis) for one in searches for hypothesis in one.running]
+        if rows:
+            batch.advance([h.parent for _, h in rows], [h.tokens[-1] for _, h in rows])
+    return [one.best() for one in searches]

@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from typing import Any, Protocol
 
 from recipeplan.decoding.batch import Batch, Candidate, Output
+from recipeplan.decoding.constraints import Constraints, Progress
 
 
 class Chooser(Protocol):
@@ -21,17 +22,26 @@ def decode(
     limits: Sequence[int],
     stop_ids: Container[int],
     chooser: Chooser,
+    bans: Sequence[Constraints] = (),  # none, or one for each prompt
 ) -> list[Output]:
     """Continue each prompt until a stop token, or for as many tokens as its limit."""
     batch = Batch(model, prompts, max(limits))
     written: list[list[int]] = [[] for _ in prompts]
     rows = list(range(len(prompts)))
+    progress = [Progress() for _ in bans]
+
+    def allows(index: int, token: int) -> bool:
+        return bans[rows[index]].after(progress[rows[index]], token) is not None
+
     while rows:
-        tokens = chooser.choose(rows, batch.top(chooser.width))
+        options = batch.top_allowed(chooser.width, allows) if bans else batch.top(chooser.width)
+        tokens = chooser.choose(rows, options)
         going = []
         for index, (row, token) in enumerate(zip(rows, tokens, strict=True)):
             if token not in stop_ids:
                 written[row].append(token)
+                if bans:
+                    progress[row] = bans[row].after(progress[row], token) or progress[row]
                 if len(written[row]) < limits[row]:
                     going.append(index)
         rows = [rows[index] for index in going]

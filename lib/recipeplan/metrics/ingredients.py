@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from recipeplan.recipes import Requirement
 from recipeplan.requirements import is_descriptor, is_state
-from recipeplan.words import singular_words, words
+from recipeplan.words import singular, singular_words, words
 
 Name = tuple[str, ...]  # folded words
 
@@ -85,6 +85,15 @@ class Lexicon:
 
     def usage(self, requirements: Sequence[Requirement], text: str) -> Usage:
         """By whole words, with plurals folded and the longest name first."""
+        named, extra = self._find(requirements, text)
+        return Usage(len(named), sum(named), extra)
+
+    def unnamed(self, requirements: Sequence[Requirement], text: str) -> list[str]:
+        """The ingredients that the text leaves out."""
+        pairs = zip(ingredients_of(requirements), self._find(requirements, text)[0], strict=True)
+        return [" or ".join(names) for names, is_named in pairs if not is_named]
+
+    def _find(self, requirements: Sequence[Requirement], text: str) -> tuple[list[bool], int]:
         given = [set(map(singular_words, names)) for names in ingredients_of(requirements)]
         in_full = set[Name]().union(*given)
         # "oil" stands for "olive oil", unless plain oil is an ingredient too.
@@ -94,7 +103,7 @@ class Lexicon:
         ]
         own = set[Name]().union(*accepted)
         found = set(_mentions(text, own, self._known))
-        return Usage(len(given), sum(bool(names & found) for names in accepted), len(found - own))
+        return [bool(names & found) for names in accepted], len(found - own)
 
     def usage_released(self, requirements: Sequence[Requirement], text: str) -> Usage:
         """By raw substrings, as released: "oil" is found in "boil"."""
@@ -105,11 +114,17 @@ class Lexicon:
 
 
 def _other_forms(name: Name) -> Iterator[Name]:
+    for form in short_forms(name):
+        yield form
+        yield from ((form[-1], part) for part in _PARTS)
+
+
+def short_forms(name: Name) -> Iterator[Name]:
+    """A name, and the shorter ways in which a cook may refer to it."""
     yield from (name[start:] for start in range(len(name)))
-    yield from ((name[-1], part) for part in _PARTS)
     # Cream cheese is not cream, and baking powder is not named by "baking".
-    if len(name) > 1 and name[-1] in _FORMS and name[-2] not in ("cream", "baking"):
-        yield from _other_forms(name[:-1])
+    if len(name) > 1 and singular(name[-1]) in _FORMS and name[-2] not in ("cream", "baking"):
+        yield from short_forms(name[:-1])
 
 
 def _mentions(text: str, own: Container[Name], known: Container[Name]) -> Iterator[Name]:

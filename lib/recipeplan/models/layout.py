@@ -1,6 +1,7 @@
 """Recipes as the generator's token ids, and back."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from recipeplan.markup import Piece, Separator, instruction_pieces, prompt_pieces
@@ -28,6 +29,15 @@ class Layout:
         """The words of a whole or partial step."""
         kept = [token for token in tokens if token not in self._not_text]
         return " ".join(self._plain.decode(kept).split())
+
+    def spelling(self, tokens: Sequence[int]) -> str:
+        """Some tokens' exact characters, with a line break for each separator."""
+        runs = groupby(tokens, self._not_text.__contains__)
+        return "".join("\n" if special else self._plain.decode(list(run)) for special, run in runs)
+
+    def phrase(self, text: str) -> list[int]:
+        """A phrase as it stands inside a step."""
+        return self._encode([f" {text}"])
 
     def name(self, token: int) -> str:
         """One token, for a reader."""

@@ -1,0 +1,52 @@
+"""NeuroLogic decoding (Lu et al., 2021): beam search that keeps room for unmet clauses."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice, zip_longest
+
+from recipeplan.decoding.beam import BeamSearch, Hypothesis
+from recipeplan.decoding.constraints import Constraints
+
+
+class NeuroLogic(BeamSearch):
+    def __init__(
+        self,
+        beams: int,
+        limit: int,
+        stop_ids: Collection[int],
+        constraints: Constraints,
+        spellings: Sequence[Iterable[Sequence[int]]],  # the tokens of each clause's phrases
+        keep_likeliest: int = 50,
+        clauses_behind: int = 2,
+    ) -> None:
+        super().__init__(beams, limit, stop_ids, constraints)
+        self._keep_likeliest, self._clauses_behind = keep_likeliest, clauses_behind
+        # the start of a phrase -> the token that goes on with it -> the clauses that it serves
+        self._next: dict[tuple[int, ...], dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        for index, phrases in enumerate(spellings):
+            for phrase in phrases:
+                for length, token in enumerate(phrase):
+                    self._next[tuple(phrase[:length])][token] |= 1 << index
+        self._longest_start = max(map(len, self._next), default=0)
+
+    def wanted(self, hypothesis: Hypothesis) -> list[int]:
+        """Every token that starts or continues an unmet phrase."""
+        recent = hypothesis.tokens[-self._longest_start :] if self._longest_start else ()
+        return sorted(
+            {
+                token
+                for start in range(len(recent) + 1)
+                for token, clauses in self._next.get(recent[start:], {}).items()
+                if clauses & ~hypothesis.met
+            }
+        )
+
+    def order(self, pool: Iterator[Hypothesis]) -> list[Hypothesis]:
+        """Prune, group by the set of clauses met, and take from the groups in turn."""
+        likely = list(islice(pool, self._keep_likeliest))
+        enough = max(h.met.bit_count() for h in likely) - self._clauses_behind
+        groups: dict[int, list[Hypothesis]] = defaultdict(list)
+        for hypothesis in likely:
+            if hypothesis.met.bit_count() >= enough:
+                groups[hypothesis.met].append(hypothesis)
+        return [h for turn in zip_longest(*groups.values()) for h in turn if h]

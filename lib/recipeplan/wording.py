@@ -1,0 +1,37 @@
+"""What a recipe's text must and must not say."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from recipeplan.errors import RecipeplanError
+from recipeplan.metrics.ingredients import ingredients_of, short_forms
+from recipeplan.recipes import Procedure
+from recipeplan.words import inflections, words
+
+
+class Wording(NamedTuple):
+    clauses: list[set[str]]  # for each ingredient, the phrases that name it
+    banned: set[str]
+    allowed: set[str]  # the recipe's own words: avoiding "egg" leaves its "eggplant" alone
+
+
+def banned_phrases(avoid: Sequence[str]) -> set[str]:
+    for phrase in avoid:
+        if not words(phrase):
+            raise RecipeplanError(f"cannot avoid {phrase!r}, which has no letter or digit")
+    return {form for phrase in avoid for form in inflections(phrase.strip(" .,;:!?"))}
+
+
+def wording(recipe: Procedure, avoid: Sequence[str] = (), require: bool = False) -> Wording:
+    own_words = words(" ".join([recipe.title, *recipe.ingredients]))
+    clauses = [
+        {
+            phrase
+            for name in names
+            for form in short_forms(tuple(words(name)))
+            for phrase in inflections(" ".join(form))
+        }
+        for names in (ingredients_of(recipe.requirements) if require else [])
+    ]
+    allowed = {form for word in own_words for form in inflections(word)}
+    return Wording(clauses, banned_phrases(avoid), allowed)
