@@ -114,6 +114,7 @@ BROKEN = {
     "title must be text": json.dumps({**RECIPES[1], "title": ["a"]}),
     "nested too deeply": "[" * 100_000,
     "at most 1,048,576 characters": f'{GOOD}\n{{"title": "{"a" * (1 << 20)}"}}',
+    "line 1: neither JSON nor a table": "// exported today\n" + GOOD,
     "no recipes found": " \n",
     "not a text file": b"PK\x03\x04\0\0\0\0",
     "cannot be read": FILES["gzip"][:-20],
@@ -124,6 +125,12 @@ BROKEN = {
 def test_a_broken_file_is_refused_with_its_cause_and_place(tmp_path, message):
     with pytest.raises(RecipeplanError, match=f"recipes.*{message}"):
         read(tmp_path, BROKEN[message])
+
+
+def test_notes_beside_a_table_are_no_recipes_and_a_bare_title_is_pointed_out(tmp_path, caplog):
+    rows = read(tmp_path, "title,ingredients,steps,note\n,,,see below\nTotal,,,\n")
+    assert [row["title"] for row in rows] == ["Total"]
+    assert "line 3: no ingredients and no instructions" in caplog.text
 
 
 @given(st.lists(st.text('a],"{\\', min_size=1, max_size=9), min_size=1, max_size=40))

@@ -78,10 +78,10 @@ def _lines(value: Any, field: str, depth: int = 0) -> list[str]:
     if isinstance(value, str) and not depth:
         value = _cell_items(value, field)
     if isinstance(value, Mapping):  # Recipe1M's {"text": ...}, or schema.org's steps and sections
-        keys = [key for key in ("itemListElement", "text", "name") if value.get(key) is not None]
+        keys = [key for key in ("itemListElement", "text", "name") if key in value]
         if not keys:
             raise BadRecord(f"an item of {field} has no text")
-        return _lines(value[keys[0]], field, depth + 1)
+        return _lines(next((value[key] for key in keys if value[key]), None), field, depth + 1)
     if isinstance(value, list | tuple):
         return [line for item in value for line in _lines(item, field, depth + 1)]
     text = _ADVERTISEMENT.sub("", _scalar(value, field))

@@ -159,13 +159,18 @@ def _table(text: IO[str], head: str) -> Iterator[Located]:
     line = 1
     try:
         header = list(islice(reader, header_row + 1))[-1]
+        known = [header.index(name) for name in match_fields(header).values()]
+        if not known:
+            problem = f"neither JSON nor a table with a recipe's columns (found {header[:12]})"
+            yield "line 1", BadRecord(problem[:200])
+            return
         line = reader.line_num + 1
         for cells in reader:
+            cells += [""] * (len(header) - len(cells))
             if any(cell.strip() for cell in cells[len(header) :]):
                 problem = f"{len(cells)} cells under {len(header)} headings; is a quote missing?"
                 yield f"line {line}", BadRecord(problem)
-            elif any(cell.strip() for cell in cells) and cells != header:
-                cells += [""] * (len(header) - len(cells))
+            elif any(cells[index].strip("` \t\n") for index in known) and cells != header:
                 yield f"line {line}", dict(zip(header, cells, strict=False))
             line = reader.line_num + 1
     except csv.Error as error:

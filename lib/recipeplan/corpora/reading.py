@@ -1,5 +1,6 @@
 """The one reader of users' recipe files."""
 
+import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from recipeplan.corpora.layouts import located_records
 from recipeplan.errors import RecipeplanError, first_line
 
 WHOLE_RECIPE = ("title", "ingredients", "instructions")
+
+log = logging.getLogger(__name__)
 
 
 def existing_file(source: str | Path) -> Path:
@@ -30,9 +33,12 @@ def read_records(
             try:
                 if isinstance(record, BadRecord):
                     raise record
-                yield {**normalise(record, required), "place": place}
+                fields = normalise(record, required)
             except BadRecord as problem:
                 raise RecipeplanError(f"{place}: {problem}") from None
+            if required == WHOLE_RECIPE and not (fields["ingredients"] or fields["instructions"]):
+                log.warning("%s: no ingredients and no instructions; is it a recipe?", place)
+            yield {**fields, "place": place}
             count += 1
     except RecipeplanError:
         raise
