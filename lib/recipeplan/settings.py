@@ -50,7 +50,7 @@ class Decoding:
     """How one set of recipes is decoded."""
 
     method: str
-    max_new_tokens: int = 256
+    max_new_tokens: int = 200
     width: int = 5  # k for top-k, the beam's size, or S in Equation 3
     alpha: float = 0.0  # for plan-aware decoding
     seed: int = 0  # for top-k
@@ -91,7 +91,7 @@ class Settings:
     candidates: int = 5  # S in Equation 3
     top_k: int = 5
     beams: int = 5
-    max_new_tokens: int = 256
+    max_new_tokens: int = 200
     test_recipes: int = 200
     validation_recipes: int = 48
     sampling_seeds: int = 5

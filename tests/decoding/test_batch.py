@@ -5,7 +5,8 @@ import torch
 from recipeplan.decoding.batch import Batch
 
 
-def test_after_any_forks_and_drops_each_row_predicts_as_it_would_alone(model, prompts):
+def test_after_any_forks_and_drops_each_row_predicts_as_it_would_alone(model, prompts, monkeypatch):
+    monkeypatch.setattr("recipeplan.decoding.batch._RECENT_COLUMNS", 2)
     stream, rows = random.Random(0), [list(prompt) for prompt in prompts]
     batch = Batch(model, prompts, new_tokens=12, forks=2)
     for _ in range(12):

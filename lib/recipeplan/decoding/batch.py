@@ -1,5 +1,6 @@
 """A batch of growing sequences: one pass of the language model for each token."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ from torch import Tensor
 
 from recipeplan.decoding.cache import InPlaceCache
 
+_PAD = -1
+_RECENT_COLUMNS = 24
 _SPARE_CANDIDATES = 8  # nearly always enough to replace those that are ruled out
 
 
@@ -33,8 +36,8 @@ class Batch:
         rows, columns = len(prompts) * forks, self._columns + new_tokens
         self._cache = InPlaceCache(model.config.num_hidden_layers, rows, columns)
         self._slots = list(range(len(prompts)))  # where each row sits in the cache
-        self._padding = [self._columns - len(prompt) for prompt in prompts]  # of each slot
-        self._run([[0] * (self._columns - len(prompt)) + list(prompt) for prompt in prompts])
+        self._held = [[_PAD] * (self._columns - len(p)) + list(p) for p in prompts]  # by slot
+        self._run(self._held)
 
     def top(self, k: int) -> list[list[Candidate]]:
         """Each row's k likeliest next tokens, best first."""
@@ -65,22 +68,34 @@ class Batch:
         sources = [self._slots[parent] for parent in parents]
         self._slots = _assign_slots(sources)
         by_slot = sorted(range(len(sources)), key=self._slots.__getitem__)
-        self._padding = [self._padding[sources[row]] for row in by_slot]
-        if moved := [row for row in by_slot if sources[row] != self._slots[row]]:
-            self._cache.copy_rows(
-                self._tensor([sources[row] for row in moved]),
-                self._tensor([self._slots[row] for row in moved]),
-            )
+        self._copy(
+            [(sources[row], slot) for slot, row in enumerate(by_slot) if sources[row] != slot]
+        )
+        self._held = [[*self._held[sources[row]], tokens[row]] for row in by_slot]
         self._columns += 1
         self._run([[tokens[row]] for row in by_slot])
+
+    def _copy(self, moves: list[tuple[int, int]]) -> None:
+        """Sibling beams differ only in their last few tokens, so only those need to be copied."""
+        recent = max(0, self._columns - _RECENT_COLUMNS)
+        groups: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for source, target in moves:
+            old = self._held[target] if target < len(self._held) else []
+            groups[recent if old[:recent] == self._held[source][:recent] else 0].append(
+                (source, target)
+            )
+        for first_column, group in groups.items():
+            sources, targets = self._tensor(group).T
+            self._cache.copy_rows(sources, targets, first_column)
 
     @torch.inference_mode()
     def _run(self, tokens: list[list[int]]) -> None:
         # Positions count from each row's own first token, so left padding shifts nothing.
         columns = torch.arange(self._columns, device=self._device)
-        positions = columns - self._tensor(self._padding)[:, None]  # [slots, columns]
+        padding = self._tensor([held.count(_PAD) for held in self._held])
+        positions = columns - padding[:, None]  # [slots, columns]
         logits = self._model(
-            input_ids=self._tensor(tokens),
+            input_ids=self._tensor(tokens).clamp(min=0),
             attention_mask=positions >= 0,
             position_ids=positions[:, -len(tokens[0]) :].clamp(min=0),
             cache=self._cache,

@@ -37,9 +37,9 @@ class InPlaceCache(Cache):
     def __init__(self, layers: int, max_rows: int, max_columns: int) -> None:
         super().__init__(layers=[_InPlaceLayer(max_rows, max_columns) for _ in range(layers)])
 
-    def copy_rows(self, sources: Tensor, targets: Tensor) -> None:
+    def copy_rows(self, sources: Tensor, targets: Tensor, first_column: int) -> None:
         with torch.inference_mode():
             for layer in self.layers:
                 for buffer in layer.buffers:
-                    used = buffer[:, :, : layer.columns]
+                    used = buffer[:, :, first_column : layer.columns]
                     used.index_copy_(0, targets, used.index_select(0, sources))
