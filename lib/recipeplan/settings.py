@@ -6,7 +6,7 @@ import shlex
 import types
 import typing
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from typing import Any
 
 from recipeplan.errors import RecipeplanError
@@ -110,6 +110,16 @@ class Settings:
         may_be_zero = {"max_recipes", "seed", "plan_samples"}
         counts = [f.name for f in fields(self) if f.type is int and f.name not in may_be_zero]
         check_positive(**{name: getattr(self, name) for name in counts})
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting that can be overridden, by the name that overrides it."""
+        found = {}
+        for name, value in asdict(self).items():
+            if isinstance(value, dict):
+                found |= {f"{name}.{part}": item for part, item in value.items()}
+            elif name not in ("profile", "data"):
+                found[name] = value
+        return found
 
     def changed(self, overrides: Mapping[str, Any]) -> "Settings":
         settings = self

@@ -111,7 +111,7 @@ def _arguments(
 ) -> TrainingArguments:
     batch = settings.batch_size
     at_once = max(size for size in range(1, device_batch_size + 1) if batch % size == 0)
-    return TrainingArguments(
+    arguments = TrainingArguments(
         output_dir=str(checkpoints),
         num_train_epochs=settings.epochs,
         per_device_train_batch_size=at_once,
@@ -130,6 +130,9 @@ def _arguments(
         dataloader_pin_memory=torch.cuda.is_available(),
         report_to="none",
     )
+    # Given several GPUs, the Trainer would multiply the batch, which is part of the stage's key.
+    arguments._n_gpu = min(1, arguments.n_gpu)
+    return arguments
 
 
 def _last_checkpoint(checkpoints: Path) -> str | None:

@@ -1,7 +1,7 @@
 """Saying where a number comes from: one of our runs, or the paper's print."""
 
 import tomllib
-from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from recipeplan.experiments.data import corpus, corpus_name
@@ -23,7 +23,7 @@ METRIC_NAMES = {
 
 def source(run: Run, sample: str) -> str:
     """The line under every table and figure."""
-    changed = f" with changed {', '.join(changes)}" if (changes := _changes(run)) else ""
+    changed = f" with {', '.join(changes)}" if (changes := _changes(run)) else ""
     toy = "Toy result. " if _is_toy(run) else ""
     return f"{toy}Ours: profile {run.settings.profile}{changed}; {corpus_name(run)}; {sample}."
 
@@ -47,9 +47,9 @@ def _is_toy(run: Run) -> bool:
 
 
 def _changes(run: Run) -> list[str]:
-    profile, ignored = (
-        PROFILES[run.settings.profile],
-        ("data", "decode_batch_size", "device_batch_size"),
-    )
-    names = [field.name for field in fields(profile) if field.name not in ignored]
-    return [name for name in names if getattr(run.settings, name) != getattr(profile, name)]
+    defaults = PROFILES[run.settings.profile].flat()
+    return [
+        f"{name}={Path(value).name if name.endswith('.base') else value}"  # a page shows no path
+        for name, value in run.settings.flat().items()
+        if value != defaults[name]
+    ]
