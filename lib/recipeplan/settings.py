@@ -169,7 +169,7 @@ def load_settings(
     if profile == "paper" and not data:
         raise RecipeplanError(
             "the paper profile needs Recipe1M+'s layer1.json: pass DATA=path/to/layer1.json. "
-            "Ask for the file at http://im2recipe.csail.mit.edu (registration is required)"
+            "Its authors give it on request; see https://github.com/torralba-lab/im2recipe"
         )
     pairs = parse_overrides(overrides) if isinstance(overrides, str) else overrides
     return replace(PROFILES[profile], data=data).changed(pairs)
