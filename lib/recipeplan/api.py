@@ -156,7 +156,7 @@ def _with_planner(recipes: Sequence[Procedure], plans: list[list[int]]) -> list[
 
     progress = tqdm(recipes, "planning", unit="recipe", disable=None, leave=False)
     return [
-        plan or shipped.planner().plan([recipe], _DEFAULTS.plan_samples)[0]
+        plan or shipped.planner().plan([recipe], _DEFAULTS.plan_samples, shipped.prior())[0]
         for recipe, plan in zip(progress, plans, strict=True)
     ]
 

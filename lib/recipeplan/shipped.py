@@ -44,6 +44,11 @@ def planner() -> "Planner":
 
 
 @cache
+def prior() -> dict[str, float]:
+    return dict(read_json(folder("prior") / "shares.json"))
+
+
+@cache
 def classifier() -> "StageClassifier":
     from recipeplan.models.classifier import StageClassifier
 

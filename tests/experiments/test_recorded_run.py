@@ -11,11 +11,9 @@ from recipeplan.experiments.data import corpus, ingredients_stage, liu_split, sa
 from recipeplan.experiments.labels import gold_instructions, silver_plans
 from recipeplan.experiments.live import decode_again
 from recipeplan.experiments.outputs import outputs, scores_stage
-from recipeplan.experiments.planning import predicted_plans
+from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import planner_stage
 from recipeplan.locations import RESULTS, SHIPPED
-from recipeplan.models.planner import Planner
 from recipeplan.tagging.tagger import Tagger
 
 
@@ -46,9 +44,9 @@ def test_the_tagger_gives_the_recorded_labels(run):
 
 
 def test_the_planner_gives_the_recorded_plans(run):
-    planner, recipes = Planner(run.folder(planner_stage(run)), run.schema), sample(run, "test")[:4]
+    planner, recipes = load_planner(run), sample(run, "test")[:4]
     recorded = predicted_plans(run, "test")
-    assert planner.plan(recipes, run.settings.plan_samples) == [recorded[r.id] for r in recipes]
+    assert planner(recipes) == [recorded[r.id] for r in recipes]
 
 
 @pytest.mark.parametrize(

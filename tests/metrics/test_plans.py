@@ -5,7 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recipeplan.metrics import plans
-from recipeplan.metrics.fixed_plans import best_fixed_plan, most_common_plan
+from recipeplan.metrics.consensus import (
+    best_fixed_plan,
+    consensus,
+    feature_shares,
+    most_common_plan,
+)
 
 PREDICTED, REFERENCES = [[1, 2, 4, 6], [0, 2, 2]], [[1, 2, 3, 4, 6], [0, 2, 4]]
 PLANS = st.lists(st.lists(st.integers(0, 2), min_size=3, max_size=5), min_size=1, max_size=6)
@@ -36,7 +41,9 @@ def test_equal_histograms_can_hide_wrong_lengths():
 
 
 def test_the_consensus_is_the_plan_nearest_the_others():
-    assert plans.consensus([[5, 5], [1, 2, 3], [1, 2, 3, 4], [2, 3, 4]]) == [1, 2, 3, 4]
+    samples = [[5, 5], [1, 2, 4], [1, 2, 6], [0, 2, 4, 6], [1, 2, 4]]
+    assert consensus(samples, {}, 7) == [1, 2, 4]
+    assert consensus(samples, feature_shares([[1, 2, 6]]), 7) == [1, 2, 6]
     assert most_common_plan([[1], [2, 3], [2, 3]]) == [2, 3]
 
 
@@ -45,5 +52,5 @@ def test_no_plan_of_its_length_beats_the_best_fixed_plan(references):
     def match(plan):
         return sum(plans.ngram_match([plan] * len(references), references, n) for n in (1, 2, 3))
 
-    best = best_fixed_plan(references)
+    best = best_fixed_plan(references, 3)
     assert match(best) == pytest.approx(max(map(match, product(range(3), repeat=len(best)))))

@@ -25,7 +25,7 @@ def trained(tiny_base, toy_recipes, schema, tmp_path_factory):
 
 def test_it_can_return_one_stage_and_six_times_mixing(trained, schema):
     recipes = [Procedure.from_text(title, ["flour"]) for title in ("Bowl", "Mix", "Roast")]
-    assert [schema.named(plan) for plan in Planner(trained, schema).plan(recipes, 0)] == [
+    assert [schema.named(plan) for plan in Planner(trained, schema).plan(recipes, 0, {})] == [
         ["final"],
         ["mixing"] * 6,
         ["pre-processing", "cooking", "final"],

@@ -7,7 +7,7 @@ from recipeplan.experiments.classifying import classified_stage
 from recipeplan.experiments.data import ingredients_stage
 from recipeplan.experiments.labels import labels_stage
 from recipeplan.experiments.outputs import System, outputs_stage, scores, scores_stage
-from recipeplan.experiments.planning import plans_stage
+from recipeplan.experiments.planning import plans_stage, prior_stage, with_greedy_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_stage, generator_stage, planner_stage
 from recipeplan.files import write_json
@@ -78,7 +78,10 @@ def all_stages(run: Run) -> Iterator[Stage]:
     """
     yield from (ingredients_stage(run), labels_stage(run))
     yield from (classifier_stage(run), classified_stage(run))
-    yield from (planner_stage(run), plans_stage(run, "validation"), plans_stage(run, "test"))
+    yield from (planner_stage(run), prior_stage(run))
+    yield from (plans_stage(run, "validation"), plans_stage(run, "test"))
+    if run.settings.plan_samples:
+        yield plans_stage(with_greedy_plans(run), "test")
     yield generator_stage(run)
     for system in sweep(run).values():
         yield from (outputs_stage(run, system), scores_stage(run, system))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from recipeplan.experiments.data import sample
 from recipeplan.experiments.liu import chosen_alpha, plan_aware
 from recipeplan.experiments.outputs import System, plans, writer
+from recipeplan.experiments.planning import load_planner
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import planner_stage
 from recipeplan.recipes import Procedure
 from recipeplan.tagging.tagger import Tagger
 
@@ -44,15 +44,10 @@ class Explained:
 def explain(run: Run, recipe: Procedure, plan: Sequence[str] | None = None) -> Explained:
     """Plan-aware decoding of one recipe, with every choice that it made."""
     from recipeplan.decoding.plan_aware import Decision
-    from recipeplan.models.planner import Planner
 
     recipe.check_prompt()
-    settings, alpha = run.settings, chosen_alpha(run)
-    if plan:
-        ids = run.schema.ids(plan)
-    else:
-        planner = Planner(run.folder(planner_stage(run)), run.schema, settings.precision)
-        (ids,) = planner.plan([recipe], settings.plan_samples, settings.seed)
+    alpha = chosen_alpha(run)
+    ids = run.schema.ids(plan) if plan else load_planner(run)([recipe])[0]
     trace: list[Decision] = []
     author = writer(run)
     ((written,),) = author.write([recipe], [ids], plan_aware(run, alpha), 1, trace)

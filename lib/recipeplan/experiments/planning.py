@@ -1,15 +1,41 @@
 """The planner's plans for the held-out splits."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
 
 from recipeplan.experiments.data import liu_split, sample, sample_size
+from recipeplan.experiments.labels import labels_stage, silver_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import planner_stage
-from recipeplan.files import append_rows, resume_rows
+from recipeplan.files import append_rows, resume_rows, write_json
+from recipeplan.metrics.consensus import feature_shares
 from recipeplan.recipes import Procedure
 from recipeplan.store import Stage
+
+
+def prior_stage(run: Run) -> Stage:
+    def build(folder: Path) -> None:
+        shares = feature_shares(list(silver_plans(run, "train").values()))
+        write_json(
+            folder / "shares.json", {name: round(shares[name], 6) for name in sorted(shares)}
+        )
+
+    return Stage("prior", 1, {}, build, [labels_stage(run)])
+
+
+def load_planner(run: Run) -> Callable[[Sequence[Procedure]], list[list[int]]]:
+    from recipeplan.models.planner import Planner
+
+    settings, prior = run.settings, run.json(prior_stage(run), "shares.json")
+    planner = Planner(run.folder(planner_stage(run)), run.schema, settings.precision)
+    return lambda recipes: planner.plan(recipes, settings.plan_samples, prior, settings.seed)
+
+
+def with_greedy_plans(run: Run) -> Run:
+    return replace(run, settings=replace(run.settings, plan_samples=0))
 
 
 def plans_stage(run: Run, split: str) -> Stage:
@@ -17,9 +43,7 @@ def plans_stage(run: Run, split: str) -> Stage:
     settings = run.settings
 
     def build(folder: Path) -> None:
-        from recipeplan.models.planner import Planner
-
-        planner = Planner(run.folder(planner_stage(run)), run.schema, settings.precision)
+        planner = load_planner(run)
         if split == "test":
             recipes = [Procedure.from_text(**row) for row in liu_split(run, split)]
         else:
@@ -29,7 +53,7 @@ def plans_stage(run: Run, split: str) -> Stage:
         starts = range(len(resume_rows(path)), len(recipes), size)
         for start in tqdm(starts, f"Planning {split}", unit="batch", disable=None):
             batch = recipes[start : start + size]
-            plans = planner.plan(batch, settings.plan_samples, settings.seed)
+            plans = planner(batch)
             append_rows(path, ({"id": r.id, "plan": p} for r, p in zip(batch, plans, strict=True)))
 
     inputs = {
@@ -38,7 +62,7 @@ def plans_stage(run: Run, split: str) -> Stage:
         "samples": settings.plan_samples,
         "seed": settings.seed,
     }
-    return Stage("plans", 1, inputs, build, [planner_stage(run)])
+    return Stage("plans", 1, inputs, build, [planner_stage(run), prior_stage(run)])
 
 
 def predicted_plans(run: Run, split: str) -> dict[str, list[int]]:

@@ -10,7 +10,7 @@ from recipeplan.experiments.run import Run
 from recipeplan.locations import RESULTS, SHIPPED
 from recipeplan.store import MANIFEST, Stage, read_manifest
 
-SHIPPED_STAGES = ("generator", "planner", "classifier", "ingredients", "alpha")
+SHIPPED_STAGES = ("generator", "planner", "prior", "classifier", "ingredients", "alpha")
 
 
 def reproduce(run: Run) -> None:

@@ -13,7 +13,7 @@ from recipeplan.experiments.outputs import System, outputs, scores
 from recipeplan.experiments.planning import predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.metrics import plans as plan_metrics
-from recipeplan.metrics.fixed_plans import best_fixed_plan, most_common_plan
+from recipeplan.metrics.consensus import best_fixed_plan, most_common_plan
 from recipeplan.metrics.score import Score
 from recipeplan.metrics.scoring import METRICS, per_recipe, total
 from recipeplan.metrics.statistics import SignTest, bootstrap, mean_score, sign_test
@@ -57,7 +57,7 @@ def fixed_plans(run: Run) -> dict[str, list[int]]:
     training = list(silver_plans(run, "train").values())
     return {
         "Most common plan": most_common_plan(training),
-        "Best fixed plan": best_fixed_plan(training),
+        "Best fixed plan": best_fixed_plan(training, len(run.schema.names)),
     }
 
 

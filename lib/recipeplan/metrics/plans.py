@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from statistics import fmean
-from typing import Any
 
 Plan = Sequence[Hashable]
 ORDERS = (1, 2, 3)
@@ -63,25 +62,7 @@ def wrong_length(predicted: Sequence[Plan], references: Sequence[Plan]) -> float
 
 def ngram_f1(plan: Plan, reference: Plan) -> float:
     """The mean F1 of unigrams, bigrams and trigrams. Unlike a precision, it favours no length."""
-    return _f1(_all_ngrams(plan), _all_ngrams(reference))
-
-
-def consensus(plans: Sequence[list[int]]) -> list[int]:
-    """The plan with the best n-gram F1 against the others: minimum Bayes risk decoding."""
-    grams = [_all_ngrams(plan) for plan in plans]
-
-    def agreement(index: int) -> float:
-        return sum(_f1(grams[index], other) for other in grams[:index] + grams[index + 1 :])
-
-    return plans[max(range(len(plans)), key=agreement)]
-
-
-def _all_ngrams(plan: Plan) -> list[Counter[tuple[Hashable, ...]]]:
-    return [ngrams(plan, n) for n in ORDERS]
-
-
-def _f1(ours: Sequence[Counter[Any]], theirs: Sequence[Counter[Any]]) -> float:
-    pairs = zip(ours, theirs, strict=True)
+    pairs = ((ngrams(plan, n), ngrams(reference, n)) for n in ORDERS)
     return fmean(200 * (a & b).total() / max(1, a.total() + b.total()) for a, b in pairs)
 
 

@@ -1,7 +1,7 @@
 """The content planner: Equation 1 of Liu et al."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from transformers import AutoModelForSeq2SeqLM
 
 from recipeplan.corpora.splits import MAX_INSTRUCTIONS
 from recipeplan.markup import planner_source
-from recipeplan.metrics.plans import consensus
+from recipeplan.metrics.consensus import consensus
 from recipeplan.models.loading import check_schema, load_trained
 from recipeplan.models.tokens import padded, plain_tokenizer, token_ids
 from recipeplan.recipes import Procedure
@@ -50,9 +50,12 @@ class Planner:
         self._choices = torch.tensor(choices, device=self._model.device)
         self._end = len(choices) - 1
 
-    def plan(self, recipes: Sequence[Procedure], samples: int, seed: int = 0) -> list[list[int]]:
+    def plan(
+        self, recipes: Sequence[Procedure], samples: int, prior: Mapping[str, float], seed: int = 0
+    ) -> list[list[int]]:
         """The consensus of ``samples`` sampled plans for each recipe; with 0, the greedy plan."""
-        return [consensus(plans) for plans in self.sample(recipes, samples, seed)]
+        drawn = self.sample(recipes, samples, seed)
+        return [consensus(plans, prior, self._end) if samples else plans[0] for plans in drawn]
 
     @torch.inference_mode()
     def sample(
