@@ -16,7 +16,12 @@ html:
     <a href="https://creativecommons.org/licenses/by-sa/4.0/">CC BY-SA 4.0</a>.
 
 sphinx:
+  extra_extensions: [recipeplan.book.mathml]
   config:
+    html_math_renderer: mathml
+    numfig: false # our numbers would clash with the paper's
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
     html_static_path: [chapters/_static]
     html_css_files: [book.css]
     myst_heading_anchors: 2

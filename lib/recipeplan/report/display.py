@@ -86,5 +86,5 @@ def steps_table(
 
 
 def _show(html: str) -> None:
-    # MathJax would otherwise typeset whatever stands between two dollar signs in a recipe.
+    # In JupyterLab, MathJax would otherwise typeset the text between two dollar signs.
     display(HTML(f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'))

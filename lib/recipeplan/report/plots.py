@@ -6,6 +6,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from recipeplan.experiments.live import Explained
 from recipeplan.recipes import Procedure
@@ -33,58 +34,42 @@ def _canvas(source: str, height: float) -> Figure:
 
 def decoding_step(recipe: Procedure, explained: Explained, schema: Schema, source: str) -> Figure:
     """Above, the input, the plan and the text so far. Below, Equation 3 at one token."""
-    choice, canvas = explained.turning_point, _canvas(source, 4.8)
-    axes = canvas.subplot_mosaic([["flow"] * 3, ["0", "1", "2"]], height_ratios=[1.1, 1])
-    _draw_flow(axes["flow"], recipe, explained, schema)
+    choice, canvas = explained.turning_point, _canvas(source, 4.4)
+    above, below = canvas.subfigures(2, 1).flat
+    _draw_flow(above.subplots(), recipe, explained, schema)
     panels = {
         "Generator: p(token)": (choice.generator, OURS),
         f"Classifier: p({choice.stage})": (choice.classifier, schema.colours[choice.stage]),
         "Equation 3: the product": (choice.product, "#222222"),
     }
-    rows = range(len(choice.candidates))
-    for index, (title, (values, colour)) in enumerate(panels.items()):
-        panel, best = axes[str(index)], values.index(max(values))
-        bars = panel.barh(
-            rows, values, color=[colour if row == best else "#CCCCCC" for row in rows]
-        )
-        panel.bar_label(bars, fmt="%.2f", padding=2, fontsize=9)
+    rows, axes = range(len(choice.candidates)), below.subplots(1, 3, sharey=True)
+    for panel, (title, (values, colour)) in zip(axes, panels.items(), strict=True):
+        colours = [colour if row == values.index(max(values)) else "#CCCCCC" for row in rows]
+        panel.bar_label(panel.barh(rows, values, color=colours), fmt="%.3f", padding=2, fontsize=9)
         panel.set(title=title, xlim=(0, max(values) * 1.3), xticks=[])
-        panel.set_yticks(rows, choice.candidates)
-        panel.invert_yaxis()
         panel.grid(False)
+    axes[0].set_yticks(rows, choice.candidates)
+    axes[0].invert_yaxis()
     return canvas
 
 
 def _draw_flow(axes: Any, recipe: Procedure, explained: Explained, schema: Schema) -> None:
-    choice, plan = explained.turning_point, explained.plan
+    choice, plan, indent = explained.turning_point, explained.plan, 0.14
     axes.set_axis_off()
-
-    def row(height: float, label: str, text: str = "") -> None:
-        axes.text(-0.06, height, label, weight="bold", va="center")
-        axes.text(0.1, height, textwrap.fill(text, 78, max_lines=3, placeholder=" …"), va="center")
-
-    row(0.9, "Input", f"{recipe.title}: {'; '.join(recipe.ingredients)}")
-    row(0.56, "Planner")
-    width = 0.9 / max(len(plan), 6)
-    for position, stage in enumerate(plan):
-        is_current = position == min(choice.step, len(plan) - 1)
-        box = {
-            "facecolor": schema.colours[stage] + "66",
-            "edgecolor": "black" if is_current else "none",
-        }
-        label = stage.replace("-", "-\n") if len(plan) <= 8 else stage[:4]
-        axes.text(
-            0.1 + width * (position + 0.5),
-            0.56,
-            label,
-            ha="center",
-            va="center",
-            fontsize=8,
-            bbox=box,
-        )
     so_far = " ".join([*explained.instructions[: choice.step], choice.prefix]).strip()
-    row(0.2, "Generator", f"{'… ' * (len(so_far) > 200)}{so_far[-200:]} [next token?]".strip())
-    for top in (0.82, 0.48):
-        axes.annotate(
-            "", (-0.02, top - 0.19), (-0.02, top), arrowprops={"arrowstyle": "->", "color": "black"}
-        )
+    for height, label, text in [
+        (0.85, "Input", f"{recipe.title}: {'; '.join(recipe.ingredients)}"),
+        (0.52, "Plan", ""),
+        (0.19, "Text so far", f"{'… ' * (len(so_far) > 200)}{so_far[-200:]} [next token?]"),
+    ]:
+        axes.text(0, height, label, weight="bold", va="center")
+        wrapped = textwrap.fill(text.strip(), 84, max_lines=3, placeholder=" …")
+        axes.text(indent, height, wrapped, va="center")
+    width = (1 - indent) / max(len(plan), 6)
+    for position, stage in enumerate(plan):
+        left = indent + width * position
+        outline = "black" if position == min(choice.step, len(plan) - 1) else "none"
+        colour = schema.colours[stage] + "66"
+        axes.add_patch(Rectangle((left, 0.42), 0.94 * width, 0.2, fc=colour, ec=outline, lw=1.5))
+        label = stage.replace("-", "-\n") if len(plan) <= 8 else stage.split("-")[0][:5]
+        axes.text(left + 0.47 * width, 0.52, label, ha="center", va="center", fontsize=8)

@@ -47,7 +47,7 @@ class Tagger:
             yield Tag(self.schema.verbs.get(verb, self.schema.fallback), verb)
 
     def main_verb(self, sentence: Sequence[Word]) -> str:
-        """The schema's entry for the first main-clause verb that it lists, or ""."""
+        """The first main-clause verb that the schema lists, if any."""
         for position in imperatives(sentence, self._known):
             if verb := self._entry(sentence, position):
                 return verb
