@@ -113,7 +113,7 @@ class Settings:
 
     def flat(self) -> dict[str, Any]:
         """Every setting that can be overridden, by the name that overrides it."""
-        found = {}
+        found: dict[str, Any] = {}
         for name, value in asdict(self).items():
             if isinstance(value, dict):
                 found |= {f"{name}.{part}": item for part, item in value.items()}

@@ -8,12 +8,14 @@ import torch
 from transformers import AutoModelForSequenceClassification
 
 from recipeplan.models.loading import check_schema, load_trained
+from recipeplan.models.packing import pack_linear_layers
 from recipeplan.models.tokens import padded, plain_tokenizer
+from recipeplan.models.unpadded import distilbert_logits
 from recipeplan.stages import Schema
 
 MAX_TOKENS = 48  # the main verb comes early, so the rest of a longer instruction is not read
 _MEMO_SIZE = 200_000
-_TOKENS_PER_PASS = {"cpu": 256, "cuda": 16384}  # a CPU gains more from less padding than from size
+_TOKENS_PER_PASS = {"cpu": 768, "cuda": 16384}  # a CPU's activations should stay in its cache
 
 
 class InstructionEncoder:
@@ -33,6 +35,7 @@ class StageClassifier:
         )
         self._encode, self._pad = InstructionEncoder(tokenizer), tokenizer.pad_token_id
         self._memo: dict[tuple[int, ...], list[float]] = {}  # steps often start alike
+        pack_linear_layers(self._model)
 
     def log_probs(self, texts: Sequence[str]) -> list[list[float]]:
         """The log probability of every stage, for each text."""
@@ -52,6 +55,9 @@ class StageClassifier:
     @torch.inference_mode()
     def _classify(self, inputs: Sequence[tuple[int, ...]]) -> list[list[float]]:
         ids = padded(inputs, self._pad).to(self._model.device)
-        logits = self._model(input_ids=ids, attention_mask=ids != self._pad).logits
+        if self._model.config.model_type == "distilbert":
+            logits = distilbert_logits(self._model, ids, ids != self._pad)
+        else:
+            logits = self._model(input_ids=ids, attention_mask=ids != self._pad).logits
         scores: list[list[float]] = logits.float().log_softmax(-1).tolist()
         return scores

@@ -35,7 +35,8 @@ def _canvas(source: str, height: float) -> Figure:
 def decoding_step(recipe: Procedure, explained: Explained, schema: Schema, source: str) -> Figure:
     """Above, the input, the plan and the text so far. Below, Equation 3 at one token."""
     choice, canvas = explained.turning_point, _canvas(source, 4.4)
-    above, below = canvas.subfigures(2, 1).flat
+    grid = canvas.add_gridspec(2, 1)
+    above, below = (canvas.add_subfigure(grid[row]) for row in range(2))
     _draw_flow(above.subplots(), recipe, explained, schema)
     panels = {
         "Generator: p(token)": (choice.generator, OURS),
