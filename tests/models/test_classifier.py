@@ -1,9 +1,12 @@
 import pytest
-from transformers import AutoTokenizer
+import torch
+from transformers import AutoTokenizer, DistilBertConfig, DistilBertForSequenceClassification
 
 from recipeplan import shipped
 from recipeplan.models.classifier import StageClassifier
 from recipeplan.models.tasks import classifier_task
+from recipeplan.models.tokens import padded
+from recipeplan.models.unpadded import distilbert_logits
 
 
 def test_its_training_data_holds_proper_prefixes(toy_recipes, schema):
@@ -27,3 +30,13 @@ def test_a_text_scores_the_same_alone_and_beside_longer_ones(schema):
     for found, expected in zip(together.log_probs(texts), alone, strict=True):
         assert found == pytest.approx(expected, abs=1e-3)
     assert schema.named(together.predict(texts[::2])) == ["cooking", "mixing"]
+
+
+def test_skipping_padding_changes_no_logit():
+    torch.manual_seed(0)
+    config = DistilBertConfig(
+        vocab_size=20, dim=16, hidden_dim=24, n_layers=3, n_heads=2, initializer_range=0.3
+    )
+    model = DistilBertForSequenceClassification(config).eval()
+    ids = padded([[1, 5, 2], [1, 7, 8, 9, 3, 2], [1, 2]], 0)
+    torch.testing.assert_close(distilbert_logits(model, ids, ids != 0), model(ids, ids != 0).logits)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from recipeplan.decoding.batch import Batch, Candidate, Output
+from recipeplan.decoding.batch import Candidate, Output, open_batch
 from recipeplan.decoding.constraints import Constraints, Progress
 
 
@@ -84,7 +84,9 @@ def search(
     model: Any, prompts: Sequence[Sequence[int]], searches: Sequence[BeamSearch]
 ) -> list[Output]:
     """Run one search for each prompt, all in one batch."""
-    batch = Batch(model, prompts, max(s.limit for s in searches), max(s.beams for s in searches))
+    batch = open_batch(
+        model, prompts, max(s.limit for s in searches), max(s.beams for s in searches)
+    )
     rows = [(one, hypothesis) for one in searches for hypothesis in one.running]
 
     def allows(row: int, token: int) -> bool:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Container, Sequence
 from typing import Any, Protocol
 
-from recipeplan.decoding.batch import Batch, Candidate, Output
+from recipeplan.decoding.batch import Candidate, Output, open_batch
 from recipeplan.decoding.constraints import Constraints, Progress
 
 
@@ -25,7 +25,7 @@ def decode(
     bans: Sequence[Constraints] = (),  # none, or one for each prompt
 ) -> list[Output]:
     """Continue each prompt until a stop token, or for as many tokens as its limit."""
-    batch = Batch(model, prompts, max(limits))
+    batch = open_batch(model, prompts, max(limits))
     written: list[list[int]] = [[] for _ in prompts]
     rows = list(range(len(prompts)))
     progress = [Progress() for _ in bans]
