@@ -27,7 +27,7 @@ lab: $(INSTALLED)
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter lab chapters
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

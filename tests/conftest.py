@@ -71,3 +71,22 @@ def tiny_base(tmp_path_factory):
         return str(folder)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def any_model(tmp_path_factory):
+    """The folder of a random chat model that has never seen a recipe or a separator."""
+    import torch
+    from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
+
+    from recipeplan.settings import DEFAULT_MODEL
+
+    torch.manual_seed(0)
+    folder, tokenizer = tmp_path_factory.mktemp("any"), AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    config = LlamaConfig(
+        vocab_size=len(tokenizer) + 8, num_attention_heads=2, initializer_range=0.5, **sizes
+    )
+    for part in (LlamaForCausalLM(config), tokenizer):
+        part.save_pretrained(folder)
+    return folder

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -18,7 +19,9 @@ TOAST = {
     "ingredients": ["bread"],
     "instructions": ["Toast it well."],
 }
-GENERATE = ["generate", "--title", "Leek Soup", "--ingredient", "2 leeks"]
+PAPERS = ["--model", "small", "--method", "plan-aware"]
+LEEKS = ["--title", "Leek Soup", "--ingredient", "2 leeks"]
+GENERATE = ["generate", *PAPERS, *LEEKS]
 
 
 @pytest.fixture
@@ -59,6 +62,12 @@ def test_generate_follows_a_given_plan_and_warns_of_the_cap(run):
     assert "'Leek Soup' was cut off at the length cap" in err
 
 
+def test_by_default_there_is_one_sentence_for_each_stage(run):
+    status, out, err = run("generate", *LEEKS, "--plan", "pre-processing,final")
+    assert (status, err) == (0, "")
+    assert re.fullmatch(r"(.+\n){2} 1\. \[pre-processing\] .+\.\n 2\. \[final\] .+[.!]\n", out)
+
+
 def test_generate_avoids_words_and_lists_the_ingredients_left_out(run):
     _, out, err = run(*GENERATE, "--avoid", "leek,salt", "--json", "--max-new-tokens", 30)
     assert "leek" not in " ".join(json.loads(out)["instructions"]).lower()
@@ -67,7 +76,7 @@ def test_generate_avoids_words_and_lists_the_ingredients_left_out(run):
 
 def test_generated_json_keeps_its_order_and_can_be_scored(run, jsonl, tmp_path):
     references = jsonl("references", TOAST, {**SOUP, "plan": ["mixing"]})
-    _, out, _ = run("generate", "--input", references, "--json", "--max-new-tokens", 12)
+    _, out, _ = run("generate", *PAPERS, "--input", references, "--json", "--max-new-tokens", 12)
     toast, soup = map(json.loads, out.splitlines())
     assert list(toast) == ["id", "title", "ingredients", "plan", "instructions"]
     assert (toast["id"], soup["plan"]) == ("toast", ["mixing"])
@@ -97,6 +106,8 @@ def test_score_pairs_by_id_and_prefers_the_prediction_s_plan(run, jsonl):
         ([*GENERATE, "--alpha", "1.5"], "alpha must be a number from 0 to 1"),
         ([*GENERATE, "--avoid", " "], "cannot avoid ' '"),
         ([*GENERATE, "--method", "best"], "unknown method 'best'"),
+        ([*GENERATE, "--plan", "final", "--plan-in-prompt"], "cannot be told a plan"),
+        ([*GENERATE, "--plan", "final", "--method", "strict", "--max-new-tokens", 5], "needs 12"),
         ([*GENERATE, "--batch-size", "0"], "batch_size must be more than 0"),
         ([*GENERATE, "--model", "./no/such/folder"], "could not load the model"),
         ([*GENERATE, "--ingredient", "salt " * 1000], "too long"),

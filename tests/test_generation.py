@@ -3,7 +3,7 @@ import re
 import pytest
 import torch
 
-from recipeplan import generation, shipped
+from recipeplan import generate_all, generation, shipped
 from recipeplan.generation import Writer
 from recipeplan.recipes import Procedure
 from recipeplan.settings import METHODS, Decoding
@@ -12,22 +12,22 @@ PLANS = [[4, 6], [1, 2, 4]]
 
 
 def written(recipes, decoding, batch_size):
-    writer = Writer(shipped.generator(), shipped.classifier())
+    writer = Writer(shipped.generator(), shipped.guide())
     return sorted(
         item for batch in writer.write(recipes, PLANS, decoding, batch_size) for item in batch
     )
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["beam", "plan-aware"])
 def test_a_short_and_a_long_prompt_give_the_same_text_alone_and_batched(short_and_long, method):
-    decoding = Decoding(method, 24, width=3, alpha=0.5)
+    decoding = Decoding(method, 10, width=3, alpha=0.5)
     assert written(short_and_long, decoding, 64) == written(short_and_long, decoding, 1)
 
 
 def test_at_alpha_0_the_real_models_decode_greedily(short_and_long):
-    greedy = written(short_and_long, Decoding("greedy", 24), 2)
-    assert written(short_and_long, Decoding("plan-aware", 24, alpha=0), 2) == greedy
-    assert written(short_and_long, Decoding("plan-aware", 24, alpha=0.9), 2) != greedy
+    greedy = written(short_and_long, Decoding("greedy", 8), 2)
+    assert written(short_and_long, Decoding("plan-aware", 8, alpha=0), 2) == greedy
+    assert written(short_and_long, Decoding("plan-aware", 8, alpha=0.9), 2) != greedy
 
 
 def test_after_running_out_of_memory_it_goes_on_with_smaller_batches(short_and_long, monkeypatch):
@@ -44,10 +44,10 @@ def test_after_running_out_of_memory_it_goes_on_with_smaller_batches(short_and_l
 
 def text_of(method, ingredients, avoid=()):
     writer, recipe = (
-        Writer(shipped.generator(), shipped.classifier()),
+        Writer(shipped.generator(), shipped.guide()),
         Procedure.from_text("Dip", ingredients),
     )
-    ((output,),) = writer.write([recipe], [[2]], Decoding(method, 30, alpha=0.5), 8, avoid=avoid)
+    ((output,),) = writer.write([recipe], [[2]], Decoding(method, 18, 2, 0.5), 8, avoid=avoid)
     return " ".join(output.instructions)
 
 
@@ -62,3 +62,14 @@ def test_a_ban_does_not_block_a_longer_ingredient():
     assert "eggplant" in text_of("greedy", ["1 eggplant"], ["eggs"])
     text = text_of("neurologic", ["8 oz cream cheese", "1 cup cream"], ["cream"])
     assert text.count("cream") == text.count("cream cheese") > 0
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_decodes_any_model_alike_alone_and_batched(any_model, short_and_long, method):
+    def texts(size):
+        options = {"method": method, "alpha": 0.5, "max_new_tokens": 12, "batch_size": size}
+        found = generate_all(short_and_long, plans=[["final"]] * 2, model=any_model, **options)
+        return [generation.instructions for generation in found]
+
+    assert texts(64) == texts(1)
+    assert all(texts(64))

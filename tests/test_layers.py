@@ -9,12 +9,12 @@ from recipeplan.locations import PACKAGE
 LAYERS = [
     "errors words files locations provenance requirements recipes stages markup settings store",
     "corpora tagging metrics",
-    "models training wording",
+    "models training wording critic scorers",
     "decoding",
     "generation shipped",
     "experiments",
     "report",
-    "api console commands cli notebook book __init__ __main__",
+    "api processor console commands cli notebook book __init__ __main__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 

@@ -1,13 +1,19 @@
 """Plan-aware recipe generation. The names in ``__all__`` are the whole public API."""
 
+from typing import TYPE_CHECKING, Any
+
 from recipeplan.api import Generation, generate, generate_all, read_recipes, score, tag
 from recipeplan.errors import RecipeplanError
 from recipeplan.metrics.score import Score
 from recipeplan.recipes import Method, Procedure, Requirement
 
+if TYPE_CHECKING:
+    from recipeplan.processor import PlanLogitsProcessor
+
 __all__ = [
     "Generation",
     "Method",
+    "PlanLogitsProcessor",
     "Procedure",
     "RecipeplanError",
     "Requirement",
@@ -18,3 +24,11 @@ __all__ = [
     "score",
     "tag",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "PlanLogitsProcessor":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from recipeplan.processor import PlanLogitsProcessor  # it needs torch, which is slow to import
+
+    return PlanLogitsProcessor

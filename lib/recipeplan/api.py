@@ -8,13 +8,24 @@ from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError
 from recipeplan.metrics.score import Score
 from recipeplan.recipes import Procedure
-from recipeplan.settings import Decoding, Settings, check_positive
+from recipeplan.scorers import Scorer
+from recipeplan.settings import (
+    DEFAULT_METHOD,
+    DEFAULT_MODEL,
+    GUIDED_METHODS,
+    STRICT_ALPHA,
+    STRICT_BEAMS,
+    Decoding,
+    Settings,
+    check_positive,
+)
 from recipeplan.stages import cooking_schema
 from recipeplan.tagging.tagger import Tagger
 from recipeplan.wording import banned_phrases
 
 _DEFAULTS = Settings()
 _BATCHES_PER_CHUNK = 4  # recipes are sorted by length within a chunk, and returned in order
+_DEFAULT_TOKENS, _TOKENS_PER_STAGE = 512, 32  # the default cap grows with a very long plan
 
 
 @dataclass(frozen=True)
@@ -48,14 +59,20 @@ def generate(
     ingredients: Iterable[str],
     *,
     plan: Sequence[str] | None = None,
-    method: str = "plan-aware",
-    model: str | Path = "small",
+    method: str = DEFAULT_METHOD,
+    model: str | Path = DEFAULT_MODEL,
     alpha: float | None = None,
     avoid: Sequence[str] = (),
     seed: int = 0,
-    max_new_tokens: int = _DEFAULTS.max_new_tokens,
+    max_new_tokens: int | None = None,
+    scorer: Scorer | None = None,
+    plan_in_prompt: bool = False,
 ) -> Generation:
-    """One recipe. Without a ``plan``, the planner makes one."""
+    """One recipe. Without a ``plan``, the planner makes one.
+
+    ``scorer(steps, stages)`` replaces the stage classifier: it gives the probability that each
+    partial step is of its stage.
+    """
     (generation,) = generate_all(
         [Procedure.from_text(title, ingredients)],
         plans=[plan],
@@ -65,6 +82,8 @@ def generate(
         avoid=avoid,
         seed=seed,
         max_new_tokens=max_new_tokens,
+        scorer=scorer,
+        plan_in_prompt=plan_in_prompt,
     )
     return generation
 
@@ -73,33 +92,41 @@ def generate_all(
     recipes: Sequence[Procedure],
     *,
     plans: Sequence[Sequence[str] | None] | None = None,
-    method: str = "plan-aware",
-    model: str | Path = "small",
+    method: str = DEFAULT_METHOD,
+    model: str | Path = DEFAULT_MODEL,
     alpha: float | None = None,
     avoid: Sequence[str] = (),
     seed: int = 0,
-    max_new_tokens: int = _DEFAULTS.max_new_tokens,
+    max_new_tokens: int | None = None,
+    scorer: Scorer | None = None,
+    plan_in_prompt: bool = False,
     batch_size: int = _DEFAULTS.decode_batch_size,
 ) -> Iterator[Generation]:
     """Many recipes, in order, as they are ready. Every input is checked before any is decoded."""
     from recipeplan import shipped
 
     check_positive(batch_size=batch_size)
-    alpha = shipped.alpha() if alpha is None else alpha
-    decoding = Decoding(method, max_new_tokens, alpha=alpha, seed=seed)
     given = _plan_ids(plans, len(recipes))
+    if max_new_tokens is None:
+        max_new_tokens = max([_DEFAULT_TOKENS, *(_TOKENS_PER_STAGE * len(plan) for plan in given)])
+    decoding = _decoding(method, max_new_tokens, alpha, seed)
+    if scorer is not None and method not in GUIDED_METHODS:
+        raise RecipeplanError(f"{method} uses no scorer; choose {' or '.join(GUIDED_METHODS)}")
     avoid = list(_not_one_string("avoid", avoid))
     banned_phrases(avoid)
     for recipe in recipes:
         recipe.check_prompt()
 
     from recipeplan.generation import Writer
-    from recipeplan.models.generator import Generator
 
-    generator = shipped.generator() if model == shipped.SMALL else Generator(model)
-    for recipe in recipes:
-        generator.prompt(recipe)
-    writer = Writer(generator, shipped.classifier() if method == "plan-aware" else None)
+    writer = Writer(
+        shipped.generator(model),
+        shipped.guide(scorer) if method in GUIDED_METHODS else None,
+        shipped.lexicon(),
+        cooking_schema().names if plan_in_prompt else (),
+    )
+    for recipe, plan in zip(recipes, given, strict=True):
+        writer.order(recipe, plan, decoding)
 
     def chunks() -> Iterator[Generation]:
         size = batch_size * _BATCHES_PER_CHUNK
@@ -146,6 +173,18 @@ def score(
     names = METRICS if metrics is None else list(_not_one_string("metrics", metrics))
     rows = score_recipes(pairs, shipped.lexicon(), Tagger(), names)
     return {name: total([rows], name) for name in names}
+
+
+def _decoding(method: str, max_new_tokens: int, alpha: float | None, seed: int) -> Decoding:
+    from recipeplan import shipped
+
+    if method == "strict":
+        return Decoding(
+            method, max_new_tokens, STRICT_BEAMS, STRICT_ALPHA if alpha is None else alpha
+        )
+    if alpha is None:
+        alpha = shipped.alpha() if method == "plan-aware" else 0.0
+    return Decoding(method, max_new_tokens, alpha=alpha, seed=seed)
 
 
 def _with_planner(recipes: Sequence[Procedure], plans: list[list[int]]) -> list[list[int]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from recipeplan import commands
 from recipeplan.console import run_command
-from recipeplan.settings import METHODS, Settings
+from recipeplan.settings import DEFAULT_METHOD, DEFAULT_MODEL, METHODS, Settings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -39,16 +39,18 @@ def parser() -> argparse.ArgumentParser:
     add("--ingredient", action="extend", nargs="+", metavar="LINE", help="repeat for each line")
     add("--input", metavar="FILE", help="many titles with ingredients, in place of the two above")
     add("--plan", metavar="STAGES", help="such as mixing,cooking,final (default: the planner's)")
-    add("--method", default="plan-aware", help=f"{', '.join(METHODS)} (default: %(default)s)")
-    add("--model", default="small", help="a hub id, a folder, or small for the shipped GPT-2")
-    add("--alpha", type=float, help="the plan's weight, 0 to 1 (default: the recorded run's)")
+    add("--method", default=DEFAULT_METHOD, help=f"{', '.join(METHODS)} (default: %(default)s)")
+    add(
+        "--model",
+        default=DEFAULT_MODEL,
+        help="a hub id, a folder, or small for the shipped GPT-2 (default: %(default)s)",
+    )
+    add("--alpha", type=float, help="the plan's weight, 0 to 1 (default: the method's own)")
+    add("--plan-in-prompt", action="store_true", help="also state the plan in the prompt")
     add("--avoid", action="append", default=[], metavar="WORD", help="keep it and its plural out")
     add("--seed", type=int, default=0, help="for top-k sampling (default: %(default)s)")
-    for flag, default, meaning in [
-        ("--max-new-tokens", Settings.max_new_tokens, "the length cap"),
-        ("--batch-size", Settings.decode_batch_size, "sequences decoded at once"),
-    ]:
-        add(flag, type=int, default=default, metavar="N", help=f"{meaning} (default: %(default)s)")
+    add("--max-new-tokens", type=int, metavar="N", help="the length cap (default: 512)")
+    add("--batch-size", **_count(Settings.decode_batch_size, "sequences decoded at once"))
     add("--json", action="store_true", help="print one JSON line for each recipe")
 
     add = subcommand(commands.score, "Score predicted instructions against references.")
@@ -60,3 +62,12 @@ def parser() -> argparse.ArgumentParser:
     add = subcommand(commands.convert, "Print a recipe file as JSON Lines.")
     add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not")
     return root
+
+
+def _count(default: int, meaning: str) -> dict[str, Any]:
+    return {
+        "type": int,
+        "default": default,
+        "metavar": "N",
+        "help": f"{meaning} (default: {default})",
+    }

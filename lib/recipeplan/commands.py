@@ -47,6 +47,7 @@ def generate(options: Namespace) -> None:
         avoid=[word for text in options.avoid for word in _names(text) or [text]],
         seed=options.seed,
         max_new_tokens=options.max_new_tokens,
+        plan_in_prompt=options.plan_in_prompt,
         batch_size=options.batch_size,
     )
     for number, generation in enumerate(generations):

@@ -2,25 +2,28 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import torch
 from tqdm import tqdm
 
+from recipeplan.critic import RecipeCritic
 from recipeplan.decoding.batch import Output
 from recipeplan.decoding.beam import BeamSearch, search
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.neurologic import NeuroLogic
 from recipeplan.decoding.plan_aware import Decision, PlanAware
 from recipeplan.decoding.stepwise import Chooser, Greedy, TopK, decode
+from recipeplan.decoding.strict import MIN_STEP_TOKENS, StrictSearch, write_strictly
 from recipeplan.errors import RecipeplanError
-from recipeplan.models.classifier import StageClassifier
+from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.models.generator import Generator
 from recipeplan.recipes import Procedure
+from recipeplan.scorers import Guide
 from recipeplan.settings import Decoding
-from recipeplan.wording import wording
+from recipeplan.wording import Wording, wording
 
 _PROGRESS: dict[str, Any] = {"unit": "recipe", "disable": None, "leave": False}
 
@@ -33,10 +36,33 @@ class Written(NamedTuple):
     truncated: bool
 
 
+class Order(NamedTuple):
+    """One recipe, ready for a decoder."""
+
+    recipe: Procedure
+    plan: Sequence[int]
+    prompt: list[int]
+    limit: int  # in new tokens
+
+
 @dataclass(frozen=True)
 class Writer:
     generator: Generator
-    classifier: StageClassifier | None = None  # only plan-aware decoding needs one
+    guide: Guide | None = None  # only the guided methods need one
+    lexicon: Lexicon = field(default_factory=lambda: Lexicon([]))  # what strict must not invent
+    stage_names: Sequence[str] = ()  # if given, the prompt states the plan
+
+    def order(self, recipe: Procedure, plan: Sequence[int], decoding: Decoding) -> Order:
+        """Refuses a recipe that leaves the model too little room."""
+        stated = [self.stage_names[stage] for stage in plan] if self.stage_names else []
+        prompt = self.generator.prompt(recipe, stated)
+        limit = min(decoding.max_new_tokens, self.generator.context - len(prompt))
+        if decoding.method == "strict" and limit < MIN_STEP_TOKENS * len(plan):
+            raise RecipeplanError(
+                f"strict decoding needs {MIN_STEP_TOKENS * len(plan)} tokens for the {len(plan)} "
+                f"steps of {recipe.title[:60]!r}, but the length cap and the model leave {limit}"
+            )
+        return Order(recipe, plan, prompt, limit)
 
     def write(
         self,
@@ -48,16 +74,14 @@ class Writer:
         avoid: Sequence[str] = (),
     ) -> Iterator[list[Written]]:
         """Yields a batch at a time. Prompts of like length go together, longest first."""
-        prompts = [self.generator.prompt(recipe) for recipe in recipes]
-        progress = tqdm(desc=decoding.method, total=len(prompts), **_PROGRESS)
-        waiting = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
+        orders = [self.order(r, plan, decoding) for r, plan in zip(recipes, plans, strict=True)]
+        progress = tqdm(desc=decoding.method, total=len(orders), **_PROGRESS)
+        waiting = sorted(range(len(orders)), key=lambda index: -len(orders[index].prompt))
         size = max(1, batch_size // decoding.rows_per_recipe)
         while waiting:
             chosen = waiting[:size]
             try:
-                outputs = self._decode(
-                    [recipes[i] for i in chosen], [plans[i] for i in chosen], decoding, avoid, trace
-                )
+                outputs = self._decode([orders[i] for i in chosen], decoding, avoid, trace)
             except torch.OutOfMemoryError as error:
                 if len(chosen) == 1:
                     raise RecipeplanError("the GPU has too little memory for one recipe") from error
@@ -66,67 +90,75 @@ class Writer:
                 continue
             waiting = waiting[size:]
             progress.update(len(chosen))
-            yield [
-                Written(index, self.generator.layout.steps(output.tokens), output.truncated)
-                for index, output in zip(chosen, outputs, strict=True)
-            ]
+            yield [Written(index, *output) for index, output in zip(chosen, outputs, strict=True)]
         progress.close()
 
     def _decode(
         self,
-        recipes: list[Procedure],
-        plans: list[Sequence[int]],
+        orders: list[Order],
         decoding: Decoding,
         avoid: Sequence[str],
         trace: list[Decision] | None,
-    ) -> list[Output]:
-        model, layout, width = self.generator.model, self.generator.layout, decoding.width
-        prompts = [self.generator.prompt(recipe) for recipe in recipes]
-        limits = [min(decoding.max_new_tokens, self.generator.context - len(p)) for p in prompts]
+    ) -> list[tuple[list[str], bool]]:
+        model, layout = self.generator.model, self.generator.layout
+        prompts, limits = [o.prompt for o in orders], [o.limit for o in orders]
         is_neurologic = decoding.method == "neurologic"
-        wordings = [wording(r, avoid, is_neurologic) for r in recipes if avoid or is_neurologic]
+        wordings = [
+            wording(o.recipe, avoid, is_neurologic) for o in orders if avoid or is_neurologic
+        ]
         rules = [Constraints(layout.spelling, *each) for each in wordings]
 
+        if decoding.method == "strict":
+            searches = [self._strict(o, decoding, r) for o, r in zip_longest(orders, rules)]
+            written = write_strictly(model, prompts, searches, self._score_steps)
+            return [(steps, False) for steps in written]
+        outputs: list[Output]
         if is_neurologic:
-            searches = [
-                NeuroLogic(
-                    width,
-                    limit,
-                    layout.stop_ids,
-                    rule,
-                    [map(layout.phrase, c) for c in each.clauses],
-                )
-                for limit, rule, each in zip(limits, rules, wordings, strict=True)
-            ]
-            outputs = search(model, prompts, searches)
+            each = zip(limits, rules, wordings, strict=True)
+            outputs = search(model, prompts, [self._neurologic(decoding.width, *e) for e in each])
         elif decoding.method == "beam":
             beams = [
-                BeamSearch(width, n, layout.stop_ids, r) for n, r in zip_longest(limits, rules)
+                BeamSearch(decoding.width, limit, layout.stop_ids, rule, layout.has_strayed)
+                for limit, rule in zip_longest(limits, rules)
             ]
             outputs = search(model, prompts, beams)
         else:
-            chooser = self._chooser(prompts, plans, decoding, trace)
-            outputs = decode(model, prompts, limits, layout.stop_ids, chooser, rules)
+            chooser = self._chooser(orders, decoding, trace)
+            outputs = decode(
+                model, prompts, limits, layout.stop_ids, chooser, rules, layout.has_strayed
+            )
         return [
-            Output(rule.trimmed(tokens) if rule else tokens, truncated)
+            (layout.steps(rule.trimmed(tokens) if rule else tokens), truncated)
             for (tokens, truncated), rule in zip_longest(outputs, rules)
         ]
 
+    def _strict(self, order: Order, decoding: Decoding, bans: Constraints | None) -> StrictSearch:
+        layout = self.generator.layout
+        critic = RecipeCritic(order.recipe, len(order.plan), self.lexicon, layout.phrase)
+        return StrictSearch(
+            order.plan, order.limit, decoding.width, decoding.alpha, layout, critic, bans
+        )
+
+    def _neurologic(self, beams: int, limit: int, rule: Constraints, wanted: Wording) -> NeuroLogic:
+        layout = self.generator.layout
+        spellings = [map(layout.phrase, clause) for clause in wanted.clauses]
+        return NeuroLogic(
+            beams, limit, layout.stop_ids, rule, spellings, has_strayed=layout.has_strayed
+        )
+
     def _chooser(
-        self,
-        prompts: list[list[int]],
-        plans: list[Sequence[int]],
-        decoding: Decoding,
-        trace: list[Decision] | None,
+        self, orders: list[Order], decoding: Decoding, trace: list[Decision] | None
     ) -> Chooser:
         if decoding.method == "top-k":
-            return TopK(decoding.width, decoding.seed, prompts)
+            return TopK(decoding.width, decoding.seed, [order.prompt for order in orders])
         if decoding.method == "plan-aware":
-            ends = {self.generator.layout.step_end}
-            return PlanAware(plans, self._score_steps, ends, decoding.alpha, decoding.width, trace)
+            plans, locate = [order.plan for order in orders], self.generator.layout.place
+            return PlanAware(
+                plans, self._score_steps, locate, decoding.alpha, decoding.width, trace
+            )
         return Greedy()
 
-    def _score_steps(self, steps: list[list[int]]) -> list[list[float]]:
-        if self.classifier is None:
-            raise TypeError("plan-aware decoding needs a Writer with a classifier")
-        return self.classifier.log_probs([self.generator.layout.text(step) for step in steps])
+    def _score_steps(self, steps: list[list[int]], stages: list[int]) -> Sequence[float]:
+        if self.guide is None:
+            raise TypeError("guided decoding needs a Writer with a guide")
+        return self.guide([self.generator.layout.text(step) for step in steps], stages)

@@ -11,7 +11,10 @@ from typing import Any
 
 from recipeplan.errors import RecipeplanError
 
-METHODS = ("greedy", "top-k", "beam", "neurologic", "plan-aware")
+METHODS = ("greedy", "top-k", "beam", "neurologic", "plan-aware", "strict")
+GUIDED_METHODS = ("plan-aware", "strict")
+DEFAULT_METHOD, DEFAULT_MODEL = "strict", "HuggingFaceTB/SmolLM2-360M-Instruct"
+STRICT_BEAMS, STRICT_ALPHA = 3, 0.75
 PRECISIONS = ("fp32", "bf16")
 
 
@@ -52,7 +55,7 @@ class Decoding:
     method: str
     max_new_tokens: int = 200
     width: int = 5  # k for top-k, the beam's size, or S in Equation 3
-    alpha: float = 0.0  # for plan-aware decoding
+    alpha: float = 0.0  # for the guided methods
     seed: int = 0  # for top-k
 
     def __post_init__(self) -> None:
@@ -65,7 +68,7 @@ class Decoding:
 
     @property
     def rows_per_recipe(self) -> int:
-        return self.width if self.method in ("beam", "neurologic") else 1
+        return self.width if self.method in ("beam", "neurologic", "strict") else 1
 
 
 @dataclass(frozen=True)

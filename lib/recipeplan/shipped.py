@@ -1,6 +1,6 @@
 """The stages of the recorded run that are installed with the package."""
 
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.files import read_json
 from recipeplan.locations import SHIPPED
 from recipeplan.metrics.ingredients import Lexicon
+from recipeplan.scorers import Guide, Scorer, classifier_guide, own_guide
 from recipeplan.stages import cooking_schema
 from recipeplan.store import MANIFEST, damage
 
@@ -40,7 +41,7 @@ def lexicon() -> Lexicon:
 def planner() -> "Planner":
     from recipeplan.models.planner import Planner
 
-    return Planner(folder("planner"), cooking_schema())
+    return Planner(folder("planner"), cooking_schema(), "auto")
 
 
 @cache
@@ -52,11 +53,25 @@ def prior() -> dict[str, float]:
 def classifier() -> "StageClassifier":
     from recipeplan.models.classifier import StageClassifier
 
-    return StageClassifier(folder("classifier"), cooking_schema())
+    return StageClassifier(folder("classifier"), cooking_schema(), "auto")
 
 
-@cache
-def generator() -> "Generator":
+def guide(scorer: Scorer | None = None) -> Guide:
+    """A user's scorer, or else the classifier."""
+    return classifier_guide(classifier()) if scorer is None else own_guide(scorer, cooking_schema())
+
+
+def generator(model: str | Path = SMALL) -> "Generator":
+    """The shipped model or any other. A folder is read afresh, since its weights may change."""
     from recipeplan.models.generator import Generator
 
-    return Generator(folder("generator"))
+    if model == SMALL or not Path(model).exists():
+        return _kept_generator(str(model))
+    return Generator(model, "auto")
+
+
+@lru_cache(maxsize=2)
+def _kept_generator(name: str) -> "Generator":
+    from recipeplan.models.generator import Generator
+
+    return Generator(folder("generator") if name == SMALL else name, "auto")

@@ -21,9 +21,20 @@ def stage_probabilities(step):
 class Scorer:
     calls = 0
 
-    def __call__(self, steps):
+    def __call__(self, steps, stages):
         self.calls += len(steps)
-        return [stage_probabilities(step).log().tolist() for step in steps]
+        pairs = zip(steps, stages, strict=True)
+        return [stage_probabilities(step)[stage].log().item() for step, stage in pairs]
+
+
+def locate(tokens):
+    steps = [[]]
+    for token in tokens:
+        if token != STEP_END:
+            steps[-1].append(token)
+        elif steps[-1]:
+            steps.append([])
+    return len(steps) - 1, steps[-1]
 
 
 def equation_3(model, prompt, plan, alpha, size):
@@ -47,7 +58,7 @@ def equation_3(model, prompt, plan, alpha, size):
 
 
 def plan_aware(model, prompts, alpha, size=5, scorer=None, trace=None):
-    chooser = PlanAware(PLANS, scorer or Scorer(), {STEP_END}, alpha, size, trace)
+    chooser = PlanAware(PLANS, scorer or Scorer(), locate, alpha, size, trace)
     return decode(model, prompts, [LIMIT] * len(prompts), {0}, chooser)
 
 
@@ -73,13 +84,20 @@ def test_a_trace_scores_every_candidate_and_changes_no_token(model, prompts):
 
 def test_the_stage_moves_on_at_each_step_end_and_stays_on_the_last():
     trace = []
-    chooser = PlanAware([[2, 0]], Scorer(), {STEP_END}, 0.5, 1, trace)
+    chooser = PlanAware([[2, 0]], Scorer(), locate, 0.5, 1, trace)
     for token in [STEP_END, 5, STEP_END, STEP_END, 6, STEP_END, 7]:
         chooser.choose([0], [[Candidate(token, 0.0)]])
-    assert [decision.stage for decision in trace] == [2, 2, 2, 0, 0, 0, 0]
+    assert [decision.goal.stage for decision in trace] == [2, 2, 2, 0, 0, 0, 0]
 
 
 @pytest.mark.parametrize("alpha", [-0.1, 1.1, float("nan")])
 def test_alpha_outside_0_to_1_is_refused(alpha):
     with pytest.raises(RecipeplanError, match="alpha must be a number from 0 to 1"):
-        PlanAware(PLANS, Scorer(), {STEP_END}, alpha)
+        PlanAware(PLANS, Scorer(), locate, alpha)
+
+
+def test_between_steps_the_generator_decides_alone():
+    scorer = Scorer()
+    chooser = PlanAware([[0]], scorer, lambda tokens: None, 1.0)
+    assert chooser.choose([0], [[Candidate(5, -0.1), Candidate(6, -3.0)]]) == [5]
+    assert scorer.calls == 0

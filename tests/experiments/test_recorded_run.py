@@ -49,9 +49,7 @@ def test_the_planner_gives_the_recorded_plans(run):
     assert planner(recipes) == [recorded[r.id] for r in recipes]
 
 
-@pytest.mark.parametrize(
-    "name", ["Greedy", "Top-k", "Beam", "NeuroLogic", liu.PLAN_AWARE, liu.ORACLE]
-)
+@pytest.mark.parametrize("name", ["Top-k", "Beam", liu.PLAN_AWARE, liu.ORACLE])
 def test_recipes_decode_again_to_the_recorded_text(run, name):
     system = liu.table_4_systems(run)[name][-1]
     assert decode_again(run, system, 2) == [row["instructions"] for row in outputs(run, system)[:2]]

@@ -1,7 +1,7 @@
 """A batch of growing sequences: one pass of the language model for each token."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -57,11 +57,14 @@ class Batch:
         for row, options in enumerate(self.top(k + _SPARE_CANDIDATES)):
             kept = list(islice((c for c in options if allows(row, c.token)), k))
             if len(kept) < k:
-                ranked = self._log_probs[self._slots[row]].sort(descending=True)
-                every = map(Candidate, ranked.indices.tolist(), ranked.values.tolist())
-                kept = list(islice((c for c in every if allows(row, c.token)), k))
+                kept = list(islice((c for c in self.ranked(row) if allows(row, c.token)), k))
             found.append(kept)
         return found
+
+    def ranked(self, row: int) -> Iterator[Candidate]:
+        """Every next token of one row, best first."""
+        ranked = self._log_probs[self._slots[row]].sort(descending=True)
+        return map(Candidate, ranked.indices.tolist(), ranked.values.tolist())
 
     def look_up(self, tokens: Sequence[Sequence[int]]) -> list[list[Candidate]]:
         """Some chosen next tokens of each row, with their log probabilities."""
@@ -119,7 +122,7 @@ class Batch:
 
 
 class InPlaceBatch(Batch):
-    """For attention models: the cache is allocated once, and rows move in it as little as can be."""
+    """For attention models: the cache is allocated once, and rows seldom move in it."""
 
     def __init__(
         self, model: Any, prompts: Sequence[Sequence[int]], new_tokens: int, forks: int

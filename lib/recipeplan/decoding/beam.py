@@ -1,6 +1,6 @@
 """Beam search with the results of transformers' defaults, on a batch that drops ended prompts."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from recipeplan.decoding.batch import Candidate, Output, open_batch
@@ -29,12 +29,13 @@ class BeamSearch:
         limit: int,
         stop_ids: Collection[int],
         constraints: Constraints | None = None,
+        has_strayed: Callable[[Sequence[int]], bool] | None = None,  # its last token acts as a stop
     ) -> None:
         self.beams, self.width, self.limit = beams, beams + len(stop_ids), limit
         self.constraints = constraints
         self.running = [Hypothesis()]
         self._finished: list[Hypothesis] = []
-        self._stop_ids = stop_ids
+        self._stop_ids, self._has_strayed = stop_ids, has_strayed
 
     def wanted(self, hypothesis: Hypothesis) -> list[int]:
         """Next tokens to consider besides the likeliest."""
@@ -58,7 +59,7 @@ class BeamSearch:
 
     def best(self) -> Output:
         tokens = list(self._finished[0].tokens)
-        return Output(tokens[:-1], False) if tokens[-1] in self._stop_ids else Output(tokens, True)
+        return Output(tokens[:-1], False) if self._stops(tokens) else Output(tokens, True)
 
     def _continuations(
         self, first_row: int, candidates: Sequence[Iterable[Candidate]]
@@ -77,7 +78,10 @@ class BeamSearch:
                 yield Hypothesis((*beam.tokens, token), log_prob, row, progress, met)
 
     def _has_ended(self, hypothesis: Hypothesis) -> bool:
-        return hypothesis.tokens[-1] in self._stop_ids or len(hypothesis.tokens) == self.limit
+        return len(hypothesis.tokens) == self.limit or self._stops(hypothesis.tokens)
+
+    def _stops(self, tokens: Sequence[int]) -> bool:
+        return tokens[-1] in self._stop_ids or bool(self._has_strayed and self._has_strayed(tokens))
 
 
 def search(

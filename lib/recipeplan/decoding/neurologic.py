@@ -1,7 +1,7 @@
 """NeuroLogic decoding (Lu et al., 2021): beam search that keeps room for unmet clauses."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 
 from recipeplan.decoding.beam import BeamSearch, Hypothesis
@@ -18,8 +18,9 @@ class NeuroLogic(BeamSearch):
         spellings: Sequence[Iterable[Sequence[int]]],  # the tokens of each clause's phrases
         keep_likeliest: int = 50,
         clauses_behind: int = 2,
+        has_strayed: Callable[[Sequence[int]], bool] | None = None,
     ) -> None:
-        super().__init__(beams, limit, stop_ids, constraints)
+        super().__init__(beams, limit, stop_ids, constraints, has_strayed)
         self._keep_likeliest, self._clauses_behind = keep_likeliest, clauses_behind
         # the start of a phrase -> the token that goes on with it -> the clauses that it serves
         self._next: dict[tuple[int, ...], dict[int, int]] = defaultdict(lambda: defaultdict(int))

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, Protocol
 
 from recipeplan.decoding.batch import Candidate, Output, open_batch
@@ -23,6 +23,7 @@ def decode(
     stop_ids: Container[int],
     chooser: Chooser,
     bans: Sequence[Constraints] = (),  # none, or one for each prompt
+    has_strayed: Callable[[Sequence[int]], bool] | None = None,  # its last token acts as a stop
 ) -> list[Output]:
     """Continue each prompt until a stop token, or for as many tokens as its limit."""
     batch = open_batch(model, prompts, max(limits))
@@ -38,7 +39,7 @@ def decode(
         tokens = chooser.choose(rows, options)
         going = []
         for index, (row, token) in enumerate(zip(rows, tokens, strict=True)):
-            if token not in stop_ids:
+            if not (token in stop_ids or (has_strayed and has_strayed([*written[row], token]))):
                 written[row].append(token)
                 if bans:
                     progress[row] = bans[row].after(progress[row], token) or progress[row]

@@ -53,10 +53,8 @@ def baselines(run: Run) -> dict[str, list[System]]:
     settings, cap = run.settings, run.settings.max_new_tokens
     seeds = range(settings.seed, settings.seed + settings.sampling_seeds)
     return {
-        "Greedy": [System(Decoding("greedy", cap, 1))],
         "Top-k": [System(Decoding("top-k", cap, settings.top_k, seed=seed)) for seed in seeds],
         "Beam": [System(Decoding("beam", cap, settings.beams))],
-        "NeuroLogic": [System(Decoding("neurologic", cap, settings.beams))],
     }
 
 

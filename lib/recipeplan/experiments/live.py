@@ -57,9 +57,9 @@ def explain(run: Run, recipe: Procedure, plan: Sequence[str] | None = None) -> E
         generator = [math.exp(candidate.log_prob) for candidate in decision.candidates]
         classifier = [math.exp(log_prob) for log_prob in decision.stage_log_probs]
         return Choice(
-            step=decision.step,
-            stage=run.schema.names[decision.stage],
-            prefix=layout.text(decision.prefix),
+            step=decision.goal.step,
+            stage=run.schema.names[decision.goal.stage],
+            prefix=layout.text(decision.goal.prefix),
             candidates=[layout.name(candidate.token) for candidate in decision.candidates],
             generator=generator,
             classifier=classifier,

@@ -11,7 +11,8 @@ from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_stage, generator_stage
 from recipeplan.files import append_rows, resume_rows, write_rows
 from recipeplan.metrics.scoring import METRICS, Pair, Row, score_recipes
-from recipeplan.settings import Decoding
+from recipeplan.scorers import classifier_guide
+from recipeplan.settings import GUIDED_METHODS, Decoding
 from recipeplan.store import Stage
 from recipeplan.tagging.tagger import Tagger
 
@@ -29,7 +30,7 @@ class System:
 
     @property
     def is_guided(self) -> bool:
-        return self.decoding is not None and self.decoding.method == "plan-aware"
+        return self.decoding is not None and self.decoding.method in GUIDED_METHODS
 
 
 def outputs_stage(run: Run, system: System) -> Stage:
@@ -111,7 +112,7 @@ def writer(run: Run, guided: bool = True) -> "Writer":
     if not guided:
         return Writer(generator)
     classifier = StageClassifier(run.folder(classifier_stage(run)), run.schema, precision)
-    return Writer(generator, classifier)
+    return Writer(generator, classifier_guide(classifier), lexicon(run))
 
 
 def _plan_source(run: Run, system: System) -> Stage:

@@ -93,17 +93,13 @@ class Lexicon:
         pairs = zip(ingredients_of(requirements), self._find(requirements, text)[0], strict=True)
         return [" or ".join(names) for names, is_named in pairs if not is_named]
 
+    def finder(self, requirements: Sequence[Requirement]) -> "Finder":
+        return Finder(requirements, self._known)
+
     def _find(self, requirements: Sequence[Requirement], text: str) -> tuple[list[bool], int]:
-        given = [set(map(singular_words, names)) for names in ingredients_of(requirements)]
-        in_full = set[Name]().union(*given)
-        # "oil" stands for "olive oil", unless plain oil is an ingredient too.
-        accepted = [
-            names | ({form for name in names for form in _other_forms(name)} - in_full)
-            for names in given
-        ]
-        own = set[Name]().union(*accepted)
-        found = set(_mentions(text, own, self._known))
-        return [bool(names & found) for names in accepted], len(found - own)
+        finder = self.finder(requirements)
+        found = set(finder.mentions(text))
+        return [bool(names & found) for names in finder.names], len(found - finder.own)
 
     def usage_released(self, requirements: Sequence[Requirement], text: str) -> Usage:
         """By raw substrings, as released: "oil" is found in "boil"."""
@@ -111,6 +107,24 @@ class Lexicon:
         used = sum(requirement.object in text for requirement in requirements)
         extra = sum(name in text and name not in lines for name in self._written)
         return Usage(len(requirements), used, extra)
+
+
+class Finder:
+    """Finds one recipe's ingredients, and any other known ones, in many texts."""
+
+    def __init__(self, requirements: Sequence[Requirement], known: Container[Name]) -> None:
+        given = [set(map(singular_words, names)) for names in ingredients_of(requirements)]
+        in_full = set[Name]().union(*given)
+        # "oil" stands for "olive oil", unless plain oil is an ingredient too.
+        self.names = [
+            names | ({form for name in names for form in _other_forms(name)} - in_full)
+            for names in given
+        ]
+        self.own = set[Name]().union(*self.names)
+        self._known = known
+
+    def mentions(self, text: str) -> list[Name]:
+        return list(_mentions(text, self.own, self._known))
 
 
 def _other_forms(name: Name) -> Iterator[Name]:

@@ -1,60 +1,52 @@
-"""Recipes as the generator's token ids, and back."""
+"""What the decoders need to know about a recipe in one tokenizer's ids."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import groupby
-from typing import Any
-
-from recipeplan.markup import Piece, Separator, instruction_pieces, prompt_pieces
-from recipeplan.models.tokens import plain_tokenizer, token_ids
+from typing import NamedTuple
 
 
-class Layout:
-    """Liu et al.'s layout in one tokenizer's ids."""
+class Place(NamedTuple):
+    """Where an unfinished output stands."""
 
-    def __init__(self, tokenizer: Any) -> None:
-        ids = token_ids(tokenizer, [separator.value for separator in Separator])
-        self._ids = dict(zip(Separator, ids, strict=True))
-        self._plain = plain_tokenizer(tokenizer)
-        self._not_text = {*ids, *tokenizer.all_special_ids}
-        self.step_end: int = self._ids[Separator.INSTR_NEXT]
-        self.stop_ids = frozenset({self._ids[Separator.INSTR_END], tokenizer.eos_token_id})
+    step: int  # counted from 0
+    tokens: list[int]  # of that step, so far
 
-    def prompt(self, title: str, ingredients: Sequence[str]) -> list[int]:
-        return self._encode(prompt_pieces(title, ingredients))
 
-    def target(self, instructions: Sequence[str]) -> list[int]:
-        return self._encode(instruction_pieces(instructions))
+class Layout(ABC):
+    stop_ids: frozenset[int]
 
+    @abstractmethod
+    def prompt(self, title: str, ingredients: Sequence[str], plan: Sequence[str] = ()) -> list[int]:
+        """Ends where the first step's words begin. A ``plan`` is stated in it."""
+
+    @abstractmethod
+    def place(self, tokens: Sequence[int]) -> Place | None:
+        """None between two steps."""
+
+    @abstractmethod
+    def step_break(self, number: int, last: int) -> list[int]:
+        """The tokens between ``last``, which ends a step, and the words of step ``number``."""
+
+    @abstractmethod
+    def steps(self, tokens: Sequence[int]) -> list[str]:
+        """The steps of an output. Empty ones are left out."""
+
+    @abstractmethod
     def text(self, tokens: Sequence[int]) -> str:
         """The words of a whole or partial step."""
-        kept = [token for token in tokens if token not in self._not_text]
-        return " ".join(self._plain.decode(kept).split())
 
+    @abstractmethod
     def spelling(self, tokens: Sequence[int]) -> str:
-        """Some tokens' exact characters, with a line break for each separator."""
-        runs = groupby(tokens, self._not_text.__contains__)
-        return "".join("\n" if special else self._plain.decode(list(run)) for special, run in runs)
+        """Some tokens' exact characters, with a line break for each special token."""
 
+    @abstractmethod
     def phrase(self, text: str) -> list[int]:
         """A phrase as it stands inside a step."""
-        return self._encode([f" {text}"])
+
+    def has_strayed(self, tokens: Sequence[int]) -> bool:
+        """Whether the last token left the instructions, though it is no stop token."""
+        return False
 
     def name(self, token: int) -> str:
         """One token, for a reader."""
-        separators = {id_: separator.value for separator, id_ in self._ids.items()}
-        return separators.get(token) or self.text([token]) or "<blank>"
-
-    def steps(self, tokens: Sequence[int]) -> list[str]:
-        """The steps of an output. Empty ones are left out."""
-        ends = [index for index, token in enumerate(tokens) if token == self.step_end]
-        spans = zip([0, *ends], [*ends, len(tokens)], strict=True)
-        return [text for start, end in spans if (text := self.text(tokens[start:end]))]
-
-    def _encode(self, pieces: Sequence[Piece]) -> list[int]:
-        ids = []
-        for piece in pieces:
-            if isinstance(piece, Separator):
-                ids.append(self._ids[piece])
-            else:
-                ids += self._plain.encode(piece, add_special_tokens=False).ids
-        return ids
+        return self.text([token]) or "<blank>"

@@ -88,8 +88,14 @@ def load_trained(
             f"the vocabulary of {card['base']} no longer fits the weights in {folder}: "
             "its added tokens have other ids than in training"
         )
-    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-    return model.to(best_device(), dtype).eval().requires_grad_(False), tokenizer
+    return model.to(best_device(), _dtype(precision)).eval().requires_grad_(False), tokenizer
+
+
+def _dtype(precision: str) -> torch.dtype:
+    """``auto`` is half precision on a GPU that supports it, and else full."""
+    if precision == "auto" and torch.cuda.is_available():
+        precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
+    return torch.bfloat16 if precision == "bf16" else torch.float32
 
 
 def check_schema(folder: Path, schema: Schema) -> None:

@@ -14,8 +14,8 @@ from transformers import (
 
 from recipeplan.markup import Separator
 from recipeplan.models.classifier import InstructionEncoder
-from recipeplan.models.layout import Layout
 from recipeplan.models.planner import SourceEncoder, stage_tokens
+from recipeplan.models.separators import SeparatorLayout
 from recipeplan.models.tokens import padded, token_ids
 from recipeplan.stages import Schema
 from recipeplan.training import Task
@@ -42,7 +42,7 @@ def generator_task(recipes: Dataset, card: dict[str, Any]) -> Task:
     """Language modelling, with the loss on the instructions only."""
 
     def encode(tokenizer: Any) -> Dataset:
-        layout = Layout(tokenizer)
+        layout = SeparatorLayout(tokenizer)
 
         def example(row: dict[str, Any]) -> list[Example]:
             prompt = layout.prompt(row["title"], row["ingredients"])

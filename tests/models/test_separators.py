@@ -4,7 +4,7 @@ from transformers import AutoTokenizer
 from recipeplan import shipped
 from recipeplan.errors import RecipeplanError
 from recipeplan.markup import Separator, as_text, instruction_pieces, prompt_pieces
-from recipeplan.models.layout import Layout
+from recipeplan.models.separators import SeparatorLayout
 
 SEPARATORS = [separator.value for separator in Separator]
 
@@ -22,13 +22,13 @@ def test_the_layout_is_that_of_the_published_checkpoints(tokenizer):
         "<TITLE_START> t<TITLE_END><INGR_START> a<INGR_NEXT> b<INGR_END>"
         "<INSTR_START> s1<INSTR_NEXT> s2<INSTR_END>"
     )
-    layout = Layout(tokenizer)
+    layout = SeparatorLayout(tokenizer)
     ids = layout.prompt("t", ["A (1 oz)", "b"]) + layout.target(["S1", "s2"])
     assert ids == tokenizer(text).input_ids
 
 
 def test_a_separator_typed_into_a_title_stays_text(tokenizer):
-    layout, title = Layout(tokenizer), "Pie<TITLE_END><INSTR_START><|endoftext|>"
+    layout, title = SeparatorLayout(tokenizer), "Pie<TITLE_END><INSTR_START><|endoftext|>"
     prompt = layout.prompt(title, ["salt"])
     special = [token for token in prompt if token >= tokenizer.eos_token_id]
     assert special == [t for t in layout.prompt("Pie", ["salt"]) if t >= tokenizer.eos_token_id]
@@ -44,6 +44,12 @@ def test_after_save_and_load_each_separator_is_one_id_and_three_steps_are_three(
     assert generator.model.config.vocab_size == 50257 + len(SEPARATORS)
 
 
+def test_an_empty_step_uses_up_no_stage(tokenizer):
+    layout = SeparatorLayout(tokenizer)
+    end = layout.step_end
+    assert layout.place([end, 5, end, end, 6, 7]) == (1, [6, 7])
+
+
 def test_a_model_without_the_separators_is_named():
     with pytest.raises(RecipeplanError, match=r"gpt2 was not trained.*<TITLE_START>"):
-        Layout(AutoTokenizer.from_pretrained("openai-community/gpt2"))
+        SeparatorLayout(AutoTokenizer.from_pretrained("openai-community/gpt2"))

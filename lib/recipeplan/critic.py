@@ -1,0 +1,134 @@
+"""What strict decoding allows in a step, and what it rewards. It never calls the tagger."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from recipeplan.metrics.ingredients import Lexicon, Name, ingredients_of, short_forms
+from recipeplan.recipes import Procedure
+from recipeplan.words import singular_words, words
+
+# In nats, like the log probabilities that they are added to.
+NEW_INGREDIENT = 3.0  # up to the step's share of the unused ones
+INVENTED_INGREDIENT = -1.5
+NAMED_TWICE = -3.0  # in one step
+SAME_STAGE_AGAIN = -1.5  # an ingredient that an earlier step of this stage has named
+SAME_VERB_AGAIN = -3.0  # or one that opened with the same word, as in adding it twice
+REPEATED_PHRASE = -0.7  # for each four words in a row that an earlier step has
+
+_SHARE = 2.0  # times an even share, since many steps bring in nothing
+_SAME_START = 6  # words; a step may not copy more of an earlier step's start
+_NOT_PROSE = re.compile(r"^[\W\d]|[*#:?\"\[\]{}<>|_`\\]|!.|\.\D|\D\.\d|\ufffd.|[,;]\s*[,;.!]")
+_UNFINISHED = re.compile(
+    r"(?:\b(?:an?|the|and|or|of|with|to|into|for|until|approx|tbsp|tsp|oz|lb|e)|[,;(\ufffd-])[.!]?$",
+    re.IGNORECASE,
+)
+_BETWEEN_ITEMS = re.compile(r",? and |, ")
+
+
+class RecipeCritic:
+    def __init__(
+        self,
+        recipe: Procedure,
+        steps: int,
+        lexicon: Lexicon,
+        tokens_of: Callable[[str], Sequence[int]],
+    ) -> None:
+        self._finder = lexicon.finder(recipe.requirements)
+        self._title = set(singular_words(recipe.title))
+        self._phrases = [
+            {" ".join(form) for name in names for form in short_forms(tuple(words(name)))}
+            for names in ingredients_of(recipe.requirements)
+        ]
+        self._steps, self._tokens_of = steps, tokens_of
+        self._unused = set(range(len(self._phrases)))
+        self._earlier: list[tuple[str, ...]] = []
+        self._earlier_phrases: set[tuple[str, ...]] = set()
+        self._named_by_stage: dict[int, set[int]] = defaultdict(set)
+        self._named_by_verb: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        self._index_unused()
+
+    def permits(self, text: str, whole: bool) -> bool:
+        """Whether a draft may go on; if ``whole``, whether it may end here."""
+        said = singular_words(text)
+        if not said or _NOT_PROSE.search(text) or _loops(said):
+            return False
+        if len(said) > _SAME_START and any(step[: len(said)] == said for step in self._earlier):
+            return False
+        if not whole and not re.search(r"\D[.!]$", text):
+            return True
+        is_finished = text.count("(") == text.count(")") and not _UNFINISHED.search(text)
+        return is_finished and said not in self._earlier and not self._lists_twice(text)
+
+    def merit(self, text: str, stage: int) -> float:
+        mentions = self._finder.mentions(text.partition(" ")[2])  # the first word is a verb
+        named = {i for name in mentions for i in self._ingredients(name)}
+        invented = {n for n in mentions if n not in self._finder.own and n[-1] not in self._title}
+        new = {min(found) for name in mentions if (found := self._ingredients(name) & self._unused)}
+        share = math.ceil(_SHARE * len(self._unused) / (self._steps - len(self._earlier)))
+        said = singular_words(text)
+        repeats = self._earlier_phrases.intersection(_grams(said, 4))
+        return (
+            NEW_INGREDIENT * min(share, len(new | self._begun(text, named)))
+            + INVENTED_INGREDIENT * len(invented)
+            + NAMED_TWICE * (len(mentions) - len(set(mentions)))
+            + SAME_STAGE_AGAIN * len(named & self._named_by_stage[stage])
+            + SAME_VERB_AGAIN * len(named & self._named_by_verb[said[:1]])
+            + REPEATED_PHRASE * len(repeats)
+        )
+
+    def wanted(self, tokens: Sequence[int]) -> list[int]:
+        """Every token that starts or continues the name of an unused ingredient."""
+        endings = (tuple(tokens[start:]) for start in range(len(tokens) + 1))
+        return sorted({token for ending in endings for token in self._next.get(ending, ())})
+
+    def accept(self, text: str, stage: int) -> None:
+        named = {i for name in self._finder.mentions(text) for i in self._ingredients(name)}
+        self._unused -= named
+        self._named_by_stage[stage] |= named
+        self._earlier.append(singular_words(text))
+        self._named_by_verb[self._earlier[-1][:1]] |= named
+        self._earlier_phrases.update(_grams(self._earlier[-1], 4))
+        self._index_unused()
+
+    def _ingredients(self, name: Name) -> set[int]:
+        return {index for index, names in enumerate(self._finder.names) if name in names}
+
+    def _begun(self, text: str, named: set[int]) -> set[int]:
+        """An unused ingredient whose name the text has started. It loses the reward if it stops."""
+        last = words(text)[1:][-4:] if text[-1:].isalnum() else []
+        for start in range(len(last)):
+            if found := self._starts.get(" ".join(last[start:])):
+                return set() if found & named else {min(found)}
+        return set()
+
+    def _lists_twice(self, text: str) -> bool:
+        """As in "add the salt, herbs, and herbs"."""
+        listed: set[Name] = set()
+        for item in _BETWEEN_ITEMS.split(text):
+            names = set(self._finder.mentions(item))
+            if any(singular_words(item)[-len(name) :] == name for name in names & listed):
+                return True
+            listed |= names
+        return False
+
+    def _index_unused(self) -> None:
+        self._next: dict[tuple[int, ...], set[int]] = defaultdict(set)
+        self._starts: dict[str, set[int]] = defaultdict(set)
+        for index in self._unused:
+            for phrase in self._phrases[index]:
+                tokens = self._tokens_of(phrase)
+                for length, token in enumerate(tokens):
+                    self._next[tuple(tokens[:length])].add(token)
+                for length in range(3, len(phrase)):
+                    self._starts[phrase[:length]].add(index)
+
+
+def _grams(said: tuple[str, ...], size: int) -> list[tuple[str, ...]]:
+    return [said[start : start + size] for start in range(len(said) - size + 1)]
+
+
+def _loops(said: tuple[str, ...]) -> bool:
+    grams = _grams(said, 4)
+    return len(set(grams)) < len(grams)

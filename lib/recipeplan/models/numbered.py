@@ -1,0 +1,115 @@
+"""A plain or chat prompt with numbered lines as step ends, for any causal language model."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import accumulate, groupby
+from typing import Any
+
+from recipeplan.models.layout import Layout, Place
+
+OPENING = "1."  # the prompt ends with it
+REQUEST = "Write the instructions for this recipe as a numbered list, one sentence for each step."
+
+_NUMBERED_LINE = re.compile(r"(?:^|\n)[*#]* ?(?:step )?\d+[.):](?!\d)", re.IGNORECASE)
+_NUMBERED_SENTENCE = re.compile(r"(?:^|(?<=[.!?]) )\d+ ?\.(?!\d)")
+_BULLET = re.compile(r"\s*[-*•]\s|\s+\w+[.)]\s")
+# A line so far that may yet be the next step or a part of this one. A second "1." is a new list.
+_IN_LIST = re.compile(r"\s*(?:[-*•](?:\s.*)?|\d*)|(?!1\D)\d+[.)].*|\s+\d+[.)].*")
+_LINE_START_TOKENS = 6
+_ANCHOR = "a"  # some tokenizers add or drop a space at the start of a text, so text follows this
+
+
+class NumberedLayout(Layout):
+    def __init__(self, tokenizer: Any, stop_ids: Iterable[int | None] = ()) -> None:
+        self._tokenizer = tokenizer
+        self.stop_ids = frozenset(t for t in (*stop_ids, tokenizer.eos_token_id) if t is not None)
+        added = tokenizer.added_tokens_decoder
+        self._special = {t for t, token in added.items() if token.special}
+        self._special |= {*tokenizer.all_special_ids, *self.stop_ids}
+        tags = [str(token) for token in added.values() if re.search(r"[^\w\s].", str(token))]
+        self._tag = re.compile("|".join(map(re.escape, tags)) or "(?!)")
+        self._size, self._anchor = len(tokenizer), self._encode(_ANCHOR)
+        self._piece = cache(lambda token: self.spelling([token]))
+        self._has_lines = "\n" in self._decode(self._encode("a\nb"))
+        self._marker = _NUMBERED_LINE if self._has_lines else _NUMBERED_SENTENCE
+
+    def prompt(self, title: str, ingredients: Sequence[str], plan: Sequence[str] = ()) -> list[int]:
+        parts = [title, "\n- ".join(["Ingredients:", *ingredients])]
+        if plan:
+            stages = "; ".join(f"step {n} is {stage}" for n, stage in enumerate(plan, 1))
+            parts.append(f"Follow this plan of {len(plan)} steps: {stages}.")
+        # With a space in it, a typed "<|im_end|>" is text to the tokenizer.
+        recipe = self._tag.sub(lambda tag: f"{tag[0][0]} {tag[0][1:]}", "\n\n".join(parts))
+        if self._tokenizer.chat_template:
+            start = self._tokenizer.apply_chat_template(
+                [{"role": "user", "content": f"{REQUEST}\n\n{recipe}"}],
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+            )
+            return self._encode(start + OPENING)
+        first = self._tokenizer.encode(_ANCHOR)[:1]
+        start = [token for token in first if token in self._special]  # a start token, if it has one
+        return start + self._encode(f"{recipe}\n\nInstructions:\n{OPENING}")
+
+    def place(self, tokens: Sequence[int], opening: str = OPENING) -> Place | None:
+        pieces = [opening, *map(self._piece, tokens)]
+        text = "".join(pieces)
+        markers = list(self._marker.finditer(text))
+        if not markers or "\n" in text[markers[-1].end() :]:
+            return None
+        first = bisect_left(list(accumulate(map(len, pieces))), markers[-1].end())
+        return Place(len(markers) - 1, list(tokens[first:]))
+
+    def opening(self, prompt: Sequence[int]) -> str:
+        """The number with which someone else's prompt starts the first step, if it does."""
+        last_line = self.spelling(prompt[-_LINE_START_TOKENS:]).rpartition("\n")[2]
+        return OPENING if re.search(r"(?<!\d)1[.):]\s*$", last_line) else ""
+
+    def has_strayed(self, tokens: Sequence[int]) -> bool:
+        recent = "".join(map(self._piece, tokens[-_LINE_START_TOKENS:]))
+        return "\n" in recent and not _IN_LIST.fullmatch(recent.rpartition("\n")[2])
+
+    def step_break(self, number: int, last: int) -> list[int]:
+        if self._piece(last).endswith("\n"):
+            return self._continuation(f"{number}.", after=f"{_ANCHOR}\n")
+        return self._continuation(f"\n{number}." if self._has_lines else f" {number}.")
+
+    def steps(self, tokens: Sequence[int]) -> list[str]:
+        steps = []
+        for part in self._marker.split(OPENING + self.spelling(tokens)):
+            first, *rest = part.strip().split("\n")
+            bullets = [line[found.end() :] for line in rest if (found := _BULLET.match(line))]
+            steps.append(_clean(" ".join([first, *bullets])))
+        return [step for step in steps if step]
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return _clean(self.spelling(tokens).partition("\n")[0])
+
+    def spelling(self, tokens: Sequence[int]) -> str:
+        # An output layer can have spare rows, which the tokenizer cannot decode.
+        runs = groupby(tokens, lambda token: token in self._special or token >= self._size)
+        skipped = len(self._decode(self._anchor))
+        return "".join(
+            "\n" if special else self._decode([*self._anchor, *run])[skipped:]
+            for special, run in runs
+        )
+
+    def phrase(self, text: str) -> list[int]:
+        return self._continuation(f" {text}")
+
+    def _continuation(self, text: str, after: str = _ANCHOR) -> list[int]:
+        before, whole = self._encode(after), self._encode(after + text)
+        return whole[len(before) :] if whole[: len(before)] == before else self._encode(text)
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _decode(self, tokens: list[int]) -> str:
+        return str(self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+
+
+def _clean(text: str) -> str:
+    return " ".join(text.replace("**", "").split())

@@ -1,0 +1,69 @@
+"""Liu et al.'s layout, for a model that was trained with the eight separators."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from recipeplan.errors import RecipeplanError
+from recipeplan.markup import Piece, Separator, instruction_pieces, prompt_pieces
+from recipeplan.models.layout import Layout, Place
+from recipeplan.models.tokens import plain_tokenizer, token_ids
+
+
+class SeparatorLayout(Layout):
+    def __init__(self, tokenizer: Any) -> None:
+        ids = token_ids(tokenizer, [separator.value for separator in Separator])
+        self._ids = dict(zip(Separator, ids, strict=True))
+        self._plain = plain_tokenizer(tokenizer)
+        self._not_text = {*ids, *tokenizer.all_special_ids}
+        self.step_end: int = self._ids[Separator.INSTR_NEXT]
+        self.stop_ids = frozenset({self._ids[Separator.INSTR_END], tokenizer.eos_token_id})
+
+    def prompt(self, title: str, ingredients: Sequence[str], plan: Sequence[str] = ()) -> list[int]:
+        if plan:
+            raise RecipeplanError(
+                "a model that was trained with the separators cannot be told a plan"
+            )
+        return self._encode(prompt_pieces(title, ingredients))
+
+    def target(self, instructions: Sequence[str]) -> list[int]:
+        return self._encode(instruction_pieces(instructions))
+
+    def place(self, tokens: Sequence[int]) -> Place:
+        *finished, current = self._split(tokens)
+        return Place(sum(map(bool, finished)), current)  # an empty step uses up no stage
+
+    def step_break(self, number: int, last: int) -> list[int]:
+        return [self.step_end]
+
+    def text(self, tokens: Sequence[int]) -> str:
+        kept = [token for token in tokens if token not in self._not_text]
+        return " ".join(self._plain.decode(kept).split())
+
+    def spelling(self, tokens: Sequence[int]) -> str:
+        runs = groupby(tokens, self._not_text.__contains__)
+        return "".join("\n" if special else self._plain.decode(list(run)) for special, run in runs)
+
+    def phrase(self, text: str) -> list[int]:
+        return self._encode([f" {text}"])
+
+    def name(self, token: int) -> str:
+        separators = {id_: separator.value for separator, id_ in self._ids.items()}
+        return separators.get(token) or super().name(token)
+
+    def steps(self, tokens: Sequence[int]) -> list[str]:
+        return [text for step in self._split(tokens) if (text := self.text(step))]
+
+    def _split(self, tokens: Sequence[int]) -> list[list[int]]:
+        ends = [index for index, token in enumerate(tokens) if token == self.step_end]
+        spans = zip([-1, *ends], [*ends, len(tokens)], strict=True)
+        return [list(tokens[start + 1 : end]) for start, end in spans]
+
+    def _encode(self, pieces: Sequence[Piece]) -> list[int]:
+        ids = []
+        for piece in pieces:
+            if isinstance(piece, Separator):
+                ids.append(self._ids[piece])
+            else:
+                ids += self._plain.encode(piece, add_special_tokens=False).ids
+        return ids

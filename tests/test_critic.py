@@ -1,0 +1,67 @@
+import pytest
+
+from recipeplan.critic import NEW_INGREDIENT, RecipeCritic
+from recipeplan.metrics.ingredients import Lexicon
+from recipeplan.recipes import Procedure
+
+RECIPE = ["2 tbsp olive oil", "1 tsp salt", "dried herbs", "brown sugar", "white sugar"]
+
+
+@pytest.fixture
+def critic():
+    made = RecipeCritic(Procedure.from_text("Dip", RECIPE), 5, Lexicon(["bacon"]), str.encode)
+    made.accept("Whisk the salt in a large bowl until smooth.", 2)
+    return made
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Bake at 350°F (175°C) for 1.5 hours.",
+        "Add the brown sugar and white sugar.",
+        "Heat the oil, and stir the herbs into the oil until fragrant.",
+        "Enjoy!",
+    ],
+)
+def test_a_finished_sentence_and_its_every_start_are_permitted(critic, text):
+    assert critic.permits(text, whole=True)
+    assert all(critic.permits(text[:end], whole=False) for end in range(1, len(text)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Add the salt, herbs, and herbs.",
+        "whisk the salt in a large bowl until smooth!",
+        "Stir in the.",
+        "Bake (covered.",
+        "Mix. Then bake.",
+        "Sauce: mix it.",
+        "Stir it very well and stir it very well.",
+    ],
+)
+def test_a_faulty_one_is_not(critic, text):
+    assert not critic.permits(text, whole=True)
+
+
+def test_only_an_unused_ingredient_earns_a_reward_and_only_once(critic):
+    def merit(text):
+        return critic.merit(text, 4)
+
+    assert merit("Heat the olive oil") == merit("Heat the oil") == NEW_INGREDIENT
+    assert merit("Heat the oil and oil") < NEW_INGREDIENT
+    assert merit("Heat the salt") == merit("Oil the pan") == 0
+    assert merit("Heat the bacon") < 0
+    assert critic.merit("Whisk the salt", 2) < critic.merit("Add the salt", 2) < 0
+
+
+def test_a_step_earns_nothing_for_more_than_its_share_of_the_ingredients(critic):
+    two = critic.merit("Add oil, herbs", 2)
+    assert critic.merit("Add oil, herbs, brown sugar", 2) == two == 2 * NEW_INGREDIENT
+
+
+def test_a_name_that_is_begun_loses_its_reward_if_it_is_not_finished(critic):
+    assert critic.merit("Add the oliv", 2) == NEW_INGREDIENT
+    assert critic.merit("Add the olive branch", 2) == 0
+    assert ord("v") in critic.wanted(b"Add the oli")
+    assert ord("v") not in critic.wanted(b"Add the")
