@@ -19,7 +19,6 @@ sphinx:
   extra_extensions: [recipeplan.book.mathml]
   config:
     html_math_renderer: mathml
-    numfig: false # our numbers would clash with the paper's
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     html_static_path: [chapters/_static]

@@ -13,7 +13,7 @@ LAYERS = [
     "decoding",
     "generation shipped",
     "experiments",
-    "report",
+    "report benchmark",
     "api processor console commands cli notebook book __init__ __main__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}

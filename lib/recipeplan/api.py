@@ -65,13 +65,13 @@ def generate(
     avoid: Sequence[str] = (),
     seed: int = 0,
     max_new_tokens: int | None = None,
-    scorer: Scorer | None = None,
+    scorer: Scorer | str | None = None,
     plan_in_prompt: bool = False,
 ) -> Generation:
     """One recipe. Without a ``plan``, the planner makes one.
 
     ``scorer(steps, stages)`` replaces the stage classifier: it gives the probability that each
-    partial step is of its stage.
+    partial step is of its stage. ``scorer="fast"`` takes the small distilled classifier.
     """
     (generation,) = generate_all(
         [Procedure.from_text(title, ingredients)],
@@ -98,7 +98,7 @@ def generate_all(
     avoid: Sequence[str] = (),
     seed: int = 0,
     max_new_tokens: int | None = None,
-    scorer: Scorer | None = None,
+    scorer: Scorer | str | None = None,
     plan_in_prompt: bool = False,
     batch_size: int = _DEFAULTS.decode_batch_size,
 ) -> Iterator[Generation]:
@@ -134,7 +134,7 @@ def generate_all(
             chunk, known = recipes[start : start + size], given[start : start + size]
             planned = _with_planner(chunk, known)
             batches = writer.write(chunk, planned, decoding, batch_size, avoid=avoid)
-            for position, steps, truncated in sorted(item for batch in batches for item in batch):
+            for position, steps, truncated, _ in sorted(one for batch in batches for one in batch):
                 recipe, plan = chunk[position], cooking_schema().named(planned[position])
                 steps = [step[0].upper() + step[1:] for step in steps]
                 unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))

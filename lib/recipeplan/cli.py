@@ -46,6 +46,7 @@ def parser() -> argparse.ArgumentParser:
         help="a hub id, a folder, or small for the shipped GPT-2 (default: %(default)s)",
     )
     add("--alpha", type=float, help="the plan's weight, 0 to 1 (default: the method's own)")
+    add("--fast-guide", action="store_true", help="steer with the small distilled classifier")
     add("--plan-in-prompt", action="store_true", help="also state the plan in the prompt")
     add("--avoid", action="append", default=[], metavar="WORD", help="keep it and its plural out")
     add("--seed", type=int, default=0, help="for top-k sampling (default: %(default)s)")
@@ -61,6 +62,14 @@ def parser() -> argparse.ArgumentParser:
 
     add = subcommand(commands.convert, "Print a recipe file as JSON Lines.")
     add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not")
+
+    add = subcommand(commands.bench, "Time the decoders against plain baselines. Takes minutes.")
+    add("--recipes", **_count(32, "held-out recipes to decode"))
+    add("--max-new-tokens", **_count(100, "the length cap"))
+    add("--batch-size", **_count(Settings.decode_batch_size, "sequences decoded at once"))
+    add("--alpha", type=float, default=0.5, help="the plan's weight (default: %(default)s)")
+    add("--scale", **_count(1, "also time ours on this many times the recipes"))
+    add("--json", action="store_true", help="print one object")
     return root
 
 

@@ -14,6 +14,7 @@ from recipeplan.corpora.reading import WHOLE_RECIPE, existing_file, read_records
 from recipeplan.corpora.text_files import as_text, open_bytes
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
+from recipeplan.settings import Decoding, check_positive
 from recipeplan.stages import cooking_schema
 from recipeplan.tagging.tagger import Tagger
 
@@ -47,6 +48,7 @@ def generate(options: Namespace) -> None:
         avoid=[word for text in options.avoid for word in _names(text) or [text]],
         seed=options.seed,
         max_new_tokens=options.max_new_tokens,
+        scorer="fast" if options.fast_guide else None,
         plan_in_prompt=options.plan_in_prompt,
         batch_size=options.batch_size,
     )
@@ -88,6 +90,26 @@ def score(options: Namespace) -> None:
     print(f"{'metric':<18} {'value':>6}  95% interval, {len(pairs)} recipes")
     for name, found in scores.items():
         print(f"{name:<18} {found.value:6.1f}  {found.low:.1f} to {found.high:.1f}")
+
+
+def bench(options: Namespace) -> None:
+    check_positive(recipes=options.recipes, batch_size=options.batch_size, scale=options.scale)
+    decoding = Decoding("plan-aware", options.max_new_tokens, alpha=options.alpha)
+    from recipeplan.benchmark.racing import run_race, shipped_race
+
+    race = shipped_race(options.recipes * options.scale, decoding, options.batch_size)
+    result = run_race(race, options.recipes)
+    if options.json:
+        _print_json(result)
+        return
+    print(f"{'decoder':<20} recipes   seconds  tokens/s   peak MB  plan match")
+    for name, row in result.pop("decoders").items():
+        print(
+            f"{name:<20} {row['recipes']:7} {row['seconds']:9.1f} {row['tokens_per_second']:9.1f} "
+            f"{row['peak_megabytes']:9.0f} {row['plan_match']:11.1f}"
+        )
+    for name, value in result.items():
+        print(f"{name}: {round(value, 2) if isinstance(value, float) else value}")
 
 
 def _prompts(options: Namespace) -> tuple[list[Procedure], list[list[str] | None]]:

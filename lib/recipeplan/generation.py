@@ -34,6 +34,7 @@ class Written(NamedTuple):
     position: int  # of the recipe, in the order given
     instructions: list[str]
     truncated: bool
+    tokens: Sequence[int] = ()  # strict decoding gives none, since it joins whole steps
 
 
 class Order(NamedTuple):
@@ -99,7 +100,7 @@ class Writer:
         decoding: Decoding,
         avoid: Sequence[str],
         trace: list[Decision] | None,
-    ) -> list[tuple[list[str], bool]]:
+    ) -> list[tuple[list[str], bool, Sequence[int]]]:
         model, layout = self.generator.model, self.generator.layout
         prompts, limits = [o.prompt for o in orders], [o.limit for o in orders]
         is_neurologic = decoding.method == "neurologic"
@@ -111,7 +112,7 @@ class Writer:
         if decoding.method == "strict":
             searches = [self._strict(o, decoding, r) for o, r in zip_longest(orders, rules)]
             written = write_strictly(model, prompts, searches, self._score_steps)
-            return [(steps, False) for steps in written]
+            return [(steps, False, ()) for steps in written]
         outputs: list[Output]
         if is_neurologic:
             each = zip(limits, rules, wordings, strict=True)
@@ -128,7 +129,7 @@ class Writer:
                 model, prompts, limits, layout.stop_ids, chooser, rules, layout.has_strayed
             )
         return [
-            (layout.steps(rule.trimmed(tokens) if rule else tokens), truncated)
+            (layout.steps(rule.trimmed(tokens) if rule else tokens), truncated, tokens)
             for (tokens, truncated), rule in zip_longest(outputs, rules)
         ]
 

@@ -30,7 +30,7 @@ class PlanLogitsProcessor(LogitsProcessor):
         *,
         alpha: float | None = None,
         candidates: int = 5,
-        scorer: Scorer | None = None,
+        scorer: Scorer | str | None = None,
     ) -> None:
         self._alpha = shipped.alpha() if alpha is None else alpha
         check_alpha(self._alpha)

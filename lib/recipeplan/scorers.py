@@ -27,8 +27,6 @@ def classifier_guide(classifier: "StageClassifier") -> Guide:
 
 def own_guide(scorer: Scorer, schema: Schema) -> Guide:
     """Checks each answer, since pruning is only exact for probabilities."""
-    if not callable(scorer):
-        raise RecipeplanError(f"scorer must be a function of steps and stages, not {scorer!r}")
 
     def guide(steps: list[str], stages: list[int]) -> list[float]:
         answer = scorer(steps, schema.named(stages))

@@ -16,6 +16,7 @@ GUIDED_METHODS = ("plan-aware", "strict")
 DEFAULT_METHOD, DEFAULT_MODEL = "strict", "HuggingFaceTB/SmolLM2-360M-Instruct"
 STRICT_BEAMS, STRICT_ALPHA = 3, 0.75
 PRECISIONS = ("fp32", "bf16")
+_TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 
 
 def check_alpha(alpha: float) -> None:
@@ -86,7 +87,9 @@ class Settings:
     classifier: Training = Training(
         "distilbert/distilbert-base-uncased", 1, 64, 1.5e-3, 30, 0.01, lora_rank=8
     )
+    fast_guide: Training = Training(_TINY_BERT, 1, 128, 4e-3, 30, 0.01, lora_rank=16)
     cuts_per_instruction: int = 2
+    fast_guide_cuts: int = 6
     plan_samples: int = 16  # 0 decodes plans greedily
 
     alpha: float | None = None  # None picks from `alphas` on the validation split
@@ -141,6 +144,8 @@ PROFILES = {
         generator=Training("openai-community/gpt2", 1, 4, 1e-2, 2, tiny=True),
         planner=Training("facebook/bart-base", 2, 8, 1e-2, 2, tiny=True),
         classifier=Training("distilbert/distilbert-base-uncased", 2, 32, 3e-3, 2, tiny=True),
+        fast_guide=Training("distilbert/distilbert-base-uncased", 1, 32, 3e-3, 2, tiny=True),
+        fast_guide_cuts=1,
         plan_samples=4,
         alphas=(0.0, 0.5),
         max_new_tokens=24,
@@ -154,7 +159,9 @@ PROFILES = {
         generator=Training("openai-community/gpt2", 4, 16, 8e-5, 200),
         planner=Training("facebook/bart-base", 4, 256, 8e-5, 200, 0.01),
         classifier=Training("distilbert/distilbert-base-uncased", 3, 300, 8e-5, 500, 0.01),
+        fast_guide=Training(_TINY_BERT, 1, 300, 5e-4, 500, 0.01),
         cuts_per_instruction=1,
+        fast_guide_cuts=1,
         plan_samples=0,
         max_new_tokens=512,
         test_recipes=4000,

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from recipeplan.models.planner import Planner
 
 SMALL = "small"  # the name of the shipped generator
+FAST = "fast"  # and of the distilled classifier
 
 
 def folder(stage: str) -> Path:
@@ -50,15 +51,19 @@ def prior() -> dict[str, float]:
 
 
 @cache
-def classifier() -> "StageClassifier":
+def classifier(stage: str = "classifier") -> "StageClassifier":
     from recipeplan.models.classifier import StageClassifier
 
-    return StageClassifier(folder("classifier"), cooking_schema(), "auto")
+    return StageClassifier(folder(stage), cooking_schema(), "auto")
 
 
-def guide(scorer: Scorer | None = None) -> Guide:
-    """A user's scorer, or else the classifier."""
-    return classifier_guide(classifier()) if scorer is None else own_guide(scorer, cooking_schema())
+def guide(scorer: Scorer | str | None = None) -> Guide:
+    """A user's scorer, the fast guide, or else the classifier."""
+    if callable(scorer):
+        return own_guide(scorer, cooking_schema())
+    if scorer not in (None, FAST):
+        raise RecipeplanError(f"scorer must be {FAST!r} or a function, not {scorer!r}")
+    return classifier_guide(classifier("fast_guide" if scorer else "classifier"))
 
 
 def generator(model: str | Path = SMALL) -> "Generator":

@@ -23,8 +23,11 @@ def keys(tmp_path, overrides):
         ("alpha=0.3", "outputs scores"),
         ("generator.batch_size=8", "generator outputs scores alpha"),
         ("planner.epochs=9", "planner plans outputs scores alpha"),
-        ("cuts_per_instruction=5", "classifier classified outputs scores alpha"),
-        ("precision=bf16", "generator planner classifier classified plans outputs scores alpha"),
+        ("cuts_per_instruction=5", "classifier classified fast_guide outputs scores alpha"),
+        (
+            "precision=bf16",
+            "generator planner classifier classified fast_guide plans outputs scores alpha",
+        ),
     ],
 )
 def test_a_setting_changes_only_what_depends_on_it(tmp_path, overrides, changed):

@@ -9,7 +9,12 @@ from recipeplan.experiments.labels import labels_stage
 from recipeplan.experiments.outputs import System, outputs_stage, scores, scores_stage
 from recipeplan.experiments.planning import plans_stage, prior_stage, with_greedy_plans
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_stage, generator_stage, planner_stage
+from recipeplan.experiments.training import (
+    classifier_stage,
+    fast_guide_stage,
+    generator_stage,
+    planner_stage,
+)
 from recipeplan.files import write_json
 from recipeplan.metrics.scoring import total
 from recipeplan.settings import Decoding
@@ -75,7 +80,7 @@ def all_stages(run: Run) -> Iterator[Stage]:
     Lazy, since the test systems' keys depend on the chosen alpha.
     """
     yield from (ingredients_stage(run), labels_stage(run))
-    yield from (classifier_stage(run), classified_stage(run))
+    yield from (classifier_stage(run), classified_stage(run), fast_guide_stage(run))
     yield from (planner_stage(run), prior_stage(run))
     yield from (plans_stage(run, "validation"), plans_stage(run, "test"))
     if run.settings.plan_samples:

@@ -86,4 +86,4 @@ def decode_again(run: Run, system: System, count: int) -> list[list[str]]:
     batches = writer(run, system.is_guided).write(
         recipes, [given[r.id] for r in recipes], system.decoding, run.settings.decode_batch_size
     )
-    return [steps for _, steps, _ in sorted(item for batch in batches for item in batch)]
+    return [one.instructions for one in sorted(one for batch in batches for one in batch)]

@@ -49,7 +49,7 @@ def outputs_stage(run: Run, system: System) -> Stage:
         for batch in batches:
             rows = [
                 {"id": left[position].id, "instructions": steps, "truncated": truncated}
-                for position, steps, truncated in batch
+                for position, steps, truncated, _ in batch
             ]
             append_rows(path, rows)
             done |= {row["id"]: row for row in rows}

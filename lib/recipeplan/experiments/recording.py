@@ -10,7 +10,15 @@ from recipeplan.experiments.run import Run
 from recipeplan.locations import RESULTS, SHIPPED
 from recipeplan.store import MANIFEST, Stage, read_manifest
 
-SHIPPED_STAGES = ("generator", "planner", "prior", "classifier", "ingredients", "alpha")
+SHIPPED_STAGES = (
+    "generator",
+    "planner",
+    "prior",
+    "classifier",
+    "fast_guide",
+    "ingredients",
+    "alpha",
+)
 
 
 def reproduce(run: Run) -> None:

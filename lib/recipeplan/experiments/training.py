@@ -1,4 +1,4 @@
-"""The three training stages."""
+"""The training stages."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -14,7 +14,7 @@ from recipeplan.settings import Training
 from recipeplan.store import Stage
 
 # Rough seconds for one recipe and one epoch on two CPU cores, to warn of a long wait.
-_SECONDS_PER_RECIPE = {"generator": 1.1, "planner": 0.15, "classifier": 0.25}
+_SECONDS_PER_RECIPE = {"generator": 1.1, "planner": 0.15, "classifier": 0.25, "fast_guide": 0.05}
 _LONG_TRAINING_MINUTES = 5
 _WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
 
@@ -41,6 +41,19 @@ def classifier_stage(run: Run) -> Stage:
         return tasks.classifier_task(recipes, run.schema, cuts, run.settings.seed, _card(run))
 
     return _training_stage(run, "classifier", 1, task, labels_stage(run), cuts=cuts)
+
+
+def fast_guide_stage(run: Run) -> Stage:
+    """A small classifier, distilled from the stage classifier."""
+    settings, parent = run.settings, classifier_stage(run)
+    cuts = settings.fast_guide_cuts
+
+    def task(tasks: Any) -> Any:
+        teacher = tasks.StageClassifier(run.folder(parent), run.schema, settings.precision)
+        recipes = labelled_split(run, "train")
+        return tasks.classifier_task(recipes, run.schema, cuts, settings.seed, _card(run), teacher)
+
+    return _training_stage(run, "fast_guide", 1, task, parent, cuts=cuts)
 
 
 def _training_stage(

@@ -1,6 +1,8 @@
 """The training examples of each model."""
 
+import math
 import random
+import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +15,7 @@ from transformers import (
 )
 
 from recipeplan.markup import Separator
-from recipeplan.models.classifier import InstructionEncoder
+from recipeplan.models.classifier import InstructionEncoder, StageClassifier
 from recipeplan.models.planner import SourceEncoder, stage_tokens
 from recipeplan.models.separators import SeparatorLayout
 from recipeplan.models.tokens import padded, token_ids
@@ -22,6 +24,7 @@ from recipeplan.training import Task
 
 GENERATOR_TOKENS = 512
 IGNORED = -100
+TAUGHT_WORDS = 2
 MID_WORD_SHARE = 0.15  # the generator writes some words in pieces, so some cuts fall inside one
 
 Example = tuple[list[int], Any]  # input ids, and labels or one label
@@ -93,9 +96,18 @@ def planner_task(recipes: Dataset, schema: Schema, card: dict[str, Any]) -> Task
 
 
 def classifier_task(
-    recipes: Dataset, schema: Schema, cuts: int, seed: int, card: dict[str, Any]
+    recipes: Dataset,
+    schema: Schema,
+    cuts: int,
+    seed: int,
+    card: dict[str, Any],
+    teacher: StageClassifier | None = None,
 ) -> Task:
-    """From an instruction cut at a random place to the silver stage of the whole instruction."""
+    """From an instruction cut at a random place to the silver stage of the whole instruction.
+
+    With a ``teacher``, a step's first words, on which guidance turns, get a label drawn from its
+    probabilities instead.
+    """
 
     def encode(tokenizer: Any) -> Dataset:
         encoder = InstructionEncoder(tokenizer)
@@ -104,7 +116,14 @@ def classifier_task(
             stream = random.Random(f"{seed} {row['id']}")
             steps = row["instructions"] * cuts
             prefixes = [random_prefix(step, stream, MID_WORD_SHARE) for step in steps]
-            return list(zip(encoder(prefixes), row["plan"] * cuts, strict=True))
+            labels = row["plan"] * cuts
+            if teacher:
+                short = [i for i, text in enumerate(prefixes) if len(text.split()) <= TAUGHT_WORDS]
+                for i, scores in zip(
+                    short, teacher.log_probs([prefixes[i] for i in short]), strict=True
+                ):
+                    labels[i] = stream.choices(range(len(scores)), list(map(math.exp, scores)))[0]
+            return list(zip(encoder(prefixes), labels, strict=True))
 
         return _examples(recipes, examples)
 
@@ -142,7 +161,11 @@ def _examples(recipes: Dataset, of_recipe: Callable[[dict[str, Any]], list[Examp
         return {"input_ids": [ids for ids, _ in examples], "labels": [y for _, y in examples]}
 
     return recipes.map(
-        encode, batched=True, remove_columns=recipes.column_names, keep_in_memory=True
+        encode,
+        batched=True,
+        remove_columns=recipes.column_names,
+        keep_in_memory=True,
+        new_fingerprint=uuid.uuid4().hex,  # nothing is cached, so do not hash a model to name it
     )
 
 

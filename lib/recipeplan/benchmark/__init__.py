@@ -1,0 +1,1 @@
+"""How fast each decoder is, as ratios within one run."""

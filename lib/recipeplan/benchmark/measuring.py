@@ -1,0 +1,46 @@
+"""Timing one contender in a process of its own, so that none inherits memory or a warm memo."""
+
+import multiprocessing
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
+
+import psutil
+import torch
+
+from recipeplan.benchmark.contenders import Decoded, Race, Work
+
+_SAMPLE_SECONDS = 0.02
+
+
+class Measurement(NamedTuple):
+    outputs: list[Decoded]
+    seconds: float  # without loading the models
+    peak_bytes: int  # on the GPU if there is one, and else of the process; with the models
+
+
+def measure(contender: Callable[[Race], Work], race: Race) -> Measurement:
+    can_fork = "forkserver" in multiprocessing.get_all_start_methods()
+    context = multiprocessing.get_context("forkserver" if can_fork else "spawn")
+    context.set_forkserver_preload([__name__])  # torch is imported once
+    with ProcessPoolExecutor(1, context) as process:
+        return process.submit(_measure_here, contender, race).result()
+
+
+def _measure_here(contender: Callable[[Race], Work], race: Race) -> Measurement:
+    work, process, done = contender(race), psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(_SAMPLE_SECONDS):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    started = time.perf_counter()
+    outputs = work()  # it returns lists, so a GPU has finished
+    seconds = time.perf_counter() - started
+    done.set()
+    peak = torch.cuda.max_memory_allocated() if torch.cuda.is_available() else max(sizes)
+    return Measurement(outputs, seconds, peak)

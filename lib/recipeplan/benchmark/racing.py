@@ -1,0 +1,78 @@
+"""A whole benchmark: every contender on the same recipes, and the ratios between them."""
+
+from dataclasses import replace
+from itertools import islice
+from statistics import fmean
+from typing import Any
+
+from tqdm import tqdm
+
+from recipeplan import shipped
+from recipeplan.benchmark.contenders import CONTENDERS, Race
+from recipeplan.benchmark.measuring import Measurement, measure
+from recipeplan.errors import RecipeplanError
+from recipeplan.experiments.data import MAX_PROMPT_CHARACTERS, liu_split
+from recipeplan.experiments.run import Run
+from recipeplan.files import cache_folder
+from recipeplan.metrics.plans import plan_match
+from recipeplan.provenance import provenance
+from recipeplan.recipes import Procedure
+from recipeplan.settings import Decoding
+from recipeplan.tagging.tagger import Tagger
+
+
+def shipped_race(count: int, decoding: Decoding, batch_size: int) -> Race:
+    """The shipped models on held-out Wikibooks recipes, each with its reference plan."""
+    run = Run.open(runs=cache_folder() / "runs")
+    rows = (row for split in ("test", "validation") for row in liu_split(run, split))
+    fitting = (
+        r for r in rows if len("".join([r["title"], *r["ingredients"]])) <= MAX_PROMPT_CHARACTERS
+    )
+    recipes = [Procedure.from_text(**row) for row in islice(fitting, count)]
+    if len(recipes) < count:
+        raise RecipeplanError(f"the benchmark has {len(recipes)} recipes, and {count} are needed")
+    plans = [run.schema.ids(plan) for plan in Tagger().plans([r.instructions for r in recipes])]
+    folders = [shipped.folder(stage) for stage in ("generator", "classifier", "fast_guide")]
+    return Race(
+        folders[0], folders[1], folders[2], run.schema, recipes, plans, decoding, batch_size
+    )
+
+
+def run_race(race: Race, count: int) -> dict[str, Any]:
+    """Every contender on the first ``count`` recipes. If there are more, ours decodes all too."""
+    head = replace(race, recipes=race.recipes[:count], plans=race.plans[:count])
+    heats = {name: (contender, head) for name, contender in CONTENDERS.items()}
+    if len(race.recipes) > count:  # with the batch size held, so that memory can be compared
+        heats["ours_scaled"] = (
+            CONTENDERS["ours"],
+            replace(race, batch_size=min(count, race.batch_size)),
+        )
+    progress = tqdm(heats.items(), "Timing", unit="decoder", disable=None, leave=False)
+    found = {name: measure(*heat) for name, heat in progress}
+    rows = {name: _row(found[name], given) for name, (_, given) in heats.items()}
+    speed = {name: row["tokens_per_second"] for name, row in rows.items()}
+    return {
+        "speedup": speed["ours"] / speed["baseline"],
+        "identical": found["ours"].outputs == found["baseline"].outputs,
+        "fast_overhead": speed["transformers_greedy"] / speed["fast_guide"],
+        "recipes": count,
+        "max_new_tokens": race.decoding.max_new_tokens,
+        "alpha": race.decoding.alpha,
+        "batch_size": race.batch_size,
+        "device": provenance()["device"],
+        "decoders": rows,
+    }
+
+
+def _row(found: Measurement, race: Race) -> dict[str, float]:
+    cap = race.decoding.max_new_tokens
+    tagged = Tagger(race.schema).plans([one.instructions for one in found.outputs])
+    written = sum(min(len(one.tokens) + 1, cap) for one in found.outputs)  # a stop token counts
+    return {
+        "recipes": len(race.recipes),
+        "tokens": written,
+        "seconds": found.seconds,
+        "tokens_per_second": written / found.seconds,
+        "peak_megabytes": found.peak_bytes / 1e6,
+        "plan_match": fmean(map(plan_match, map(race.schema.ids, tagged), race.plans)),
+    }
