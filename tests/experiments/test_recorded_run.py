@@ -49,10 +49,13 @@ def test_the_planner_gives_the_recorded_plans(run):
     assert planner(recipes) == [recorded[r.id] for r in recipes]
 
 
-@pytest.mark.parametrize("name", ["Top-k", "Beam", liu.PLAN_AWARE, liu.ORACLE])
+@pytest.mark.parametrize("name", ["Top-k", "Beam", "NeuroLogic", liu.PLAN_AWARE, liu.ORACLE])
 def test_recipes_decode_again_to_the_recorded_text(run, name):
     system = liu.table_4_systems(run)[name][-1]
-    assert decode_again(run, system, 2) == [row["instructions"] for row in outputs(run, system)[:2]]
+    rows = outputs(run, system)
+    shortest = sorted(range(len(rows)), key=lambda n: len(" ".join(rows[n]["instructions"])))
+    chosen = shortest[10:12]  # short, to be quick, but not the very shortest
+    assert decode_again(run, system, chosen) == [rows[n]["instructions"] for n in chosen]
 
 
 def test_the_ingredient_list_and_the_scores_are_computed_again(run, tmp_path):

@@ -39,6 +39,9 @@ class Batch:
     This base leaves the cache to the model, and so suits any, such as a recurrent one.
     """
 
+    _cache: Any
+    _log_probs: Tensor  # [slots, vocabulary]
+
     def __init__(self, model: Any, prompts: Sequence[Sequence[int]]) -> None:
         self._model, self._device = model, model.device
         self._slots = list(range(len(prompts)))  # where each row sits in the cache
@@ -88,7 +91,7 @@ class Batch:
 
     def _start(self) -> None:
         self._log_probs, cache = self._run(self._held, len(self._held[0]), None)
-        self._cache: Any = cache if hasattr(cache, "reorder_cache") else None
+        self._cache = cache if hasattr(cache, "reorder_cache") else None
 
     def _extended(self, sources: Sequence[int | Kept], tokens: Sequence[int]) -> list[list[int]]:
         starts = [s.tokens if isinstance(s, Kept) else self._held[s] for s in sources]

@@ -87,7 +87,7 @@ class StepSearch:
         wanted: Sequence[list[Candidate]],
     ) -> None:
         """Gather the running drafts that are whole, and the best continuations of the others."""
-        whole, growing = [], []
+        whole, growing = list[Draft](), list[Draft]()
         for row, draft in enumerate(self.running, first_row):
             if self._is_whole(draft, likeliest[row][0].token):
                 whole.append(draft._replace(row=row, whole=True))

@@ -60,6 +60,7 @@ def baselines(run: Run) -> dict[str, list[System]]:
     return {
         "Top-k": [System(Decoding("top-k", cap, settings.top_k, seed=seed)) for seed in seeds],
         "Beam": [System(Decoding("beam", cap, settings.beams))],
+        "NeuroLogic": [System(Decoding("neurologic", cap, settings.beams))],
     }
 
 

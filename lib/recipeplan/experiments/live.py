@@ -1,7 +1,7 @@
 """Decoding that runs now, with a run's models, and is not stored."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from recipeplan.experiments.data import sample
@@ -78,11 +78,12 @@ def explain(run: Run, recipe: Procedure, plan: Sequence[str] | None = None) -> E
     )
 
 
-def decode_again(run: Run, system: System, count: int) -> list[list[str]]:
-    """The instructions of a system's first recipes, written now."""
+def decode_again(run: Run, system: System, positions: Iterable[int]) -> list[list[str]]:
+    """The instructions of some recipes of a system's sample, written now."""
     if system.decoding is None:
         raise TypeError("the references are not decoded")
-    recipes, given = sample(run, system.split)[:count], plans(run, system)
+    every, given = sample(run, system.split), plans(run, system)
+    recipes = [every[position] for position in positions]
     batches = writer(run, system.is_guided).write(
         recipes, [given[r.id] for r in recipes], system.decoding, run.settings.decode_batch_size
     )
