@@ -136,7 +136,7 @@ def generate_all(
             batches = writer.write(chunk, planned, decoding, batch_size, avoid=avoid)
             for position, steps, truncated, _ in sorted(one for batch in batches for one in batch):
                 recipe, plan = chunk[position], cooking_schema().named(planned[position])
-                steps = [step[0].upper() + step[1:] for step in steps]
+                steps = [step[:1].upper() + step[1:] for step in steps]
                 unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))
                 yield Generation(
                     recipe.title, recipe.ingredients, plan, steps, truncated, unused, recipe.id
