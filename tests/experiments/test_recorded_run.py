@@ -13,7 +13,8 @@ from recipeplan.experiments.live import decode_again
 from recipeplan.experiments.outputs import outputs, scores_stage
 from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.run import Run
-from recipeplan.locations import RESULTS, SHIPPED
+from recipeplan.locations import RESULTS, ROOT, SHIPPED
+from recipeplan.report.labels import PRINTED
 from recipeplan.tagging.tagger import Tagger
 
 
@@ -94,3 +95,11 @@ def test_plan_aware_decoding_doubles_the_plan_match_of_beam_search(run):
         summaries.system_scores(run, systems[name]) for name in (liu.PLAN_AWARE, "Beam")
     )
     assert guided["plan_match"].value >= 2 * beam["plan_match"].value
+
+
+def test_the_readme_repeats_the_recorded_and_the_printed_figures(run):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    for name, paper in PRINTED["table_4"].items():
+        ours = summaries.system_scores(run, liu.table_4_systems(run)[name])
+        cells = [f"{ours[metric].value:.1f} ({paper[metric]})" for metric in ("bleu", "plan_match")]
+        assert f"| {name} | {' | '.join(cells)} |" in readme
