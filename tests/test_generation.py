@@ -8,7 +8,7 @@ from recipeplan.generation import Writer
 from recipeplan.recipes import Procedure
 from recipeplan.settings import METHODS, Decoding
 
-PLANS = [[4, 6], [1, 2, 4]]
+PLANS = [[2, 6], [4, 2, 4]]
 
 
 def written(recipes, decoding, batch_size):
