@@ -133,8 +133,8 @@ def generate_all(
         for start in range(0, len(recipes), size):
             chunk, known = recipes[start : start + size], given[start : start + size]
             planned = _with_planner(chunk, known)
-            batches = writer.write(chunk, planned, decoding, batch_size, avoid=avoid)
-            for position, steps, truncated, _ in sorted(one for batch in batches for one in batch):
+            written = writer.write_all(chunk, planned, decoding, batch_size, avoid=avoid)
+            for position, steps, truncated, _ in written:
                 recipe, plan = chunk[position], cooking_schema().named(planned[position])
                 steps = [step[:1].upper() + step[1:] for step in steps]
                 unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))

@@ -3,10 +3,12 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
-from recipeplan.metrics.ingredients import Lexicon, Name, ingredients_of, short_forms
+from recipeplan.metrics.ingredients import Lexicon, Name
+from recipeplan.metrics.plans import ngrams
 from recipeplan.recipes import Procedure
+from recipeplan.wording import ingredient_phrases
 from recipeplan.words import singular_words, words
 
 # In nats, like the log probabilities that they are added to.
@@ -37,14 +39,11 @@ class RecipeCritic:
     ) -> None:
         self._finder = lexicon.finder(recipe.requirements)
         self._title = set(singular_words(recipe.title))
-        self._phrases = [
-            {" ".join(form) for name in names for form in short_forms(tuple(words(name)))}
-            for names in ingredients_of(recipe.requirements)
-        ]
+        self._phrases = ingredient_phrases(recipe)
         self._steps, self._tokens_of = steps, tokens_of
         self._unused = set(range(len(self._phrases)))
         self._earlier: list[tuple[str, ...]] = []
-        self._earlier_phrases: set[tuple[str, ...]] = set()
+        self._earlier_phrases: set[tuple[Hashable, ...]] = set()
         self._named_by_stage: dict[int, set[int]] = defaultdict(set)
         self._named_by_verb: dict[tuple[str, ...], set[int]] = defaultdict(set)
         self._index_unused()
@@ -68,7 +67,7 @@ class RecipeCritic:
         new = {min(found) for name in mentions if (found := self._ingredients(name) & self._unused)}
         share = math.ceil(_SHARE * len(self._unused) / (self._steps - len(self._earlier)))
         said = singular_words(text)
-        repeats = self._earlier_phrases.intersection(_grams(said, 4))
+        repeats = self._earlier_phrases.intersection(ngrams(said, 4))
         return (
             NEW_INGREDIENT * min(share, len(new | self._begun(text, named)))
             + INVENTED_INGREDIENT * len(invented)
@@ -89,7 +88,7 @@ class RecipeCritic:
         self._named_by_stage[stage] |= named
         self._earlier.append(singular_words(text))
         self._named_by_verb[self._earlier[-1][:1]] |= named
-        self._earlier_phrases.update(_grams(self._earlier[-1], 4))
+        self._earlier_phrases.update(ngrams(self._earlier[-1], 4))
         self._index_unused()
 
     def _ingredients(self, name: Name) -> set[int]:
@@ -125,10 +124,5 @@ class RecipeCritic:
                     self._starts[phrase[:length]].add(index)
 
 
-def _grams(said: tuple[str, ...], size: int) -> list[tuple[str, ...]]:
-    return [said[start : start + size] for start in range(len(said) - size + 1)]
-
-
 def _loops(said: tuple[str, ...]) -> bool:
-    grams = _grams(said, 4)
-    return len(set(grams)) < len(grams)
+    return any(count > 1 for count in ngrams(said, 4).values())

@@ -10,7 +10,6 @@ import torch
 from tqdm import tqdm
 
 from recipeplan.critic import RecipeCritic
-from recipeplan.decoding.batch import Output
 from recipeplan.decoding.beam import BeamSearch, search
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.neurologic import NeuroLogic
@@ -94,6 +93,18 @@ class Writer:
             yield [Written(index, *output) for index, output in zip(chosen, outputs, strict=True)]
         progress.close()
 
+    def write_all(
+        self,
+        recipes: Sequence[Procedure],
+        plans: Sequence[Sequence[int]],
+        decoding: Decoding,
+        batch_size: int,
+        avoid: Sequence[str] = (),
+    ) -> list[Written]:
+        """Every output at once, in the order of the recipes."""
+        batches = self.write(recipes, plans, decoding, batch_size, avoid=avoid)
+        return sorted(one for batch in batches for one in batch)
+
     def _decode(
         self,
         orders: list[Order],
@@ -113,7 +124,6 @@ class Writer:
             searches = [self._strict(o, decoding, r) for o, r in zip_longest(orders, rules)]
             written = write_strictly(model, prompts, searches, self._score_steps)
             return [(steps, False, ()) for steps in written]
-        outputs: list[Output]
         if is_neurologic:
             each = zip(limits, rules, wordings, strict=True)
             outputs = search(model, prompts, [self._neurologic(decoding.width, *e) for e in each])

@@ -22,16 +22,19 @@ def banned_phrases(avoid: Sequence[str]) -> set[str]:
     return {form for phrase in avoid for form in inflections(phrase.strip(" .,;:!?"))}
 
 
+def ingredient_phrases(recipe: Procedure) -> list[set[str]]:
+    """For each ingredient, its names and their short forms."""
+    return [
+        {" ".join(form) for name in names for form in short_forms(tuple(words(name)))}
+        for names in ingredients_of(recipe.requirements)
+    ]
+
+
 def wording(recipe: Procedure, avoid: Sequence[str] = (), require: bool = False) -> Wording:
     own_words = words(" ".join([recipe.title, *recipe.ingredients]))
     clauses = [
-        {
-            phrase
-            for name in names
-            for form in short_forms(tuple(words(name)))
-            for phrase in inflections(" ".join(form))
-        }
-        for names in (ingredients_of(recipe.requirements) if require else [])
+        {form for phrase in phrases for form in inflections(phrase)}
+        for phrases in (ingredient_phrases(recipe) if require else [])
     ]
     allowed = {form for word in own_words for form in inflections(word)}
     return Wording(clauses, banned_phrases(avoid), allowed)

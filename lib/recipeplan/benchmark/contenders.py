@@ -67,14 +67,11 @@ def ours(race: Race, method: str = "plan-aware", fast: bool = False) -> Work:
     if method == "plan-aware":
         folder = race.fast_guide if fast else race.classifier
         guide = classifier_guide(StageClassifier(folder, race.schema))
-    writer, decoding = (
-        Writer(Generator(race.generator), guide),
-        replace(race.decoding, method=method),
-    )
+    writer = Writer(Generator(race.generator), guide)
+    decoding = replace(race.decoding, method=method)
 
     def work() -> list[Decoded]:
-        batches = writer.write(race.recipes, race.plans, decoding, race.batch_size)
-        written = sorted(one for batch in batches for one in batch)
+        written = writer.write_all(race.recipes, race.plans, decoding, race.batch_size)
         return [Decoded(list(one.tokens), one.instructions) for one in written]
 
     return work

@@ -1,7 +1,7 @@
 """A whole benchmark: every contender on the same recipes, and the ratios between them."""
 
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from statistics import fmean
 from typing import Any
 
@@ -11,12 +11,11 @@ from recipeplan import shipped
 from recipeplan.benchmark.contenders import CONTENDERS, Race
 from recipeplan.benchmark.measuring import Measurement, measure
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments.data import MAX_PROMPT_CHARACTERS, liu_split
+from recipeplan.experiments.data import decodable
 from recipeplan.experiments.run import Run
 from recipeplan.files import cache_folder
 from recipeplan.metrics.plans import plan_match
 from recipeplan.provenance import provenance
-from recipeplan.recipes import Procedure
 from recipeplan.settings import Decoding
 from recipeplan.tagging.tagger import Tagger
 
@@ -24,11 +23,7 @@ from recipeplan.tagging.tagger import Tagger
 def shipped_race(count: int, decoding: Decoding, batch_size: int) -> Race:
     """The shipped models on held-out Wikibooks recipes, each with its reference plan."""
     run = Run.open(runs=cache_folder() / "runs")
-    rows = (row for split in ("test", "validation") for row in liu_split(run, split))
-    fitting = (
-        r for r in rows if len("".join([r["title"], *r["ingredients"]])) <= MAX_PROMPT_CHARACTERS
-    )
-    recipes = [Procedure.from_text(**row) for row in islice(fitting, count)]
+    recipes = list(islice(chain(decodable(run, "test"), decodable(run, "validation")), count))
     if len(recipes) < count:
         raise RecipeplanError(f"the benchmark has {len(recipes)} recipes, and {count} are needed")
     plans = [run.schema.ids(plan) for plan in Tagger().plans([r.instructions for r in recipes])]

@@ -1,6 +1,8 @@
 """The corpus stage, and samples of it. It holds corpus text, so it is never recorded."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from datasets import Dataset, DatasetDict
@@ -53,13 +55,14 @@ def liu_split(run: Run, split: str) -> Dataset:
 
 def sample(run: Run, split: str) -> list[Procedure]:
     """The recipes that are decoded: the head of a split that is stored in random order."""
-    recipes: list[Procedure] = []
+    return list(islice(decodable(run, split), sample_size(run, split)))
+
+
+def decodable(run: Run, split: str) -> Iterator[Procedure]:
+    """A split's recipes, without those whose prompt may be too long."""
     for row in liu_split(run, split):
-        if len(recipes) == sample_size(run, split):
-            break
         if len(row["title"]) + sum(map(len, row["ingredients"])) <= MAX_PROMPT_CHARACTERS:
-            recipes.append(Procedure.from_text(**row))
-    return recipes
+            yield Procedure.from_text(**row)
 
 
 def sample_size(run: Run, split: str) -> int:

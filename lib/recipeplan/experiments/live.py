@@ -84,7 +84,7 @@ def decode_again(run: Run, system: System, positions: Iterable[int]) -> list[lis
         raise TypeError("the references are not decoded")
     every, given = sample(run, system.split), plans(run, system)
     recipes = [every[position] for position in positions]
-    batches = writer(run, system.is_guided).write(
+    written = writer(run, system.is_guided).write_all(
         recipes, [given[r.id] for r in recipes], system.decoding, run.settings.decode_batch_size
     )
-    return [one.instructions for one in sorted(one for batch in batches for one in batch)]
+    return [one.instructions for one in written]

@@ -22,10 +22,8 @@ _UNSTATED_CONTEXT = 2048  # a model without position embeddings names no limit
 class Generator:
     def __init__(self, source: str | Path, precision: str = "fp32") -> None:
         self.model, tokenizer = load_trained(AutoModelForCausalLM, source, precision)
-        config, stops = (
-            self.model.config.get_text_config(),
-            self.model.generation_config.eos_token_id,
-        )
+        config = self.model.config.get_text_config()
+        stops = self.model.generation_config.eos_token_id
         self.layout = layout_for(tokenizer, stops if isinstance(stops, list) else [stops])
         self.context: int = getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
         pack_linear_layers(self.model)

@@ -31,6 +31,7 @@ class NumberedLayout(Layout):
         tags = [str(token) for token in added.values() if re.search(r"[^\w\s].", str(token))]
         self._tag = re.compile("|".join(map(re.escape, tags)) or "(?!)")
         self._size, self._anchor = len(tokenizer), self._encode(_ANCHOR)
+        self._anchor_length = len(self._decode(self._anchor))
         self._piece = cache(lambda token: self.spelling([token]))
         self._has_lines = "\n" in self._decode(self._encode("a\nb"))
         self._marker = _NUMBERED_LINE if self._has_lines else _NUMBERED_SENTENCE
@@ -91,9 +92,8 @@ class NumberedLayout(Layout):
     def spelling(self, tokens: Sequence[int]) -> str:
         # An output layer can have spare rows, which the tokenizer cannot decode.
         runs = groupby(tokens, lambda token: token in self._special or token >= self._size)
-        skipped = len(self._decode(self._anchor))
         return "".join(
-            "\n" if special else self._decode([*self._anchor, *run])[skipped:]
+            "\n" if special else self._decode([*self._anchor, *run])[self._anchor_length :]
             for special, run in runs
         )
 
