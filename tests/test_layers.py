@@ -12,8 +12,9 @@ LAYERS = [
     "models training wording critic scorers",
     "decoding",
     "generation shipped",
+    "benchmark",
     "experiments",
-    "report benchmark",
+    "report",
     "api processor console commands cli notebook book __init__ __main__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}

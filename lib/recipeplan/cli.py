@@ -64,8 +64,8 @@ def parser() -> argparse.ArgumentParser:
     add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not")
 
     add = subcommand(commands.bench, "Time the decoders against plain baselines. Takes minutes.")
-    add("--recipes", **_count(32, "held-out recipes to decode"))
-    add("--max-new-tokens", **_count(100, "the length cap"))
+    add("--recipes", **_count(Settings.bench_recipes, "held-out recipes to decode"))
+    add("--max-new-tokens", **_count(Settings.bench_tokens, "the length cap"))
     add("--batch-size", **_count(Settings.decode_batch_size, "sequences decoded at once"))
     add("--alpha", type=float, default=0.5, help="the plan's weight (default: %(default)s)")
     add("--scale", **_count(1, "also time ours on this many times the recipes"))

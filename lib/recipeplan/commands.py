@@ -13,6 +13,7 @@ from recipeplan.corpora.pairing import pair_records
 from recipeplan.corpora.reading import WHOLE_RECIPE, existing_file, read_records
 from recipeplan.corpora.text_files import as_text, open_bytes
 from recipeplan.errors import RecipeplanError
+from recipeplan.files import cache_folder
 from recipeplan.recipes import Procedure
 from recipeplan.settings import Decoding, check_positive
 from recipeplan.stages import cooking_schema
@@ -95,9 +96,16 @@ def score(options: Namespace) -> None:
 def bench(options: Namespace) -> None:
     check_positive(recipes=options.recipes, batch_size=options.batch_size, scale=options.scale)
     decoding = Decoding("plan-aware", options.max_new_tokens, alpha=options.alpha)
-    from recipeplan.benchmark.racing import run_race, shipped_race
+    from recipeplan.benchmark.racing import run_race
+    from recipeplan.experiments.run import Run
+    from recipeplan.experiments.timing import held_out_race
 
-    race = shipped_race(options.recipes * options.scale, decoding, options.batch_size)
+    count = options.recipes * options.scale
+    race = held_out_race(
+        Run.open(runs=cache_folder() / "runs"), count, decoding, options.batch_size
+    )
+    if len(race.recipes) < count:
+        raise RecipeplanError(f"the benchmark has {len(race.recipes)} recipes, not {count}")
     result = run_race(race, options.recipes)
     if options.json:
         _print_json(result)

@@ -2,9 +2,11 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from recipeplan.locations import PACKAGE, ROOT
@@ -19,6 +21,20 @@ def provenance() -> dict[str, Any]:
         "versions": {"python": platform.python_version(), **versions},
         "device": _device(),
     }
+
+
+def hardware() -> str:
+    """The GPU, or else the processor by name and model: what a timing depends on."""
+    import torch
+
+    if torch.cuda.is_available():
+        return _device()
+    info = Path("/proc/cpuinfo")
+    facts = dict(re.findall(r"(?m)^(.+?)\s*: (.+)$", info.read_text() if info.exists() else ""))
+    name = facts.get("model name") or platform.processor() or platform.machine()
+    if "cpu family" in facts:  # a virtual machine's name can hide the generation
+        name += f" (family {facts['cpu family']}, model {facts['model']})"
+    return f"{name}, {os.cpu_count()} cores"
 
 
 def _commit() -> str | None:

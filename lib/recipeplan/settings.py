@@ -102,7 +102,11 @@ class Settings:
     validation_recipes: int = 48
     sampling_seeds: int = 5
 
-    # These change speed and memory only, so no key includes them.
+    bench_recipes: int = 32
+    bench_scale: int = 10  # our decoder is also timed on this many times the recipes
+    bench_tokens: int = 100
+
+    # These change speed and memory only, so only the benchmark's key includes one.
     decode_batch_size: int = 64
     device_batch_size: int = 64
 
@@ -152,6 +156,9 @@ PROFILES = {
         test_recipes=6,
         validation_recipes=4,
         sampling_seeds=2,
+        bench_recipes=2,
+        bench_scale=2,
+        bench_tokens=6,
     ),
     "paper": Settings(
         profile="paper",

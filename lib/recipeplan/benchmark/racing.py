@@ -1,36 +1,16 @@
 """A whole benchmark: every contender on the same recipes, and the ratios between them."""
 
 from dataclasses import replace
-from itertools import chain, islice
 from statistics import fmean
 from typing import Any
 
 from tqdm import tqdm
 
-from recipeplan import shipped
 from recipeplan.benchmark.contenders import CONTENDERS, Race
 from recipeplan.benchmark.measuring import Measurement, measure
-from recipeplan.errors import RecipeplanError
-from recipeplan.experiments.data import decodable
-from recipeplan.experiments.run import Run
-from recipeplan.files import cache_folder
 from recipeplan.metrics.plans import plan_match
-from recipeplan.provenance import provenance
-from recipeplan.settings import Decoding
+from recipeplan.provenance import hardware
 from recipeplan.tagging.tagger import Tagger
-
-
-def shipped_race(count: int, decoding: Decoding, batch_size: int) -> Race:
-    """The shipped models on held-out Wikibooks recipes, each with its reference plan."""
-    run = Run.open(runs=cache_folder() / "runs")
-    recipes = list(islice(chain(decodable(run, "test"), decodable(run, "validation")), count))
-    if len(recipes) < count:
-        raise RecipeplanError(f"the benchmark has {len(recipes)} recipes, and {count} are needed")
-    plans = [run.schema.ids(plan) for plan in Tagger().plans([r.instructions for r in recipes])]
-    folders = [shipped.folder(stage) for stage in ("generator", "classifier", "fast_guide")]
-    return Race(
-        folders[0], folders[1], folders[2], run.schema, recipes, plans, decoding, batch_size
-    )
 
 
 def run_race(race: Race, count: int) -> dict[str, Any]:
@@ -50,11 +30,11 @@ def run_race(race: Race, count: int) -> dict[str, Any]:
         "speedup": speed["ours"] / speed["baseline"],
         "identical": found["ours"].outputs == found["baseline"].outputs,
         "fast_overhead": speed["transformers_greedy"] / speed["fast_guide"],
-        "recipes": count,
+        "recipes": len(head.recipes),
         "max_new_tokens": race.decoding.max_new_tokens,
         "alpha": race.decoding.alpha,
         "batch_size": race.batch_size,
-        "device": provenance()["device"],
+        "device": hardware(),
         "decoders": rows,
     }
 

@@ -1,0 +1,67 @@
+"""The decoding benchmark as a stored stage. It alone depends on the device."""
+
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from recipeplan.experiments.data import decodable
+from recipeplan.experiments.labels import tagger_identity
+from recipeplan.experiments.run import Run
+from recipeplan.experiments.training import classifier_stage, fast_guide_stage, generator_stage
+from recipeplan.files import write_json
+from recipeplan.provenance import hardware
+from recipeplan.settings import Decoding
+from recipeplan.store import MANIFEST, Stage, read_manifest
+from recipeplan.tagging.tagger import Tagger
+
+if TYPE_CHECKING:
+    from recipeplan.benchmark.contenders import Race
+
+ALPHA = 0.5  # the authors' code ranks as this does
+_NAME = "benchmark"
+
+
+def held_out_race(run: Run, count: int, decoding: Decoding, batch_size: int) -> "Race":
+    """A run's models on up to ``count`` held-out recipes, each with its reference plan."""
+    from recipeplan.benchmark.contenders import Race
+
+    recipes = list(islice(chain(decodable(run, "test"), decodable(run, "validation")), count))
+    tagged = Tagger(run.schema).plans([recipe.instructions for recipe in recipes])
+    generator, classifier, fast_guide = map(run.folder, _models(run))
+    plans = list(map(run.schema.ids, tagged))
+    return Race(generator, classifier, fast_guide, run.schema, recipes, plans, decoding, batch_size)
+
+
+def benchmark_stage(run: Run) -> Stage:
+    """This machine's benchmark, unless there is none yet and the recorded run has another's."""
+    manifests = (m for root in run.store.recorded for m in root.glob(f"{_NAME}/*/{MANIFEST}"))
+    recorded = [read_manifest(manifest.parent)["settings"]["device"] for manifest in manifests]
+    stages = [_benchmark_on(run, device) for device in [hardware(), *recorded]]
+    return next(filter(run.store.find, stages), stages[0])
+
+
+def _benchmark_on(run: Run, device: str) -> Stage:
+    settings = run.settings
+    decoding = Decoding("plan-aware", settings.bench_tokens, settings.candidates, ALPHA)
+
+    def build(folder: Path) -> None:
+        from recipeplan.benchmark.racing import run_race
+
+        count = settings.bench_recipes * settings.bench_scale
+        race = held_out_race(run, count, decoding, settings.decode_batch_size)
+        write_json(folder / "benchmark.json", run_race(race, settings.bench_recipes))
+
+    inputs = {
+        "device": device,
+        "recipes": settings.bench_recipes,
+        "scale": settings.bench_scale,
+        "max_new_tokens": decoding.max_new_tokens,
+        "candidates": decoding.width,
+        "batch_size": settings.decode_batch_size,
+        **tagger_identity(run),
+    }
+    return Stage(_NAME, 1, inputs, build, _models(run))
+
+
+def _models(run: Run) -> list[Stage]:
+    return [generator_stage(run), classifier_stage(run), fast_guide_stage(run)]
