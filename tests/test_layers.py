@@ -9,9 +9,9 @@ from recipeplan.locations import PACKAGE
 LAYERS = [
     "errors words files locations provenance requirements recipes stages markup settings store",
     "corpora tagging metrics",
-    "models training wording critic scorers",
+    "models training wording scorers",
     "decoding",
-    "generation shipped",
+    "critic generation shipped",
     "benchmark",
     "experiments",
     "report",

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
+from recipeplan.decoding.phrases import PhraseTable
 from recipeplan.metrics.ingredients import Lexicon, Name
 from recipeplan.metrics.plans import ngrams
 from recipeplan.recipes import Procedure
@@ -18,15 +19,17 @@ NAMED_TWICE = -3.0  # in one step
 SAME_STAGE_AGAIN = -1.5  # an ingredient that an earlier step of this stage has named
 SAME_VERB_AGAIN = -3.0  # or one that opened with the same word, as in adding it twice
 REPEATED_PHRASE = -0.7  # for each four words in a row that an earlier step has
+SERVED_EARLY = -5.0  # as in "season and serve", with steps still to come
 
 _SHARE = 2.0  # times an even share, since many steps bring in nothing
+_LEAST_AGREEMENT = 0.01  # some models never stop right after a sentence
 _SAME_START = 6  # words; a step may not copy more of an earlier step's start
 _NOT_PROSE = re.compile(r"^[\W\d]|[*#:?\"\[\]{}<>|_`\\]|!.|\.\D|\D\.\d|\ufffd.|[,;]\s*[,;.!]")
 _UNFINISHED = re.compile(
     r"(?:\b(?:an?|the|and|or|of|with|to|into|for|until|approx|tbsp|tsp|oz|lb|e)|[,;(\ufffd-])[.!]?$",
     re.IGNORECASE,
 )
-_BETWEEN_ITEMS = re.compile(r",? and |, ")
+_SERVING = frozenset({"serve", "enjoy"})
 
 
 class RecipeCritic:
@@ -36,11 +39,13 @@ class RecipeCritic:
         steps: int,
         lexicon: Lexicon,
         tokens_of: Callable[[str], Sequence[int]],
+        without: str = "",  # a group of terms to leave out, for an ablation
     ) -> None:
         self._finder = lexicon.finder(recipe.requirements)
         self._title = set(singular_words(recipe.title))
         self._phrases = ingredient_phrases(recipe)
-        self._steps, self._tokens_of = steps, tokens_of
+        self._table = PhraseTable(map(tokens_of, phrases) for phrases in self._phrases)
+        self._steps, self._without = steps, without
         self._unused = set(range(len(self._phrases)))
         self._earlier: list[tuple[str, ...]] = []
         self._earlier_phrases: set[tuple[Hashable, ...]] = set()
@@ -58,29 +63,38 @@ class RecipeCritic:
         if not whole and not re.search(r"\D[.!]$", text):
             return True
         is_finished = text.count("(") == text.count(")") and not _UNFINISHED.search(text)
-        return is_finished and said not in self._earlier and not self._lists_twice(text)
+        return is_finished and said not in self._earlier and not self._finder.lists_twice(text)
 
     def merit(self, text: str, stage: int) -> float:
         mentions = self._finder.mentions(text.partition(" ")[2])  # the first word is a verb
         named = {i for name in mentions for i in self._ingredients(name)}
         invented = {n for n in mentions if n not in self._finder.own and n[-1] not in self._title}
         new = {min(found) for name in mentions if (found := self._ingredients(name) & self._unused)}
-        share = math.ceil(_SHARE * len(self._unused) / (self._steps - len(self._earlier)))
+        steps_left = self._steps - len(self._earlier)
+        share = math.ceil(_SHARE * len(self._unused) / steps_left)
         said = singular_words(text)
         repeats = self._earlier_phrases.intersection(ngrams(said, 4))
-        return (
-            NEW_INGREDIENT * min(share, len(new | self._begun(text, named)))
-            + INVENTED_INGREDIENT * len(invented)
-            + NAMED_TWICE * (len(mentions) - len(set(mentions)))
+        terms = {
+            "ingredients": NEW_INGREDIENT * min(share, len(new | self._begun(text, named)))
+            + INVENTED_INGREDIENT * len(invented),
+            "repetition": NAMED_TWICE * (len(mentions) - len(set(mentions)))
             + SAME_STAGE_AGAIN * len(named & self._named_by_stage[stage])
             + SAME_VERB_AGAIN * len(named & self._named_by_verb[said[:1]])
-            + REPEATED_PHRASE * len(repeats)
-        )
+            + REPEATED_PHRASE * len(repeats),
+            "ending": SERVED_EARLY * (steps_left > 1 and not _SERVING.isdisjoint(said[1:])),
+        }
+        return sum(value for part, value in terms.items() if part != self._without)
+
+    def ending(self, stop_probability: float) -> float:
+        """The model should want to stop after the last step, and to go on after any other."""
+        is_last = len(self._earlier) + 1 == self._steps
+        agreement = stop_probability if is_last else 1 - stop_probability
+        return 0.0 if self._without == "ending" else math.log(max(agreement, _LEAST_AGREEMENT))
 
     def wanted(self, tokens: Sequence[int]) -> list[int]:
         """Every token that starts or continues the name of an unused ingredient."""
-        endings = (tuple(tokens[start:]) for start in range(len(tokens) + 1))
-        return sorted({token for ending in endings for token in self._next.get(ending, ())})
+        used = ~sum(1 << index for index in self._unused)
+        return [] if self._without == "ingredients" else self._table.after(tokens, used)
 
     def accept(self, text: str, stage: int) -> None:
         named = {i for name in self._finder.mentions(text) for i in self._ingredients(name)}
@@ -102,24 +116,10 @@ class RecipeCritic:
                 return set() if found & named else {min(found)}
         return set()
 
-    def _lists_twice(self, text: str) -> bool:
-        """As in "add the salt, herbs, and herbs"."""
-        listed: set[Name] = set()
-        for item in _BETWEEN_ITEMS.split(text):
-            names = set(self._finder.mentions(item))
-            if any(singular_words(item)[-len(name) :] == name for name in names & listed):
-                return True
-            listed |= names
-        return False
-
     def _index_unused(self) -> None:
-        self._next: dict[tuple[int, ...], set[int]] = defaultdict(set)
         self._starts: dict[str, set[int]] = defaultdict(set)
         for index in self._unused:
             for phrase in self._phrases[index]:
-                tokens = self._tokens_of(phrase)
-                for length, token in enumerate(tokens):
-                    self._next[tuple(tokens[:length])].add(token)
                 for length in range(3, len(phrase)):
                     self._starts[phrase[:length]].add(index)
 

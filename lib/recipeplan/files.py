@@ -25,6 +25,11 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def digest(text: str) -> str:
+    """A short name for a text, so that a label can point at it without holding it."""
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 

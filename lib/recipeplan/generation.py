@@ -51,6 +51,7 @@ class Writer:
     guide: Guide | None = None  # only the guided methods need one
     lexicon: Lexicon = field(default_factory=lambda: Lexicon([]))  # what strict must not invent
     stage_names: Sequence[str] = ()  # if given, the prompt states the plan
+    without: str = ""  # a group of the critic's terms, for an ablation
 
     def order(self, recipe: Procedure, plan: Sequence[int], decoding: Decoding) -> Order:
         """Refuses a recipe that leaves the model too little room."""
@@ -70,7 +71,7 @@ class Writer:
         plans: Sequence[Sequence[int]],
         decoding: Decoding,
         batch_size: int,
-        trace: list[Decision] | None = None,
+        trace: list[Any] | None = None,  # gets plan-aware's decisions, or strict's step searches
         avoid: Sequence[str] = (),
     ) -> Iterator[list[Written]]:
         """Yields a batch at a time. Prompts of like length go together, longest first."""
@@ -110,7 +111,7 @@ class Writer:
         orders: list[Order],
         decoding: Decoding,
         avoid: Sequence[str],
-        trace: list[Decision] | None,
+        trace: list[Any] | None,
     ) -> list[tuple[list[str], bool, Sequence[int]]]:
         model, layout = self.generator.model, self.generator.layout
         prompts, limits = [o.prompt for o in orders], [o.limit for o in orders]
@@ -123,6 +124,8 @@ class Writer:
         if decoding.method == "strict":
             searches = [self._strict(o, decoding, r) for o, r in zip_longest(orders, rules)]
             written = write_strictly(model, prompts, searches, self._score_steps)
+            if trace is not None:
+                trace += [step for one in searches for step in one.finished]
             return [(steps, False, ()) for steps in written]
         if is_neurologic:
             each = zip(limits, rules, wordings, strict=True)
@@ -145,7 +148,9 @@ class Writer:
 
     def _strict(self, order: Order, decoding: Decoding, bans: Constraints | None) -> StrictSearch:
         layout = self.generator.layout
-        critic = RecipeCritic(order.recipe, len(order.plan), self.lexicon, layout.phrase)
+        critic = RecipeCritic(
+            order.recipe, len(order.plan), self.lexicon, layout.phrase, self.without
+        )
         return StrictSearch(
             order.plan, order.limit, decoding.width, decoding.alpha, layout, critic, bans
         )

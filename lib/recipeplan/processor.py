@@ -1,7 +1,6 @@
 """Plan-aware guidance for ``model.generate`` in transformers."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -13,7 +12,6 @@ from recipeplan.decoding.batch import Candidate
 from recipeplan.decoding.plan_aware import Goal, stage_fits
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.generator import layout_for
-from recipeplan.models.numbered import NumberedLayout
 from recipeplan.recipes import Procedure
 from recipeplan.scorers import Scorer
 from recipeplan.settings import check_alpha, check_positive
@@ -70,10 +68,7 @@ class PlanLogitsProcessor(LogitsProcessor):
         self._length = length
         goals = []
         for row, tokens in enumerate(input_ids.tolist()):
-            locate: Any = self._layout.place
-            if isinstance(self._layout, NumberedLayout):
-                locate = partial(locate, opening=self._layout.opening(tokens[:start]))
-            place = locate(tokens[start:])
+            place = self._layout.place(tokens[start:], tokens[:start])
             goals.append(place and Goal.at(place, self._plans[row * len(self._plans) // rows]))
         return goals
 

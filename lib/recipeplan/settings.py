@@ -15,6 +15,7 @@ METHODS = ("greedy", "top-k", "beam", "neurologic", "plan-aware", "strict")
 GUIDED_METHODS = ("plan-aware", "strict")
 DEFAULT_METHOD, DEFAULT_MODEL = "strict", "HuggingFaceTB/SmolLM2-360M-Instruct"
 STRICT_BEAMS, STRICT_ALPHA = 3, 0.75
+STRICT_VERSION = 1  # raise it when a rule or a weight changes: stored outputs follow
 PRECISIONS = ("fp32", "bf16")
 _TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 
@@ -47,6 +48,14 @@ class Training:
         check_positive(
             epochs=self.epochs, batch_size=self.batch_size, learning_rate=self.learning_rate
         )
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A model that is used as it comes."""
+
+    base: str  # a hub id or a folder
+    tiny: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,6 +111,12 @@ class Settings:
     validation_recipes: int = 48
     sampling_seeds: int = 5
 
+    language_model: Pretrained = Pretrained(DEFAULT_MODEL)  # guided with no training
+    language_model_recipes: int = 100
+    language_model_tokens: int = 320
+    ablation_recipes: int = 20
+    judge: Pretrained = Pretrained("openai-community/gpt2")  # of fluency
+
     bench_recipes: int = 32
     bench_scale: int = 10  # our decoder is also timed on this many times the recipes
     bench_tokens: int = 100
@@ -156,6 +171,11 @@ PROFILES = {
         test_recipes=6,
         validation_recipes=4,
         sampling_seeds=2,
+        language_model=Pretrained("openai-community/gpt2", tiny=True),
+        language_model_recipes=2,
+        language_model_tokens=180,
+        ablation_recipes=1,
+        judge=Pretrained("openai-community/gpt2", tiny=True),
         bench_recipes=2,
         bench_scale=2,
         bench_tokens=6,
@@ -173,6 +193,9 @@ PROFILES = {
         max_new_tokens=512,
         test_recipes=4000,
         validation_recipes=500,
+        language_model_recipes=1000,
+        language_model_tokens=512,
+        ablation_recipes=200,
     ),
 }
 

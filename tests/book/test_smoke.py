@@ -13,6 +13,7 @@ from recipeplan.book.building import chapters
 from recipeplan.book.executing import execute_chapter
 from recipeplan.experiments import liu
 from recipeplan.experiments.outputs import outputs, outputs_stage
+from recipeplan.experiments.pipeline import all_stages
 from recipeplan.experiments.recording import record
 from recipeplan.experiments.run import Run
 from recipeplan.files import read_rows, write_rows
@@ -91,6 +92,6 @@ def test_a_recorded_run_needs_nothing_but_the_corpus_and_drops_old_stages(smoke,
         run = Run.open("smoke", recorded=False, runs=smoke[0] / "runs", beams=beams)
         record(run, results, shipped)
     elsewhere = replace(run, store=Store(tmp_path / "runs", [results, shipped]))
-    found = {elsewhere.store.find(stage) for stage in liu.all_stages(elsewhere)}
+    found = {elsewhere.store.find(stage) for stage in all_stages(elsewhere)}
     assert found == {*results.glob("*/*"), *shipped.glob("*/*")}
     assert not (results / "corpus").exists()

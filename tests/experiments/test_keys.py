@@ -6,7 +6,7 @@ import pytest
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import corpus_stage
-from recipeplan.experiments.liu import all_stages
+from recipeplan.experiments.pipeline import all_stages
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import generator_stage
 
@@ -19,14 +19,19 @@ def keys(tmp_path, overrides):
 @pytest.mark.parametrize(
     ("overrides", "changed"),
     [
-        ("decode_batch_size=3 device_batch_size=1", ""),
-        ("alpha=0.3", "outputs scores"),
-        ("generator.batch_size=8", "generator outputs scores alpha"),
-        ("planner.epochs=9", "planner plans outputs scores alpha"),
-        ("cuts_per_instruction=5", "classifier classified fast_guide outputs scores alpha"),
+        ("decode_batch_size=3 device_batch_size=1", "benchmark"),
+        ("language_model.base=another/model", "outputs scores fluency"),
+        ("judge.base=another/model", "fluency"),
+        ("alpha=0.3", "outputs scores fluency"),
+        ("generator.batch_size=8", "generator outputs scores alpha benchmark"),
+        ("planner.epochs=9", "planner plans outputs scores alpha fluency"),
+        (
+            "cuts_per_instruction=5",
+            "classifier classified fast_guide outputs scores alpha fluency benchmark",
+        ),
         (
             "precision=bf16",
-            "generator planner classifier classified fast_guide plans outputs scores alpha",
+            "generator planner classifier classified fast_guide plans outputs scores alpha fluency benchmark",
         ),
     ],
 )

@@ -11,6 +11,7 @@ from recipeplan.experiments.data import corpus, ingredients_stage, liu_split, sa
 from recipeplan.experiments.labels import gold_instructions, silver_plans
 from recipeplan.experiments.live import decode_again
 from recipeplan.experiments.outputs import outputs, scores_stage
+from recipeplan.experiments.pipeline import all_stages
 from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.locations import RESULTS, ROOT, SHIPPED
@@ -25,7 +26,7 @@ def run(tmp_path_factory):
 
 def test_it_holds_every_stage_and_nothing_else(run):
     found = set()
-    for stage in liu.all_stages(run):
+    for stage in all_stages(run):
         folder = run.store.find(stage)
         assert folder, f"{stage.name} is not recorded; run make record"
         found.add(folder)

@@ -16,6 +16,7 @@ _SCORED_AT_ONCE = 16
 _SETTLED = math.log(0.97)  # a draft that fits this well is not scored again until it is whole
 _WINDING_DOWN = 12  # in a step's last tokens, each one costs more than the one before
 _PAID_TOKENS = 24
+_REMEMBERED = 6
 
 # In nats, like the log probabilities that they meet.
 _TOKEN_REWARD = 0.45  # or the shortest sentence would always win
@@ -28,6 +29,7 @@ class Critic(Protocol):
 
     def permits(self, text: str, whole: bool) -> bool: ...
     def merit(self, text: str, stage: int) -> float: ...
+    def ending(self, stop_probability: float) -> float: ...
     def wanted(self, tokens: Sequence[int]) -> list[int]: ...
     def accept(self, text: str, stage: int) -> None: ...
 
@@ -62,6 +64,7 @@ class StepSearch:
         self.best: tuple[Draft, Kept] | None = None
         self._waiting: list[Draft] = []  # for the scorer, most promising first
         self._scored: list[Draft] = []
+        self.rounds: list[list[tuple[Draft, float]]] = []  # each token's best drafts, scored
         self._full_stop = self.layout.phrase("a.")[-1]
 
     def score(self, draft: Draft) -> float:
@@ -77,7 +80,9 @@ class StepSearch:
 
     def wanted(self, draft: Draft) -> list[int]:
         """Next tokens to consider besides the likeliest."""
-        return [self._full_stop, *self.critic.wanted(draft.tokens)] if draft.tokens else []
+        if not draft.tokens:
+            return []
+        return [self._full_stop, *self.layout.stop_ids, *self.critic.wanted(draft.tokens)]
 
     def propose(
         self,
@@ -90,7 +95,9 @@ class StepSearch:
         whole, growing = list[Draft](), list[Draft]()
         for row, draft in enumerate(self.running, first_row):
             if self._is_whole(draft, likeliest[row][0].token):
-                whole.append(draft._replace(row=row, whole=True))
+                stops = (c for c in wanted[row] if c.token in self.layout.stop_ids)
+                ending = self.critic.ending(sum(math.exp(c.log_prob) for c in stops))
+                whole.append(draft._replace(row=row, whole=True, merit=draft.merit + ending))
             elif draft.tokens:
                 floor = min(_LEAST_LOG_PROB, likeliest[row][0].log_prob - 1)
                 options = dict.fromkeys(likeliest[row] + wanted[row])
@@ -119,6 +126,7 @@ class StepSearch:
 
     def select(self, batch: Batch) -> None:
         ranked = sorted(self._scored, key=self.score, reverse=True)
+        self.rounds.append([(draft, self.score(draft)) for draft in ranked[:_REMEMBERED]])
         for draft in (draft for draft in ranked if draft.whole):
             self.beams -= 1
             if not self.best or self.score(draft) > self.score(self.best[0]):

@@ -6,6 +6,7 @@ from itertools import islice, zip_longest
 
 from recipeplan.decoding.beam import BeamSearch, Hypothesis
 from recipeplan.decoding.constraints import Constraints
+from recipeplan.decoding.phrases import PhraseTable
 
 
 class NeuroLogic(BeamSearch):
@@ -22,25 +23,11 @@ class NeuroLogic(BeamSearch):
     ) -> None:
         super().__init__(beams, limit, stop_ids, constraints, has_strayed)
         self._keep_likeliest, self._clauses_behind = keep_likeliest, clauses_behind
-        # the start of a phrase -> the token that goes on with it -> the clauses that it serves
-        self._next: dict[tuple[int, ...], dict[int, int]] = defaultdict(lambda: defaultdict(int))
-        for index, phrases in enumerate(spellings):
-            for phrase in phrases:
-                for length, token in enumerate(phrase):
-                    self._next[tuple(phrase[:length])][token] |= 1 << index
-        self._longest_start = max(map(len, self._next), default=0)
+        self._phrases = PhraseTable(spellings)
 
     def wanted(self, hypothesis: Hypothesis) -> list[int]:
         """Every token that starts or continues an unmet phrase."""
-        recent = hypothesis.tokens[-self._longest_start :] if self._longest_start else ()
-        return sorted(
-            {
-                token
-                for start in range(len(recent) + 1)
-                for token, clauses in self._next.get(recent[start:], {}).items()
-                if clauses & ~hypothesis.met
-            }
-        )
+        return self._phrases.after(hypothesis.tokens, hypothesis.met)
 
     def order(self, pool: Iterator[Hypothesis]) -> list[Hypothesis]:
         """Prune, group by the set of clauses met, and take from the groups in turn."""

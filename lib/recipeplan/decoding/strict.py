@@ -31,6 +31,7 @@ class StrictSearch:
         self.plan, self.beams, self.steps = plan, beams, list[str]()
         self._layout, self._critic, self._bans = layout, critic, bans
         self._alpha, self._tokens_left = alpha, limit
+        self.finished: list[StepSearch] = []
         self._break: list[int] = []  # the tokens of it that are still to be fed
         self._step = self._next_step()
         self.rows = 1
@@ -55,6 +56,8 @@ class StrictSearch:
     def _accept(self, draft: Draft, row: Kept) -> list[Move]:
         self._critic.accept(draft.text, self._step.stage)
         self.steps.append(draft.text)
+        self.finished.append(self._step)
+        self._step.best = None  # it holds a row of the cache
         self._tokens_left -= len(draft.tokens)
         if len(self.steps) == len(self.plan):
             return []

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from recipeplan.experiments.liu import all_stages
+from recipeplan.experiments.pipeline import all_stages
 from recipeplan.experiments.run import Run
 from recipeplan.store import read_manifest
 

@@ -1,4 +1,4 @@
-"""The systems of Liu et al.'s Table 4, the choice of alpha, and the whole run in order."""
+"""The systems of Liu et al.'s Table 4, the choice of alpha, and the stages behind them."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from recipeplan.experiments.classifying import classified_stage
 from recipeplan.experiments.data import ingredients_stage
 from recipeplan.experiments.labels import labels_stage
-from recipeplan.experiments.outputs import System, outputs_stage, scores, scores_stage
+from recipeplan.experiments.outputs import System, scores, scores_stage, system_stages
 from recipeplan.experiments.planning import plans_stage, prior_stage, with_greedy_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import (
@@ -75,11 +75,7 @@ def table_4_systems(run: Run) -> dict[str, list[System]]:
     }
 
 
-def all_stages(run: Run) -> Iterator[Stage]:
-    """Every stage but the corpus, each after those that it needs.
-
-    Lazy, since the test systems' keys depend on the chosen alpha.
-    """
+def stages(run: Run) -> Iterator[Stage]:
     yield from (ingredients_stage(run), labels_stage(run))
     yield from (classifier_stage(run), classified_stage(run), fast_guide_stage(run))
     yield from (planner_stage(run), prior_stage(run))
@@ -88,10 +84,8 @@ def all_stages(run: Run) -> Iterator[Stage]:
         yield plans_stage(with_greedy_plans(run), "test")
     yield generator_stage(run)
     for system in sweep(run).values():
-        yield from (outputs_stage(run, system), scores_stage(run, system))
+        yield from system_stages(run, system)
     yield alpha_stage(run)
     for systems in table_4_systems(run).values():
         for system in systems:
-            if system.decoding:
-                yield outputs_stage(run, system)
-            yield scores_stage(run, system)
+            yield from system_stages(run, system)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from recipeplan.experiments.data import sample
+from recipeplan.experiments.beyond import strict_decoding
 from recipeplan.experiments.liu import chosen_alpha, plan_aware
 from recipeplan.experiments.outputs import System, plans, writer
 from recipeplan.experiments.planning import load_planner
@@ -49,8 +49,9 @@ def explain(run: Run, recipe: Procedure, plan: Sequence[str] | None = None) -> E
     alpha = chosen_alpha(run)
     ids = run.schema.ids(plan) if plan else load_planner(run)([recipe])[0]
     trace: list[Decision] = []
-    author = writer(run)
-    ((written,),) = author.write([recipe], [ids], plan_aware(run, alpha), 1, trace)
+    decoding = plan_aware(run, alpha)
+    author = writer(run, System(decoding))
+    ((written,),) = author.write([recipe], [ids], decoding, 1, trace)
 
     def in_words(decision: Decision) -> Choice:
         layout = author.generator.layout
@@ -78,13 +79,66 @@ def explain(run: Run, recipe: Procedure, plan: Sequence[str] | None = None) -> E
     )
 
 
+@dataclass(frozen=True)
+class Contender:
+    """One draft of a step in strict decoding, at one token."""
+
+    text: str
+    log_prob: float
+    fit: float  # the probability of the planned stage
+    merit: float
+    score: float
+    leads_on: bool  # to the sentence that was kept
+
+
+@dataclass(frozen=True)
+class ExplainedStep:
+    stage: str
+    text: str
+    rounds: list[list[Contender]]  # one for each token
+
+
+def explain_strict(
+    run: Run, recipe: Procedure, plan: Sequence[str] | None = None
+) -> list[ExplainedStep]:
+    """Strict decoding of one recipe by the language model, with the best drafts at each token."""
+    from recipeplan.decoding.drafts import StepSearch
+
+    recipe.check_prompt()
+    ids = run.schema.ids(plan) if plan else load_planner(run)([recipe])[0]
+    decoding, trace = strict_decoding(run), list[StepSearch]()
+    author = writer(run, System(decoding, pretrained=True))
+    ((written,),) = author.write([recipe], [ids], decoding, 1, trace)
+
+    def in_words(search: StepSearch, text: str) -> ExplainedStep:
+        drafts = (draft for drafts in search.rounds for draft, _ in drafts)
+        kept = next((d.tokens for d in drafts if d.whole and d.text == text), ())
+        rounds = [
+            [
+                Contender(
+                    d.text,
+                    d.log_prob,
+                    math.exp(d.fit),
+                    d.merit,
+                    score,
+                    d.tokens == kept[: len(d.tokens)],
+                )
+                for d, score in drafts
+            ]
+            for drafts in search.rounds
+        ]
+        return ExplainedStep(run.schema.names[search.stage], text, rounds)
+
+    return list(map(in_words, trace, written.instructions))
+
+
 def decode_again(run: Run, system: System, positions: Iterable[int]) -> list[list[str]]:
     """The instructions of some recipes of a system's sample, written now."""
     if system.decoding is None:
         raise TypeError("the references are not decoded")
-    every, given = sample(run, system.split), plans(run, system)
+    every, given = system.sample(run), plans(run, system)
     recipes = [every[position] for position in positions]
-    written = writer(run, system.is_guided).write_all(
+    written = writer(run, system).write_all(
         recipes, [given[r.id] for r in recipes], system.decoding, run.settings.decode_batch_size
     )
     return [one.instructions for one in written]

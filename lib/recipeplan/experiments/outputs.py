@@ -1,18 +1,26 @@
 """Decoding a sample of recipes, and scoring what was written."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recipeplan.experiments.data import ingredients_stage, lexicon, sample, sample_size
+from recipeplan.experiments.data import (
+    corpus_stage,
+    ingredients_stage,
+    lexicon,
+    sample,
+    sample_size,
+)
 from recipeplan.experiments.labels import labels_stage, silver_plans, tagger_identity
 from recipeplan.experiments.planning import plans_stage, predicted_plans
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_stage, generator_stage
+from recipeplan.experiments.training import classifier_stage, generator_stage, identity_of
 from recipeplan.files import append_rows, resume_rows, write_rows
 from recipeplan.metrics.scoring import METRICS, Pair, Row, score_recipes
+from recipeplan.recipes import Procedure
 from recipeplan.scorers import classifier_guide
-from recipeplan.settings import GUIDED_METHODS, Decoding
+from recipeplan.settings import GUIDED_METHODS, STRICT_VERSION, Decoding
 from recipeplan.store import Stage
 from recipeplan.tagging.tagger import Tagger
 
@@ -27,6 +35,17 @@ class System:
     decoding: Decoding | None  # None stands for the references themselves
     split: str = "test"
     oracle: bool = False  # use the reference plans in place of the planner's
+    recipes: int = 0  # only the sample's first so many; 0 for all
+    pretrained: bool = False  # the run's language model, in place of its trained generator
+    plan_in_prompt: bool = False
+    without: str = ""  # a group of strict decoding's terms
+
+    def sample(self, run: Run) -> list[Procedure]:
+        return sample(run, self.split)[: self.recipes or None]
+
+    @property
+    def reads_plans(self) -> bool:
+        return self.is_guided or self.plan_in_prompt
 
     @property
     def is_guided(self) -> bool:
@@ -39,11 +58,11 @@ def outputs_stage(run: Run, system: System) -> Stage:
         raise TypeError("the references are not decoded")
 
     def build(folder: Path) -> None:
-        recipes, path = sample(run, system.split), folder / "outputs.jsonl"
+        recipes, path = system.sample(run), folder / "outputs.jsonl"
         done = {row["id"]: row for row in resume_rows(path)}
         left = [recipe for recipe in recipes if recipe.id not in done]
-        given = plans(run, system) if system.is_guided else {}
-        batches = writer(run, system.is_guided).write(
+        given = plans(run, system) if system.reads_plans else {}
+        batches = writer(run, system).write(
             left, [given.get(r.id, []) for r in left], decoding, run.settings.decode_batch_size
         )
         for batch in batches:
@@ -55,16 +74,25 @@ def outputs_stage(run: Run, system: System) -> Stage:
             done |= {row["id"]: row for row in rows}
         write_rows(path, (done[recipe.id] for recipe in recipes))
 
-    parents = [generator_stage(run)]
+    inputs = {**asdict(decoding), **sample_of(run, system)}
+    parents = [corpus_stage(run) if system.pretrained else generator_stage(run)]
+    if system.pretrained:
+        inputs |= identity_of(run.settings.language_model)
+        inputs |= {"precision": run.settings.precision, "plan_in_prompt": system.plan_in_prompt}
     if system.is_guided:
-        parents += [classifier_stage(run), _plan_source(run, system)]
-    return Stage("outputs", 1, {**asdict(decoding), **_sample_of(run, system)}, build, parents)
+        parents.append(classifier_stage(run))
+    if system.reads_plans:
+        parents.append(_plan_source(run, system))
+    if decoding.method == "strict":
+        inputs |= {"strict": STRICT_VERSION, "without": system.without}
+        parents.append(ingredients_stage(run))
+    return Stage("outputs", 1, inputs, build, parents)
 
 
 def scores_stage(run: Run, system: System) -> Stage:
     def build(folder: Path) -> None:
         recipes, given, written = (
-            sample(run, system.split),
+            system.sample(run),
             plans(run, system),
             outputs(run, system),
         )
@@ -81,15 +109,21 @@ def scores_stage(run: Run, system: System) -> Stage:
     parents = [ingredients_stage(run), _plan_source(run, system)]
     if system.decoding:
         parents.append(outputs_stage(run, system))
-    inputs = {"metrics": METRICS, **tagger_identity(run), **_sample_of(run, system)}
+    inputs = {"metrics": METRICS, **tagger_identity(run), **sample_of(run, system)}
     return Stage("scores", 1, inputs, build, parents)
+
+
+def system_stages(run: Run, system: System) -> Iterator[Stage]:
+    if system.decoding:
+        yield outputs_stage(run, system)
+    yield scores_stage(run, system)
 
 
 def outputs(run: Run, system: System) -> list[Row]:
     """``id``, ``instructions`` and ``truncated``, in the sample's order."""
     if system.decoding:
         return run.rows(outputs_stage(run, system), "outputs.jsonl")
-    recipes = sample(run, system.split)
+    recipes = system.sample(run)
     return [{"id": r.id, "instructions": r.instructions, "truncated": False} for r in recipes]
 
 
@@ -102,25 +136,30 @@ def plans(run: Run, system: System) -> dict[str, list[int]]:
     return (silver_plans if system.oracle else predicted_plans)(run, system.split)
 
 
-def writer(run: Run, guided: bool = True) -> "Writer":
+def writer(run: Run, system: System) -> "Writer":
     from recipeplan.generation import Writer
     from recipeplan.models.classifier import StageClassifier
     from recipeplan.models.generator import Generator
 
-    precision = run.settings.precision
-    generator = Generator(run.folder(generator_stage(run)), precision)
-    if not guided:
-        return Writer(generator)
+    precision, model = run.settings.precision, run.settings.language_model
+    if system.pretrained:
+        generator = Generator(model.base, precision, model.tiny)
+    else:
+        generator = Generator(run.folder(generator_stage(run)), precision)
+    stated = run.schema.names if system.plan_in_prompt else ()
+    if not system.is_guided:
+        return Writer(generator, stage_names=stated)
     classifier = StageClassifier(run.folder(classifier_stage(run)), run.schema, precision)
-    return Writer(generator, classifier_guide(classifier), lexicon(run))
+    return Writer(generator, classifier_guide(classifier), lexicon(run), stated, system.without)
 
 
 def _plan_source(run: Run, system: System) -> Stage:
     return labels_stage(run) if system.oracle else plans_stage(run, system.split)
 
 
-def _sample_of(run: Run, system: System) -> dict[str, str | int]:
-    return {"split": system.split, "recipes": sample_size(run, system.split)}
+def sample_of(run: Run, system: System) -> dict[str, str | int]:
+    size = sample_size(run, system.split)
+    return {"split": system.split, "recipes": min(size, system.recipes or size)}
 
 
 def _rounded(row: Row) -> Row:

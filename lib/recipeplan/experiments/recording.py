@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from recipeplan.experiments.liu import all_stages
+from recipeplan.experiments.pipeline import all_stages
 from recipeplan.experiments.run import Run
 from recipeplan.locations import RESULTS, SHIPPED
 from recipeplan.store import MANIFEST, Stage, read_manifest

@@ -16,7 +16,7 @@ from recipeplan.metrics import plans as plan_metrics
 from recipeplan.metrics.consensus import best_fixed_plan, most_common_plan
 from recipeplan.metrics.score import Score
 from recipeplan.metrics.scoring import METRICS, per_recipe, total
-from recipeplan.metrics.statistics import SignTest, bootstrap, mean_score, sign_test
+from recipeplan.metrics.statistics import SignTest, bootstrap, mean_score, share, sign_test
 from recipeplan.recipes import Requirement
 
 Plans = list[list[int]]
@@ -40,9 +40,9 @@ def split_sizes(run: Run) -> dict[str, dict[str, float]]:
 def parser_accuracy(run: Run) -> dict[str, Score]:
     cases = [(Requirement.parse(row["text"]), row) for row in gold_requirements(run)]
     return {
-        "Object": _share([parse.object in row["objects"] for parse, row in cases]),
-        "Optional flag, precision": _share([row["optional"] for p, row in cases if p.optional]),
-        "Optional flag, recall": _share([p.optional for p, row in cases if row["optional"]]),
+        "Object": share([parse.object in row["objects"] for parse, row in cases]),
+        "Optional flag, precision": share([row["optional"] for p, row in cases if p.optional]),
+        "Optional flag, recall": share([p.optional for p, row in cases if row["optional"]]),
     }
 
 
@@ -90,8 +90,8 @@ def gold_accuracy(run: Run) -> dict[str, dict[str, Score]]:
     rows = run.rows(classified_stage(run), "gold.jsonl")
     return {
         name: {
-            "First label": _share([row[column] == row["gold"][0] for row in rows]),
-            "Either label": _share([row[column] in row["gold"] for row in rows]),
+            "First label": share([row[column] == row["gold"][0] for row in rows]),
+            "Either label": share([row[column] in row["gold"] for row in rows]),
         }
         for name, column in [("Stage classifier", "classifier"), ("Silver labels", "silver")]
     }
@@ -108,7 +108,7 @@ def prefix_predictions(run: Run) -> list[dict[str, int]]:
 
 
 def prefix_agreement(run: Run) -> Score:
-    return _share([row["silver"] == row["classifier"] for row in prefix_predictions(run)])
+    return share([row["silver"] == row["classifier"] for row in prefix_predictions(run)])
 
 
 def system_scores(run: Run, seeds: Sequence[System]) -> dict[str, Score]:
@@ -132,7 +132,3 @@ def compare(run: Run, ours: Sequence[System], theirs: Sequence[System], metric: 
         per_recipe([scores(run, system) for system in ours], metric),
         per_recipe([scores(run, system) for system in theirs], metric),
     )
-
-
-def _share(outcomes: Sequence[bool]) -> Score:
-    return mean_score([100.0 * outcome for outcome in outcomes])

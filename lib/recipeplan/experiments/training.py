@@ -10,7 +10,7 @@ from recipeplan.experiments.data import corpus, corpus_name, corpus_stage, liu_s
 from recipeplan.experiments.labels import labelled_split, labels_stage
 from recipeplan.experiments.run import Run
 from recipeplan.files import checksum
-from recipeplan.settings import Training
+from recipeplan.settings import Pretrained, Training
 from recipeplan.store import Stage
 
 # Rough seconds for one recipe and one epoch on two CPU cores, to warn of a long wait.
@@ -56,6 +56,12 @@ def fast_guide_stage(run: Run) -> Stage:
     return _training_stage(run, "fast_guide", 1, task, parent, cuts=cuts)
 
 
+def identity_of(model: Training | Pretrained) -> dict[str, Any]:
+    """A model's part of a key: a hub model by its name, and a folder by its content."""
+    folder = Path(model.base)
+    return asdict(model) | {"base": checksum(folder) if folder.is_dir() else model.base}
+
+
 def _training_stage(
     run: Run, name: str, version: int, task: Callable[[Any], Any], parent: Stage, **more: Any
 ) -> Stage:
@@ -70,9 +76,12 @@ def _training_stage(
         size = settings.device_batch_size
         train(task(tasks), training, folder, settings.seed, settings.precision, size)
 
-    inputs = {**asdict(training), "seed": settings.seed, "precision": settings.precision, **more}
-    if Path(training.base).is_dir():
-        inputs["base"] = checksum(Path(training.base))
+    inputs = {
+        **identity_of(training),
+        "seed": settings.seed,
+        "precision": settings.precision,
+        **more,
+    }
     return Stage(name, version, inputs, build, [parent])
 
 

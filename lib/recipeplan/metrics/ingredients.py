@@ -15,6 +15,7 @@ MIN_RECIPES = 2  # a name that only one recipe has is often a slip of the parser
 _LONGEST_NAME = 8
 _PUNCTUATION = re.compile(r"[,.;:!?()]")
 _ALTERNATIVES = re.compile(r",? (?:and/)?or |, |\s*/\s*")
+_BETWEEN_ITEMS = re.compile(r",? and |, ")
 _PAIR = re.compile(r" (?:and|&) ")
 # Last words that cooks leave out: "garlic cloves" are "the garlic", "vanilla extract" is "vanilla".
 _FORMS = frozenset(
@@ -125,6 +126,16 @@ class Finder:
 
     def mentions(self, text: str) -> list[Name]:
         return list(_mentions(text, self.own, self._known))
+
+    def lists_twice(self, step: str) -> bool:
+        """As in "add the salt, herbs, and herbs"."""
+        listed: set[Name] = set()
+        for item in _BETWEEN_ITEMS.split(step):
+            names = set(self.mentions(item))
+            if any(singular_words(item)[-len(name) :] == name for name in names & listed):
+                return True
+            listed |= names
+        return False
 
 
 def _other_forms(name: Name) -> Iterator[Name]:

@@ -34,6 +34,10 @@ def mean_score(values: Sequence[float]) -> Score:
     return bootstrap(len(array), lambda indices: array[indices].mean())
 
 
+def share(outcomes: Sequence[bool]) -> Score:
+    return mean_score([100.0 * outcome for outcome in outcomes])
+
+
 @dataclass(frozen=True)
 class SignTest:
     higher: int

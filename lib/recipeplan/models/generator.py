@@ -20,8 +20,8 @@ _UNSTATED_CONTEXT = 2048  # a model without position embeddings names no limit
 
 
 class Generator:
-    def __init__(self, source: str | Path, precision: str = "fp32") -> None:
-        self.model, tokenizer = load_trained(AutoModelForCausalLM, source, precision)
+    def __init__(self, source: str | Path, precision: str = "fp32", tiny: bool = False) -> None:
+        self.model, tokenizer = load_trained(AutoModelForCausalLM, source, precision, tiny)
         config = self.model.config.get_text_config()
         stops = self.model.generation_config.eos_token_id
         self.layout = layout_for(tokenizer, stops if isinstance(stops, list) else [stops])

@@ -20,8 +20,8 @@ class Layout(ABC):
         """Ends where the first step's words begin. A ``plan`` is stated in it."""
 
     @abstractmethod
-    def place(self, tokens: Sequence[int]) -> Place | None:
-        """None between two steps."""
+    def place(self, tokens: Sequence[int], prompt: Sequence[int] | None = None) -> Place | None:
+        """None between two steps. Give the ``prompt`` if it may not be this layout's own."""
 
     @abstractmethod
     def step_break(self, number: int, last: int) -> list[int]:

@@ -71,7 +71,7 @@ def save_trained(model: Any, tokenizer: Any, folder: Path, card: dict[str, Any])
 
 
 def load_trained(
-    auto_class: Any, source: str | Path, precision: str = "fp32", **options: Any
+    auto_class: Any, source: str | Path, precision: str = "fp32", tiny: bool = False, **options: Any
 ) -> tuple[PreTrainedModel, Any]:
     """A folder that `save_trained` wrote, or any whole checkpoint, ready for inference."""
     folder = Path(source)
@@ -82,7 +82,10 @@ def load_trained(
         model, tokenizer = load_base(auto_class, card["base"], card["new_tokens"], **options)
         model = PeftModel.from_pretrained(model, folder).merge_and_unload()
     else:
-        model, tokenizer = load_base(auto_class, str(source), **options)
+        with torch.random.fork_rng(devices=[], enabled=tiny):
+            if tiny:  # the same random model each time
+                torch.manual_seed(0)
+            model, tokenizer = load_base(auto_class, str(source), tiny=tiny, **options)
     if card and tokenizer.convert_tokens_to_ids(card["new_tokens"]) != card["new_token_ids"]:
         raise RecipeplanError(
             f"the vocabulary of {card['base']} no longer fits the weights in {folder}: "

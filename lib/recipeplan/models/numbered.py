@@ -55,8 +55,8 @@ class NumberedLayout(Layout):
         start = [token for token in first if token in self._special]  # a start token, if it has one
         return start + self._encode(f"{recipe}\n\nInstructions:\n{OPENING}")
 
-    def place(self, tokens: Sequence[int], opening: str = OPENING) -> Place | None:
-        pieces = [opening, *map(self._piece, tokens)]
+    def place(self, tokens: Sequence[int], prompt: Sequence[int] | None = None) -> Place | None:
+        pieces = [OPENING if prompt is None else self._opening(prompt), *map(self._piece, tokens)]
         text = "".join(pieces)
         markers = list(self._marker.finditer(text))
         if not markers or "\n" in text[markers[-1].end() :]:
@@ -64,7 +64,7 @@ class NumberedLayout(Layout):
         first = bisect_left(list(accumulate(map(len, pieces))), markers[-1].end())
         return Place(len(markers) - 1, list(tokens[first:]))
 
-    def opening(self, prompt: Sequence[int]) -> str:
+    def _opening(self, prompt: Sequence[int]) -> str:
         """The number with which someone else's prompt starts the first step, if it does."""
         last_line = self.spelling(prompt[-_LINE_START_TOKENS:]).rpartition("\n")[2]
         return OPENING if re.search(r"(?<!\d)1[.):]\s*$", last_line) else ""

@@ -29,7 +29,7 @@ class SeparatorLayout(Layout):
     def target(self, instructions: Sequence[str]) -> list[int]:
         return self._encode(instruction_pieces(instructions))
 
-    def place(self, tokens: Sequence[int]) -> Place:
+    def place(self, tokens: Sequence[int], prompt: Sequence[int] | None = None) -> Place:
         *finished, current = self._split(tokens)
         return Place(sum(map(bool, finished)), current)  # an empty step uses up no stage
 

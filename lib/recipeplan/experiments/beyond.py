@@ -1,0 +1,126 @@
+"""Guidance of a model that was never trained on recipes: the systems, and their summaries."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from recipeplan.experiments.data import lexicon
+from recipeplan.experiments.fluency import fluency, fluency_stage
+from recipeplan.experiments.liu import PLAN_AWARE, REFERENCES, chosen_alpha
+from recipeplan.experiments.outputs import System, outputs, plans, scores, system_stages
+from recipeplan.experiments.run import Run
+from recipeplan.files import digest, read_rows
+from recipeplan.locations import DATA
+from recipeplan.metrics.score import Score
+from recipeplan.metrics.scoring import total
+from recipeplan.metrics.statistics import bootstrap, share
+from recipeplan.settings import STRICT_ALPHA, STRICT_BEAMS, Decoding
+from recipeplan.store import Stage
+
+STRICT, IN_PROMPT = "Strict", "Plan in the prompt"
+STEP_LABELS = DATA / "generated_step_labels.jsonl"
+VERDICTS = DATA / "generated_recipe_labels.jsonl"
+
+
+def systems(run: Run) -> dict[str, System]:
+    settings, cap = run.settings, run.settings.language_model_tokens
+    base = System(None, pretrained=True, recipes=settings.language_model_recipes)
+    guided = Decoding("plan-aware", cap, settings.candidates, chosen_alpha(run))
+    return {
+        IN_PROMPT: replace(base, decoding=Decoding("greedy", cap), plan_in_prompt=True),
+        PLAN_AWARE: replace(base, decoding=guided),
+        STRICT: replace(base, decoding=strict_decoding(run)),
+        REFERENCES: base,
+    }
+
+
+def strict_decoding(run: Run) -> Decoding:
+    return Decoding("strict", run.settings.language_model_tokens, STRICT_BEAMS, STRICT_ALPHA)
+
+
+def ablations(run: Run) -> dict[str, System]:
+    """Strict decoding with one part taken out, and with all of them, on the sample's head."""
+    decoding = strict_decoding(run)
+    base = System(decoding, pretrained=True, recipes=ablation_size(run))
+    return {
+        "No classifier": replace(base, decoding=replace(decoding, alpha=0)),
+        "No ingredient terms": replace(base, without="ingredients"),
+        "No repetition terms": replace(base, without="repetition"),
+        "No ending terms": replace(base, without="ending"),
+        "No search": replace(base, decoding=replace(decoding, width=1)),
+        "Greedy": replace(base, decoding=Decoding("greedy", decoding.max_new_tokens)),
+    }
+
+
+def ablation_size(run: Run) -> int:
+    return min(run.settings.ablation_recipes, run.settings.language_model_recipes)
+
+
+def stages(run: Run) -> Iterator[Stage]:
+    for system in (systems(run) | ablations(run)).values():
+        yield from system_stages(run, system)
+        yield fluency_stage(run, system)
+
+
+def measures(run: Run, system: System, first: int | None = None) -> dict[str, Score]:
+    """Control, overlap and fluency, over a system's sample or the ``first`` recipes of it."""
+    rows = scores(run, system)[:first]
+    found = {m: total([rows], m) for m in ("plan_match", "coverage", "extra", "bleu", "rouge_l")}
+    bits, tokens = np.array([(r["bits"], r["tokens"]) for r in fluency(run, system)[:first]]).T
+    found["perplexity"] = bootstrap(
+        len(rows), lambda some: 2 ** (bits[some].sum() / max(1, tokens[some].sum()))
+    )
+    return found
+
+
+def flaws(run: Run, system: System, first: int | None = None) -> dict[str, float]:
+    """The percentage of recipes with each flaw of form."""
+    given, names = plans(run, system), lexicon(run)
+    found = []
+    each = zip(system.sample(run), outputs(run, system), fluency(run, system), strict=True)
+    for recipe, output, read in list(each)[:first]:
+        steps, finder = output["instructions"], names.finder(recipe.requirements)
+        found.append(
+            {
+                "Steps differ from plan": len(steps) != len(given[recipe.id]),
+                "Unfinished step": not all(s.rstrip(")\"'”").endswith((".", "!")) for s in steps),
+                "Repeated step": len(set(map(str.lower, steps))) < len(steps),
+                "Listed twice": any(map(finder.lists_twice, steps)),
+                "Unknown word": bool(read["unknown_words"]),
+            }
+        )
+    return {name: 100 * fmean(row[name] for row in found) for name in found[0]}
+
+
+def blind_plan_match(run: Run) -> tuple[dict[str, Score], int]:
+    """Strict decoding's model-labelled steps against their plans, and how many of them there are.
+
+    A label counts only for the very text that it was given to.
+    """
+    system = systems(run)[STRICT]
+    given, labels = plans(run, system), read_rows(STEP_LABELS)
+    stages_of = {(row["id"], row["step"], row["text"]): row["stages"] for row in labels}
+    cases = [
+        (run.schema.names[given[output["id"]][step]], stages_of[key], run.schema.names[tag])
+        for output, scored in zip(outputs(run, system), scores(run, system), strict=True)
+        for step, (text, tag) in enumerate(
+            zip(output["instructions"], scored["stages"], strict=True)
+        )
+        if (key := (output["id"], step, digest(text))) in stages_of
+    ]
+    if not cases:
+        return {}, 0
+    return {
+        "Rule tagger": share([planned == tag for planned, _, tag in cases]),
+        "Model-labelled, first label": share([planned == s[0] for planned, s, _ in cases]),
+        "Model-labelled, either label": share([planned in s for planned, s, _ in cases]),
+    }, len(cases)
+
+
+def verdicts(run: Run, system: System) -> list[str]:
+    """The model-labelled verdicts on those of a system's recipes that have one."""
+    known = {(row["id"], row["text"]): row["verdict"] for row in read_rows(VERDICTS)}
+    keys = ((row["id"], digest("\n".join(row["instructions"]))) for row in outputs(run, system))
+    return [known[key] for key in keys if key in known]

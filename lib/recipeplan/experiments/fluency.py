@@ -1,0 +1,53 @@
+"""How well a system's text reads: a second model's surprise at it, and its made-up words."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tqdm import tqdm
+
+from recipeplan.experiments.data import corpus, corpus_stage
+from recipeplan.experiments.outputs import System, outputs, outputs_stage, sample_of
+from recipeplan.experiments.run import Run
+from recipeplan.experiments.training import identity_of
+from recipeplan.files import append_rows, resume_rows
+from recipeplan.metrics.scoring import Row
+from recipeplan.store import Stage
+from recipeplan.tagging import english
+from recipeplan.words import singular_words
+
+
+def fluency_stage(run: Run, system: System) -> Stage:
+    def build(folder: Path) -> None:
+        from recipeplan.models.judge import Judge
+
+        judge, known = Judge(run.settings.judge, run.settings.precision), set(_known_words(run))
+        path = folder / "fluency.jsonl"
+        pairs = list(zip(system.sample(run), outputs(run, system), strict=True))
+        for recipe, row in tqdm(pairs[len(resume_rows(path)) :], "Judging", disable=None):
+            text = " ".join(row["instructions"])
+            bits, tokens = judge.surprise(f"{recipe.title}\n\nInstructions:", f" {text}".rstrip())
+            own = singular_words(" ".join([recipe.title, *recipe.ingredients]))
+            new = {word for word in singular_words(text) if word.isalpha()} - known - set(own)
+            measures = {"bits": round(bits, 2), "tokens": tokens, "unknown_words": sorted(new)}
+            append_rows(path, [{"id": recipe.id, **measures}])
+
+    inputs = {
+        **identity_of(run.settings.judge),
+        "precision": run.settings.precision,
+        "spacy": english.VERSION,
+        **sample_of(run, system),
+    }
+    parent = outputs_stage(run, system) if system.decoding else corpus_stage(run)
+    return Stage("fluency", 1, inputs, build, [parent])
+
+
+def fluency(run: Run, system: System) -> list[Row]:
+    return run.rows(fluency_stage(run, system), "fluency.jsonl")
+
+
+def _known_words(run: Run) -> Iterator[str]:
+    """Those of the training split, and those that spaCy's English model was trained on."""
+    for steps in corpus(run)["train"]["instructions"]:
+        yield from singular_words(" ".join(steps))
+    for entry in english.english().vocab.strings:
+        yield from singular_words(entry)

@@ -1,0 +1,42 @@
+"""How surprising a text is to a language model."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from recipeplan.models.loading import load_trained
+from recipeplan.models.packing import pack_linear_layers
+from recipeplan.models.tokens import plain_tokenizer
+from recipeplan.settings import Pretrained
+
+
+class Surprise(NamedTuple):
+    bits: float
+    tokens: int
+
+
+class Judge:
+    def __init__(self, source: Pretrained, precision: str = "fp32") -> None:
+        self._model, tokenizer = load_trained(
+            AutoModelForCausalLM, source.base, precision, tiny=source.tiny
+        )
+        self._plain = plain_tokenizer(tokenizer)
+        self._context: int = self._model.config.max_position_embeddings
+        pack_linear_layers(self._model)
+
+    @torch.inference_mode()
+    def surprise(self, prompt: str, text: str) -> Surprise:
+        """Of the text alone, as far as the model's context reaches."""
+        given = self._plain.encode(prompt).ids[-self._context // 2 :]
+        wanted = self._plain.encode(text, add_special_tokens=False).ids
+        wanted = wanted[: self._context - len(given)]
+        if not wanted:
+            return Surprise(0.0, 0)
+        ids = torch.tensor([given + wanted], device=self._model.device)
+        logits = self._model(ids[:, :-1], logits_to_keep=len(wanted), use_cache=False).logits[0]
+        nats = torch.nn.functional.cross_entropy(
+            logits.float(), ids[0, len(given) :], reduction="sum"
+        )
+        return Surprise(float(nats) / math.log(2), len(wanted))
