@@ -7,11 +7,12 @@ import sys
 from recipeplan.locations import PACKAGE
 
 LAYERS = [
-    "errors words files locations provenance requirements recipes stages markup settings store",
+    "errors words files locations provenance requirements recipes stages markup settings store"
+    " cards",
     "corpora tagging metrics",
     "models training wording scorers",
     "decoding",
-    "critic generation shipped",
+    "critic generation translation shipped evaluation",
     "benchmark",
     "experiments",
     "report",

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError
@@ -10,6 +12,7 @@ from recipeplan.metrics.score import Score
 from recipeplan.recipes import Procedure
 from recipeplan.scorers import Scorer
 from recipeplan.settings import (
+    DEFAULT_MATCHER,
     DEFAULT_METHOD,
     DEFAULT_MODEL,
     GUIDED_METHODS,
@@ -22,6 +25,9 @@ from recipeplan.settings import (
 from recipeplan.stages import cooking_schema
 from recipeplan.tagging.tagger import Tagger
 from recipeplan.wording import banned_phrases
+
+if TYPE_CHECKING:
+    from recipeplan.translation.translator import Translator
 
 _DEFAULTS = Settings()
 _BATCHES_PER_CHUNK = 4  # recipes are sorted by length within a chunk, and returned in order
@@ -114,8 +120,13 @@ def generate_all(
         raise RecipeplanError(f"{method} uses no scorer; choose {' or '.join(GUIDED_METHODS)}")
     avoid = list(_not_one_string("avoid", avoid))
     banned_phrases(avoid)
+    translator = shipped.translator(model)
     for recipe in recipes:
-        recipe.check_prompt()
+        recipe.check_prompt(needs_title=not (translator and translator.layout.writes_title))
+    if translator:
+        if method != "beam" or plan_in_prompt:
+            raise RecipeplanError(f"{model} is a translation model: it takes only the method beam")
+        return _translated(translator, recipes, given, max_new_tokens, batch_size, avoid)
 
     from recipeplan.generation import Writer
 
@@ -151,13 +162,18 @@ def score(
     *,
     plans: Sequence[Sequence[str] | None] | None = None,
     metrics: Sequence[str] | None = None,
+    model: str | Path | None = None,
+    bertscore_model: str = DEFAULT_MATCHER,
 ) -> dict[str, Score]:
     """Scores for one list of instructions for each reference.
 
     Plan match is measured against ``plans``, and against the tagged reference where one is None.
+    Perplexity is that of ``model`` on the references. Without ``metrics``, one whose model or data
+    cannot be had is left out with a warning.
     """
-    from recipeplan import shipped
-    from recipeplan.metrics.scoring import METRICS, Pair, score_recipes, total
+    from recipeplan.evaluation import evaluate
+    from recipeplan.metrics.catalogue import METRICS, check_metrics
+    from recipeplan.metrics.scoring import Pair
 
     if not references or len(references) != len(predictions):
         raise RecipeplanError(
@@ -171,8 +187,31 @@ def score(
         steps = list(_not_one_string("a prediction", predictions[number]))
         pairs.append(Pair(references[number], steps, cooking_schema().named(ids)))
     names = METRICS if metrics is None else list(_not_one_string("metrics", metrics))
-    rows = score_recipes(pairs, shipped.lexicon(), Tagger(), names)
-    return {name: total([rows], name) for name in names}
+    check_metrics(names)
+    return evaluate(pairs, names, metrics is not None, model, bertscore_model, Tagger())
+
+
+def _translated(
+    translator: "Translator",
+    recipes: Sequence[Procedure],
+    plans: list[list[int]],
+    max_new_tokens: int,
+    batch_size: int,
+    avoid: Sequence[str],
+) -> Iterator[Generation]:
+    from recipeplan import shipped
+
+    size = batch_size * _BATCHES_PER_CHUNK
+    for start in range(0, len(recipes), size):
+        chunk = recipes[start : start + size]
+        batches = translator.translate(
+            chunk, _DEFAULTS.translation_beams, max_new_tokens, batch_size, avoid
+        )
+        for position, title, steps, truncated in sorted(chain.from_iterable(batches)):
+            recipe, plan = chunk[position], cooking_schema().named(plans[start + position])
+            unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))
+            title = title if translator.layout.writes_title else recipe.title
+            yield Generation(title, recipe.ingredients, plan, steps, truncated, unused, recipe.id)
 
 
 def _decoding(method: str, max_new_tokens: int, alpha: float | None, seed: int) -> Decoding:

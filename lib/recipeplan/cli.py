@@ -8,7 +8,7 @@ from typing import Any
 
 from recipeplan import commands
 from recipeplan.console import run_command
-from recipeplan.settings import DEFAULT_METHOD, DEFAULT_MODEL, METHODS, Settings
+from recipeplan.settings import DEFAULT_MATCHER, DEFAULT_METHOD, DEFAULT_MODEL, METHODS, Settings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -58,7 +58,11 @@ def parser() -> argparse.ArgumentParser:
     add("--references", required=True, metavar="FILE")
     add("--predictions", required=True, metavar="FILE", help="paired by id, else by order")
     add("--metrics", metavar="NAMES", help="such as bleu,rouge_l (default: all)")
+    add("--model", help="the language model whose perplexity on the references is wanted")
+    add("--bertscore-model", default=DEFAULT_MATCHER, metavar="NAME", help="(default: %(default)s)")
+    add("--titles", action="store_true", help="score the titles in place of the instructions")
     add("--json", action="store_true", help="print one object, keyed by metric")
+    add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
 
     add = subcommand(commands.convert, "Print a recipe file as JSON Lines.")
     add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not")

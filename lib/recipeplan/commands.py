@@ -6,9 +6,12 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, astuple
+from pathlib import Path
 from typing import Any
 
 from recipeplan import api
+from recipeplan.cards import read_card
 from recipeplan.corpora.pairing import pair_records
 from recipeplan.corpora.reading import WHOLE_RECIPE, existing_file, read_records
 from recipeplan.corpora.text_files import as_text, open_bytes
@@ -67,30 +70,44 @@ def generate(options: Namespace) -> None:
 
 
 def score(options: Namespace) -> None:
-    from recipeplan.metrics.scoring import METRICS, NEED_INGREDIENTS, check_metrics
+    from recipeplan.metrics import catalogue
 
-    metrics = METRICS if options.metrics is None else _names(options.metrics)
-    check_metrics(metrics)
-    required = ["instructions"] + ["ingredients"] * (not NEED_INGREDIENTS.isdisjoint(metrics))
+    known = catalogue.TITLE_METRICS if options.titles else catalogue.METRICS
+    metrics = known if options.metrics is None else _names(options.metrics)
+    catalogue.check_metrics(metrics, known)
+    field = "title" if options.titles else "instructions"
+    required = [field] + ["ingredients"] * (not catalogue.NEED_INGREDIENTS.isdisjoint(metrics))
     pairs = pair_records(
         list(read_records(options.references, required)),
-        list(read_records(options.predictions, ["instructions"])),
+        list(read_records(options.predictions, [field])),
     )
-    for reference, _ in pairs:
-        if not reference["instructions"]:
-            raise RecipeplanError(f"{reference['place']}: the reference has no instructions")
+    for reference, prediction in pairs:
+        if not reference[field]:
+            raise RecipeplanError(f"{reference['place']}: the reference has no {field}")
+        if options.titles:
+            for row in (reference, prediction):
+                row["instructions"] = [row["title"]]
     scores = api.score(
         [_procedure(reference) for reference, _ in pairs],
         [prediction["instructions"] for _, prediction in pairs],
         plans=[_plan(prediction) for _, prediction in pairs],
-        metrics=metrics,
+        metrics=None if metrics is catalogue.METRICS else metrics,
+        model=options.model,
+        bertscore_model=options.bertscore_model,
     )
     if options.json:
-        _print_json({name: found.value for name, found in scores.items()})
+        rows = {
+            name: {k: v if v == v else None for k, v in asdict(s).items()}
+            for name, s in scores.items()
+        }
+        _print_json(rows if options.details else {name: row["value"] for name, row in rows.items()})
         return
-    print(f"{'metric':<18} {'value':>6}  95% interval, {len(pairs)} recipes")
+    print(f"{'metric':<30} {'value':>8}  95% interval, {len(pairs)} recipes")
     for name, found in scores.items():
-        print(f"{name:<18} {found.value:6.1f}  {found.low:.1f} to {found.high:.1f}")
+        value, low, high = (f"{x:.{catalogue.decimals(name)}f}" for x in astuple(found)[:3])
+        some = f" ({found.recipes} have a value)" * (found.recipes < len(pairs))
+        numbers = f"{value:>8}  {low} to {high}" if found.recipes else f"{'none':>8}"
+        print(f"{name:<30} {numbers + some:<28}  {found.signature}")
 
 
 def bench(options: Namespace) -> None:
@@ -122,16 +139,17 @@ def bench(options: Namespace) -> None:
 
 def _prompts(options: Namespace) -> tuple[list[Procedure], list[list[str] | None]]:
     if options.input is None:
-        if options.title is None:
+        if options.title is None and not options.ingredient:
             raise RecipeplanError("give --title and at least one --ingredient, or --input FILE")
-        return [Procedure.from_text(options.title, options.ingredient or [])], [None]
+        return [Procedure.from_text(options.title or "", options.ingredient or [])], [None]
     if options.title or options.ingredient:
         raise RecipeplanError("give either --input, or --title and --ingredient, not both")
-    rows = list(read_records(options.input, ["title", "ingredients"]))
+    needs_title = read_card(Path(options.model)).get("problem") != "P2"
+    rows = list(read_records(options.input, ["title"] * needs_title + ["ingredients"]))
     recipes = [_procedure(row) for row in rows]
     for row, recipe in zip(rows, recipes, strict=True):
         with _at(row):
-            recipe.check_prompt()
+            recipe.check_prompt(needs_title)
     return recipes, [_plan(row) for row in rows]
 
 
@@ -161,7 +179,8 @@ def _as_text(generation: api.Generation) -> str:
     stages = api.tag(generation.instructions)
     steps = enumerate(zip(stages, generation.instructions, strict=True), 1)
     lines = [f"{number:2}. [{stage}] {step}" for number, (stage, step) in steps]
-    return "\n".join([generation.title, f"Plan: {', '.join(generation.plan)}", *lines])
+    plan = [f"Plan: {', '.join(generation.plan)}"] * bool(generation.plan)
+    return "\n".join([generation.title, *plan, *lines])
 
 
 def _print_json(value: dict[str, Any]) -> None:

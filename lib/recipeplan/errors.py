@@ -1,8 +1,12 @@
-"""The one exception that users are meant to see."""
+"""The exception that users are meant to see."""
 
 
 class RecipeplanError(ValueError):
     """A problem that the user can fix. The message names the cause and the place."""
+
+
+class MissingResource(RecipeplanError):
+    """A model or a data file that could be neither found nor fetched."""
 
 
 def first_line(error: BaseException) -> str:

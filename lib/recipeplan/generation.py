@@ -1,17 +1,14 @@
 """Writing recipes: prompts through a decoder, in batches, and back to text."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-import torch
-from tqdm import tqdm
-
 from recipeplan.critic import RecipeCritic
 from recipeplan.decoding.beam import BeamSearch, search
 from recipeplan.decoding.constraints import Constraints
+from recipeplan.decoding.grouping import in_batches
 from recipeplan.decoding.neurologic import NeuroLogic
 from recipeplan.decoding.plan_aware import Decision, PlanAware
 from recipeplan.decoding.stepwise import Chooser, Greedy, TopK, decode
@@ -23,10 +20,6 @@ from recipeplan.recipes import Procedure
 from recipeplan.scorers import Guide
 from recipeplan.settings import Decoding
 from recipeplan.wording import Wording, wording
-
-_PROGRESS: dict[str, Any] = {"unit": "recipe", "disable": None, "leave": False}
-
-log = logging.getLogger(__name__)
 
 
 class Written(NamedTuple):
@@ -76,23 +69,13 @@ class Writer:
     ) -> Iterator[list[Written]]:
         """Yields a batch at a time. Prompts of like length go together, longest first."""
         orders = [self.order(r, plan, decoding) for r, plan in zip(recipes, plans, strict=True)]
-        progress = tqdm(desc=decoding.method, total=len(orders), **_PROGRESS)
-        waiting = sorted(range(len(orders)), key=lambda index: -len(orders[index].prompt))
+
+        def written(chosen: list[int]) -> list[Written]:
+            outputs = self._decode([orders[index] for index in chosen], decoding, avoid, trace)
+            return [Written(index, *output) for index, output in zip(chosen, outputs, strict=True)]
+
         size = max(1, batch_size // decoding.rows_per_recipe)
-        while waiting:
-            chosen = waiting[:size]
-            try:
-                outputs = self._decode([orders[i] for i in chosen], decoding, avoid, trace)
-            except torch.OutOfMemoryError as error:
-                if len(chosen) == 1:
-                    raise RecipeplanError("the GPU has too little memory for one recipe") from error
-                size = len(chosen) // 2
-                log.warning("Out of GPU memory; going on with %d recipes at a time", size)
-                continue
-            waiting = waiting[size:]
-            progress.update(len(chosen))
-            yield [Written(index, *output) for index, output in zip(chosen, outputs, strict=True)]
-        progress.close()
+        return in_batches([order.prompt for order in orders], size, written, decoding.method)
 
     def write_all(
         self,

@@ -61,12 +61,14 @@ class Procedure:
         """The first method's tasks."""
         return list(self.methods[0].tasks)
 
-    def check_prompt(self) -> None:
+    def check_prompt(self, needs_title: bool = True) -> None:
         """Refuse a procedure that gives a model too little to write its tasks from."""
-        if not self.title:
+        if needs_title and not self.title:
             raise RecipeplanError("a recipe needs a title")
         if not self.ingredients:
-            raise RecipeplanError(f"{self.title[:60]!r} has no ingredients; give at least one")
+            raise RecipeplanError(
+                f"{self.title[:60] or 'the recipe'!r} has no ingredients; give at least one"
+            )
 
 
 def _lines(name: str, lines: Iterable[str]) -> tuple[str, ...]:

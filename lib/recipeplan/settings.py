@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 import shlex
 import types
 import typing
@@ -17,6 +18,8 @@ DEFAULT_METHOD, DEFAULT_MODEL = "strict", "HuggingFaceTB/SmolLM2-360M-Instruct"
 STRICT_BEAMS, STRICT_ALPHA = 3, 0.75
 STRICT_VERSION = 1  # raise it when a rule or a weight changes: stored outputs follow
 PRECISIONS = ("fp32", "bf16")
+TRANSLATORS = ("lstm", "cnn", "transformer", "gpt2", "bart", "bart_from_scratch")
+DEFAULT_MATCHER = "distilbert/distilbert-base-uncased"
 _TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 
 
@@ -48,6 +51,43 @@ class Training:
         check_positive(
             epochs=self.epochs, batch_size=self.batch_size, learning_rate=self.learning_rate
         )
+
+
+@dataclass(frozen=True)
+class Translating(Training):
+    """How one of Geluykens et al.'s models is trained."""
+
+    updates: int = 0  # if set, in place of the epochs
+    smoothing: float = 0.0
+    random_start: bool = False  # take only the base's architecture and tokenizer
+
+
+@dataclass(frozen=True)
+class Scratch(Translating):
+    """A model with no pretraining. Its ``base`` is lstm, cnn or transformer."""
+
+    vocabulary: int = 4000
+    width: int = 192
+    dropout: float = 0.1
+    layers: int = 1  # on each side of an LSTM or a Transformer
+    feed_forward: int = 512
+    heads: int = 4
+    convolutions: str = "4x192x3"  # layers, channels and kernel; groups are joined by +
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.base not in TRANSLATORS[:3]:
+            raise RecipeplanError(f"base must be lstm, cnn or transformer, not {self.base!r}")
+        if not re.fullmatch(r"([1-9]\d*(x[1-9]\d*){2}\+)+", f"{self.convolutions}+"):
+            raise RecipeplanError(
+                f"convolutions look like 4x256x3+2x512x1, not {self.convolutions!r}"
+            )
+        check_positive(width=self.width, layers=self.layers, heads=self.heads)
+
+    def gates(self) -> list[list[int]]:
+        """Each convolution's channels and kernel width."""
+        groups = (list(map(int, group.split("x"))) for group in self.convolutions.split("+"))
+        return [layer for count, *layer in groups for _ in range(count)]
 
 
 @dataclass(frozen=True)
@@ -117,6 +157,20 @@ class Settings:
     ablation_recipes: int = 20
     judge: Pretrained = Pretrained("openai-community/gpt2")  # of fluency
 
+    translators: tuple[str, ...] = ()  # which of the models below are run, each on P1 and P2
+    lstm: Scratch = Scratch("lstm", 8, 16, 3e-3, 100, width=256)
+    cnn: Scratch = Scratch("cnn", 8, 16, 2e-3, 100)
+    transformer: Scratch = Scratch("transformer", 8, 16, 1.5e-3, 200, smoothing=0.1, layers=2)
+    gpt2: Translating = Translating("openai-community/gpt2", 0.5, 4, 1e-3, 20, lora_rank=8)
+    bart: Translating = Translating("facebook/bart-base", 0.5, 4, 1e-3, 20, lora_rank=8)
+    bart_from_scratch: Translating = Translating(
+        "facebook/bart-base", 0.5, 4, 1e-4, 100, random_start=True
+    )
+    translation_recipes: int = 100
+    translation_beams: int = 10
+    translation_tokens: int = 400
+    matcher: Pretrained = Pretrained(DEFAULT_MATCHER)  # behind BERTScore and Kendall's tau
+
     bench_recipes: int = 32
     bench_scale: int = 10  # our decoder is also timed on this many times the recipes
     bench_tokens: int = 100
@@ -130,6 +184,11 @@ class Settings:
             check_alpha(alpha)
         if not self.alphas:
             raise RecipeplanError("alphas needs at least one value")
+        for name in self.translators:
+            if name not in TRANSLATORS:
+                raise RecipeplanError(
+                    f"unknown translator {name!r}; choose from {', '.join(TRANSLATORS)}"
+                )
         if self.precision not in PRECISIONS:
             raise RecipeplanError(f"precision must be fp32 or bf16, not {self.precision!r}")
         may_be_zero = {"max_recipes", "seed", "plan_samples"}
@@ -155,6 +214,25 @@ class Settings:
         return settings
 
 
+def _tiny_scratch(base: str) -> Scratch:
+    sizes: dict[str, Any] = {
+        "vocabulary": 400,
+        "width": 16,
+        "feed_forward": 16,
+        "convolutions": "2x16x3",
+    }
+    return Scratch(base, 1, 4, 1e-2, 0, tiny=True, updates=3, **sizes)
+
+
+def _paper_scratch(base: str, **sizes: Any) -> Scratch:
+    """The release has training settings only for the Transformer, so all three take those."""
+    return Scratch(
+        base, 1, 128, 3e-4, 600, updates=100_000, smoothing=0.1, vocabulary=32_000, **sizes
+    )
+
+
+_PAPER_BART = Translating("facebook/bart-large-cnn", 1, 128, 3e-5, 300, 0.01, updates=10_000)
+
 PROFILES = {
     "small": Settings(),
     "smoke": Settings(
@@ -176,6 +254,16 @@ PROFILES = {
         language_model_tokens=180,
         ablation_recipes=1,
         judge=Pretrained("openai-community/gpt2", tiny=True),
+        translators=TRANSLATORS[:5],
+        lstm=_tiny_scratch("lstm"),
+        cnn=_tiny_scratch("cnn"),
+        transformer=_tiny_scratch("transformer"),
+        gpt2=Translating("openai-community/gpt2", 1, 1, 1e-2, 0, tiny=True, updates=2),
+        bart=Translating("facebook/bart-base", 1, 1, 1e-2, 0, tiny=True, updates=2),
+        translation_recipes=2,
+        translation_beams=2,
+        translation_tokens=12,
+        matcher=Pretrained(DEFAULT_MATCHER, tiny=True),
         bench_recipes=2,
         bench_scale=2,
         bench_tokens=6,
@@ -196,6 +284,18 @@ PROFILES = {
         language_model_recipes=1000,
         language_model_tokens=512,
         ablation_recipes=200,
+        translators=TRANSLATORS,
+        lstm=_paper_scratch("lstm", width=512),
+        cnn=_paper_scratch("cnn", width=768, convolutions="9x512x3+4x1024x3+2x2048x1"),
+        transformer=_paper_scratch(
+            "transformer", width=512, layers=6, feed_forward=1024, dropout=0.3
+        ),
+        gpt2=Translating("openai-community/gpt2", 1, 128, 3e-5, 300, 0.01, updates=10_000),
+        bart=_PAPER_BART,
+        bart_from_scratch=replace(_PAPER_BART, random_start=True),
+        translation_recipes=4000,
+        translation_tokens=512,
+        matcher=Pretrained("FacebookAI/roberta-large"),
     ),
 }
 
@@ -250,7 +350,8 @@ def _convert(value: Any, kind: Any) -> Any:
     if isinstance(kind, types.UnionType):
         return None if str(value).lower() == "none" else float(value)
     if typing.get_origin(kind) is tuple:
-        return tuple(map(float, value.split(",") if isinstance(value, str) else value))
+        items = filter(None, value.split(",")) if isinstance(value, str) else value
+        return tuple(map(typing.get_args(kind)[0], items))
     if kind is bool:
         return {"true": True, "false": False}[str(value).lower()]
     converted = kind(str(value))

@@ -4,10 +4,12 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from recipeplan.cards import read_card
 from recipeplan.errors import RecipeplanError
 from recipeplan.files import read_json
 from recipeplan.locations import SHIPPED
 from recipeplan.metrics.ingredients import Lexicon
+from recipeplan.metrics.matching import Match, MatcherSettings
 from recipeplan.scorers import Guide, Scorer, classifier_guide, own_guide
 from recipeplan.stages import cooking_schema
 from recipeplan.store import MANIFEST, damage
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from recipeplan.models.classifier import StageClassifier
     from recipeplan.models.generator import Generator
     from recipeplan.models.planner import Planner
+    from recipeplan.translation.translator import Translator
 
 SMALL = "small"  # the name of the shipped generator
 FAST = "fast"  # and of the distilled classifier
@@ -73,6 +76,22 @@ def generator(model: str | Path = SMALL) -> "Generator":
     if model == SMALL or not Path(model).exists():
         return _kept_generator(str(model))
     return Generator(model, "auto")
+
+
+def translator(model: str | Path) -> "Translator | None":
+    """The model in a folder, if it is one of Geluykens et al.'s."""
+    if "problem" not in read_card(Path(model)):
+        return None
+    from recipeplan.translation.translator import Translator
+
+    return Translator.load(Path(model), "auto")
+
+
+@lru_cache(maxsize=2)
+def matcher(settings: MatcherSettings) -> Match:
+    from recipeplan.models.matcher import Matcher
+
+    return Matcher(settings)
 
 
 @lru_cache(maxsize=2)

@@ -20,6 +20,7 @@ from recipeplan.settings import Training
 from recipeplan.store import SCRATCH
 
 CHECKPOINT_SECONDS = 90.0
+_CURVE_POINTS = 8
 _WHOLE = "whole"  # marks a checkpoint that was written to its end
 
 
@@ -34,6 +35,9 @@ class Task:
     new_tokens: dict[str, str] = field(default_factory=dict)  # token -> a word to start it from
     options: dict[str, Any] = field(default_factory=dict)  # for the model's config
     card: dict[str, Any] = field(default_factory=dict)  # saved beside the weights
+    start: Callable[[], tuple[Any, Any]] | None = None  # a model and tokenizer, if not the base's
+    validate: Callable[[Any, Any], float] | None = None  # of those two, for a learning curve
+    arguments: dict[str, Any] = field(default_factory=dict)  # more for the Trainer
 
 
 def train(
@@ -48,9 +52,10 @@ def train(
     """Train into ``folder``, going on from the last whole checkpoint that it holds."""
     set_seed(seed)
     new_tokens = list(task.new_tokens)
-    model, tokenizer = load_base(
-        task.auto_class, settings.base, new_tokens, settings.tiny, **task.options
+    base = partial(
+        load_base, task.auto_class, settings.base, new_tokens, settings.tiny, **task.options
     )
+    model, tokenizer = (task.start or base)()
     _start_embeddings(model, tokenizer, task.new_tokens)
     if settings.lora_rank:
         model = _with_lora(model, task, settings, tokenizer.convert_tokens_to_ids(new_tokens))
@@ -58,7 +63,7 @@ def train(
     checkpoints = folder / SCRATCH
     trainer = Trainer(
         model,
-        _arguments(settings, checkpoints, seed, precision, device_batch_size),
+        _arguments(settings, checkpoints, seed, precision, device_batch_size, task.arguments),
         data_collator=task.collator(tokenizer),
         train_dataset=task.encode(tokenizer),
         callbacks=[_Resumable(), *callbacks],
@@ -66,15 +71,16 @@ def train(
     trainer.remove_callback(PrinterCallback)
     trainer.remove_callback(ProgressCallback)
     trainer.add_callback(_ProgressBar())
+    if task.validate:
+        trainer.add_callback(_Curve(partial(task.validate, model, tokenizer)))
     trainer.train(resume_from_checkpoint=_last_checkpoint(checkpoints))
 
     card = {"base": settings.base, "new_tokens": new_tokens, **task.card}
     save_trained(model, tokenizer, folder, card)
-    history = [entry for entry in trainer.state.log_history if "loss" in entry]
-    write_rows(
-        folder / "losses.jsonl",
-        ({name: round(entry[name], 4) for name in ("step", "epoch", "loss")} for entry in history),
-    )
+    for file, value in [("losses.jsonl", "loss"), ("curve.jsonl", "validation")]:
+        if history := [entry for entry in trainer.state.log_history if value in entry]:
+            names = ("step", "epoch", value)
+            write_rows(folder / file, ({n: round(entry[n], 4) for n in names} for entry in history))
 
 
 def _start_embeddings(model: Any, tokenizer: Any, starts: dict[str, str]) -> None:
@@ -107,7 +113,12 @@ def _with_lora(model: Any, task: Task, settings: Training, new_ids: list[int]) -
 
 
 def _arguments(
-    settings: Training, checkpoints: Path, seed: int, precision: str, device_batch_size: int
+    settings: Training,
+    checkpoints: Path,
+    seed: int,
+    precision: str,
+    device_batch_size: int,
+    more: dict[str, Any],
 ) -> TrainingArguments:
     batch = settings.batch_size
     at_once = max(size for size in range(1, device_batch_size + 1) if batch % size == 0)
@@ -129,6 +140,7 @@ def _arguments(
         remove_unused_columns=False,
         dataloader_pin_memory=torch.cuda.is_available(),
         report_to="none",
+        **more,
     )
     # Given several GPUs, the Trainer would multiply the batch, which is part of the stage's key.
     arguments._n_gpu = min(1, arguments.n_gpu)
@@ -159,6 +171,23 @@ class _Resumable(TrainerCallback):
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         Path(args.output_dir, f"checkpoint-{state.global_step}", _WHOLE).touch()
         self._saved = time.monotonic()
+
+
+class _Curve(TrainerCallback):
+    """Validates a few times in a run. The Trainer's history is saved with each checkpoint."""
+
+    def __init__(self, validate: Callable[[], float]) -> None:
+        self._validate = validate
+
+    def on_step_end(
+        self, args: Any, state: Any, control: Any, model: Any = None, **kwargs: Any
+    ) -> None:
+        step, last = state.global_step, state.max_steps
+        if step == last or step % max(2, last // _CURVE_POINTS) == 0:
+            model.eval()  # the Trainer switches back before each step
+            state.log_history.append(
+                {"step": step, "epoch": state.epoch, "validation": self._validate()}
+            )
 
 
 class _ProgressBar(ProgressCallback):

@@ -13,7 +13,7 @@ import jupytext
 import nbformat
 import papermill
 
-from recipeplan.errors import RecipeplanError
+from recipeplan.errors import MissingResource, RecipeplanError
 from recipeplan.files import write_json
 
 KERNEL = "python3"
@@ -37,7 +37,7 @@ def execute_chapter(source: Path, target: Path, parameters: Mapping[str, Any]) -
             )
         except papermill.PapermillExecutionError as error:
             message = f"{source.name}, code cell {error.exec_count}: {error.ename}: {error.evalue}"
-            if error.ename != RecipeplanError.__name__:
+            if error.ename not in (RecipeplanError.__name__, MissingResource.__name__):
                 message += "\n" + "\n".join(error.traceback)
             raise RecipeplanError(message) from error
     nbformat.write(_for_readers(executed), target)

@@ -33,20 +33,11 @@ class Kept(NamedTuple):
     states: States
 
 
-class Batch:
-    """Rows can end, fork or be set aside at any token, and then cost nothing.
+class Rows:
+    """The next-token probabilities of some sequences."""
 
-    This base leaves the cache to the model, and so suits any, such as a recurrent one.
-    """
-
-    _cache: Any
     _log_probs: Tensor  # [slots, vocabulary]
-
-    def __init__(self, model: Any, prompts: Sequence[Sequence[int]]) -> None:
-        self._model, self._device = model, model.device
-        self._slots = list(range(len(prompts)))  # where each row sits in the cache
-        self._held = _aligned(prompts, max(map(len, prompts)))  # by slot
-        self._start()
+    _slots: list[int]  # of each row
 
     def top(self, k: int) -> list[list[Candidate]]:
         """Each row's k likeliest next tokens, best first."""
@@ -74,6 +65,21 @@ class Batch:
         slots = [slot for slot, some in zip(self._slots, tokens, strict=True) for _ in some]
         log_probs = iter(self._log_probs[slots, [t for some in tokens for t in some]].tolist())
         return [[Candidate(token, next(log_probs)) for token in some] for some in tokens]
+
+
+class Batch(Rows):
+    """Rows can end, fork or be set aside at any token, and then cost nothing.
+
+    This base leaves the cache to the model, and so suits any, such as a recurrent one.
+    """
+
+    _cache: Any
+
+    def __init__(self, model: Any, prompts: Sequence[Sequence[int]]) -> None:
+        self._model, self._device = model, model.device
+        self._slots = list(range(len(prompts)))  # where each row sits in the cache
+        self._held = _aligned(prompts, max(map(len, prompts)))  # by slot
+        self._start()
 
     def keep(self, row: int) -> Kept:
         return Kept([token for token in self._held[self._slots[row]] if token != _PAD], ())

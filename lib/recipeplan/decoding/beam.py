@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from recipeplan.decoding.batch import Candidate, Output, open_batch
 from recipeplan.decoding.constraints import Constraints, Progress
+from recipeplan.decoding.encoded import EncodedBatch
 
 
 class Hypothesis(NamedTuple):
@@ -88,9 +89,9 @@ def search(
     model: Any, prompts: Sequence[Sequence[int]], searches: Sequence[BeamSearch]
 ) -> list[Output]:
     """Run one search for each prompt, all in one batch."""
-    batch = open_batch(
-        model, prompts, max(s.limit for s in searches), max(s.beams for s in searches)
-    )
+    room = max(one.limit for one in searches), max(one.beams for one in searches)
+    is_encoded = model.config.is_encoder_decoder
+    batch = EncodedBatch(model, prompts) if is_encoded else open_batch(model, prompts, *room)
     rows = [(one, hypothesis) for one in searches for hypothesis in one.running]
 
     def allows(row: int, token: int) -> bool:

@@ -58,6 +58,13 @@ def sample(run: Run, split: str) -> list[Procedure]:
     return list(islice(decodable(run, split), sample_size(run, split)))
 
 
+def unfiltered_sample(run: Run, split: str, count: int) -> list[Procedure]:
+    """The sample's first recipes with all their instructions, as Geluykens et al. read them."""
+    ids = {recipe.id for recipe in sample(run, split)[:count]}
+    rows = (row for row in corpus(run)[split] if row["id"] in ids)
+    return [Procedure.from_text(**row) for row in islice(rows, len(ids))]
+
+
 def decodable(run: Run, split: str) -> Iterator[Procedure]:
     """A split's recipes, without those whose prompt may be too long."""
     for row in liu_split(run, split):

@@ -25,7 +25,9 @@ def fluency_stage(run: Run, system: System) -> Stage:
         pairs = list(zip(system.sample(run), outputs(run, system), strict=True))
         for recipe, row in tqdm(pairs[len(resume_rows(path)) :], "Judging", disable=None):
             text = " ".join(row["instructions"])
-            bits, tokens = judge.surprise(f"{recipe.title}\n\nInstructions:", f" {text}".rstrip())
+            bits, tokens, _ = judge.surprise(
+                f"{recipe.title}\n\nInstructions:", f" {text}".rstrip()
+            )
             own = singular_words(" ".join([recipe.title, *recipe.ingredients]))
             new = {word for word in singular_words(text) if word.isalpha()} - known - set(own)
             measures = {"bits": round(bits, 2), "tokens": tokens, "unknown_words": sorted(new)}

@@ -17,7 +17,8 @@ from recipeplan.experiments.planning import plans_stage, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_stage, generator_stage, identity_of
 from recipeplan.files import append_rows, resume_rows, write_rows
-from recipeplan.metrics.scoring import METRICS, Pair, Row, score_recipes
+from recipeplan.metrics.catalogue import LIU_METRICS
+from recipeplan.metrics.scoring import Pair, Row, rounded, score_recipes
 from recipeplan.recipes import Procedure
 from recipeplan.scorers import classifier_guide
 from recipeplan.settings import GUIDED_METHODS, STRICT_VERSION, Decoding
@@ -26,6 +27,7 @@ from recipeplan.tagging.tagger import Tagger
 
 if TYPE_CHECKING:
     from recipeplan.generation import Writer
+    from recipeplan.models.generator import Generator
 
 
 @dataclass(frozen=True)
@@ -103,13 +105,13 @@ def scores_stage(run: Run, system: System) -> Stage:
         rows = score_recipes(pairs, lexicon(run), Tagger(run.schema))
         write_rows(
             folder / "scores.jsonl",
-            ({"id": recipe.id, **_rounded(row)} for recipe, row in zip(recipes, rows, strict=True)),
+            ({"id": recipe.id, **rounded(row)} for recipe, row in zip(recipes, rows, strict=True)),
         )
 
     parents = [ingredients_stage(run), _plan_source(run, system)]
     if system.decoding:
         parents.append(outputs_stage(run, system))
-    inputs = {"metrics": METRICS, **tagger_identity(run), **sample_of(run, system)}
+    inputs = {"metrics": LIU_METRICS, **tagger_identity(run), **sample_of(run, system)}
     return Stage("scores", 1, inputs, build, parents)
 
 
@@ -136,21 +138,25 @@ def plans(run: Run, system: System) -> dict[str, list[int]]:
     return (silver_plans if system.oracle else predicted_plans)(run, system.split)
 
 
-def writer(run: Run, system: System) -> "Writer":
-    from recipeplan.generation import Writer
-    from recipeplan.models.classifier import StageClassifier
+def generator(run: Run, system: System) -> "Generator":
     from recipeplan.models.generator import Generator
 
     precision, model = run.settings.precision, run.settings.language_model
     if system.pretrained:
-        generator = Generator(model.base, precision, model.tiny)
-    else:
-        generator = Generator(run.folder(generator_stage(run)), precision)
+        return Generator(model.base, precision, model.tiny)
+    return Generator(run.folder(generator_stage(run)), precision)
+
+
+def writer(run: Run, system: System) -> "Writer":
+    from recipeplan.generation import Writer
+    from recipeplan.models.classifier import StageClassifier
+
+    model, precision = generator(run, system), run.settings.precision
     stated = run.schema.names if system.plan_in_prompt else ()
     if not system.is_guided:
-        return Writer(generator, stage_names=stated)
+        return Writer(model, stage_names=stated)
     classifier = StageClassifier(run.folder(classifier_stage(run)), run.schema, precision)
-    return Writer(generator, classifier_guide(classifier), lexicon(run), stated, system.without)
+    return Writer(model, classifier_guide(classifier), lexicon(run), stated, system.without)
 
 
 def _plan_source(run: Run, system: System) -> Stage:
@@ -160,7 +166,3 @@ def _plan_source(run: Run, system: System) -> Stage:
 def sample_of(run: Run, system: System) -> dict[str, str | int]:
     size = sample_size(run, system.split)
     return {"split": system.split, "recipes": min(size, system.recipes or size)}
-
-
-def _rounded(row: Row) -> Row:
-    return {name: round(v, 4) if isinstance(v, float) else v for name, v in row.items()}

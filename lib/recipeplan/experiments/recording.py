@@ -18,6 +18,8 @@ SHIPPED_STAGES = (
     "fast_guide",
     "ingredients",
     "alpha",
+    "bart_p1",
+    "bart_p2",
 )
 
 

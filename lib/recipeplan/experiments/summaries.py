@@ -13,9 +13,10 @@ from recipeplan.experiments.outputs import System, outputs, scores
 from recipeplan.experiments.planning import predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.metrics import plans as plan_metrics
+from recipeplan.metrics.catalogue import LIU_METRICS
 from recipeplan.metrics.consensus import best_fixed_plan, most_common_plan
 from recipeplan.metrics.score import Score
-from recipeplan.metrics.scoring import METRICS, per_recipe, total
+from recipeplan.metrics.scoring import per_recipe, total
 from recipeplan.metrics.statistics import SignTest, bootstrap, mean_score, share, sign_test
 from recipeplan.recipes import Requirement
 
@@ -113,7 +114,7 @@ def prefix_agreement(run: Run) -> Score:
 
 def system_scores(run: Run, seeds: Sequence[System]) -> dict[str, Score]:
     runs = [scores(run, system) for system in seeds]
-    return {metric: total(runs, metric) for metric in METRICS}
+    return {metric: total(runs, metric) for metric in LIU_METRICS}
 
 
 def output_faults(run: Run, seeds: Sequence[System]) -> dict[str, float]:

@@ -15,22 +15,24 @@ from recipeplan.store import Stage
 
 # Rough seconds for one recipe and one epoch on two CPU cores, to warn of a long wait.
 _SECONDS_PER_RECIPE = {"generator": 1.1, "planner": 0.15, "classifier": 0.25, "fast_guide": 0.05}
+_SECONDS_PER_RECIPE |= {"lstm": 0.05, "cnn": 0.05, "transformer": 0.05, "gpt2": 1.5, "bart": 1.1}
+_VERSION = 1
 _LONG_TRAINING_MINUTES = 5
 _WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
 
 
 def generator_stage(run: Run) -> Stage:
     def task(tasks: Any) -> Any:
-        return tasks.generator_task(liu_split(run, "train"), _card(run))
+        return tasks.generator_task(liu_split(run, "train"), data_card(run))
 
-    return _training_stage(run, "generator", 1, task, corpus_stage(run))
+    return training_stage(run, "generator", run.settings.generator, task, corpus_stage(run))
 
 
 def planner_stage(run: Run) -> Stage:
     def task(tasks: Any) -> Any:
-        return tasks.planner_task(labelled_split(run, "train"), run.schema, _card(run))
+        return tasks.planner_task(labelled_split(run, "train"), run.schema, data_card(run))
 
-    return _training_stage(run, "planner", 1, task, labels_stage(run))
+    return training_stage(run, "planner", run.settings.planner, task, labels_stage(run))
 
 
 def classifier_stage(run: Run) -> Stage:
@@ -38,9 +40,11 @@ def classifier_stage(run: Run) -> Stage:
 
     def task(tasks: Any) -> Any:
         recipes = labelled_split(run, "train")
-        return tasks.classifier_task(recipes, run.schema, cuts, run.settings.seed, _card(run))
+        return tasks.classifier_task(recipes, run.schema, cuts, run.settings.seed, data_card(run))
 
-    return _training_stage(run, "classifier", 1, task, labels_stage(run), cuts=cuts)
+    return training_stage(
+        run, "classifier", run.settings.classifier, task, labels_stage(run), cuts=cuts
+    )
 
 
 def fast_guide_stage(run: Run) -> Stage:
@@ -51,9 +55,11 @@ def fast_guide_stage(run: Run) -> Stage:
     def task(tasks: Any) -> Any:
         teacher = tasks.StageClassifier(run.folder(parent), run.schema, settings.precision)
         recipes = labelled_split(run, "train")
-        return tasks.classifier_task(recipes, run.schema, cuts, settings.seed, _card(run), teacher)
+        return tasks.classifier_task(
+            recipes, run.schema, cuts, settings.seed, data_card(run), teacher
+        )
 
-    return _training_stage(run, "fast_guide", 1, task, parent, cuts=cuts)
+    return training_stage(run, "fast_guide", run.settings.fast_guide, task, parent, cuts=cuts)
 
 
 def identity_of(model: Training | Pretrained) -> dict[str, Any]:
@@ -62,11 +68,10 @@ def identity_of(model: Training | Pretrained) -> dict[str, Any]:
     return asdict(model) | {"base": checksum(folder) if folder.is_dir() else model.base}
 
 
-def _training_stage(
-    run: Run, name: str, version: int, task: Callable[[Any], Any], parent: Stage, **more: Any
+def training_stage(
+    run: Run, name: str, training: Training, task: Callable[[Any], Any], parent: Stage, **more: Any
 ) -> Stage:
     settings = run.settings
-    training: Training = getattr(settings, name)
 
     def build(folder: Path) -> None:
         _refuse_long_training(run, name, training)
@@ -82,13 +87,20 @@ def _training_stage(
         "precision": settings.precision,
         **more,
     }
-    return Stage(name, version, inputs, build, [parent])
+    return Stage(name, _VERSION, inputs, build, [parent])
+
+
+def training_minutes(run: Run, name: str, training: Training) -> float:
+    """A rough figure for two CPU cores and the small profile's model sizes."""
+    seen = getattr(training, "updates", 0) * training.batch_size
+    seconds = _SECONDS_PER_RECIPE.get(name) or _SECONDS_PER_RECIPE[name.partition("_")[0]]
+    return seconds * (seen or len(corpus(run)["train"]) * training.epochs) / 60
 
 
 def _refuse_long_training(run: Run, name: str, training: Training) -> None:
     if run.long_training or training.tiny:
         return
-    minutes = _SECONDS_PER_RECIPE[name] * len(corpus(run)["train"]) * training.epochs / 60
+    minutes = training_minutes(run, name, training)
     if minutes > _LONG_TRAINING_MINUTES:
         raise RecipeplanError(
             f"no stored {name} has these settings, and training one takes about {minutes:,.0f} "
@@ -96,5 +108,5 @@ def _refuse_long_training(run: Run, name: str, training: Training) -> None:
         )
 
 
-def _card(run: Run) -> dict[str, str]:
+def data_card(run: Run) -> dict[str, str]:
     return {"trained_on": corpus_name(run) if run.settings.data else _WIKIBOOKS_CREDIT}

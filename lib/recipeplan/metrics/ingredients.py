@@ -44,6 +44,10 @@ class Usage(NamedTuple):
 
 def ingredients_of(requirements: Iterable[Requirement]) -> list[list[str]]:
     """Each distinct ingredient, as the names of its alternatives."""
+    return list(_ingredients(requirements).values())
+
+
+def _ingredients(requirements: Iterable[Requirement]) -> dict[tuple[Name, ...], list[str]]:
     found: dict[tuple[Name, ...], list[str]] = {}
     for requirement in requirements:
         is_one_name = requirement.object == "half and half"
@@ -51,7 +55,7 @@ def ingredients_of(requirements: Iterable[Requirement]) -> list[list[str]]:
             options = [name for name in _ALTERNATIVES.split(part) if words(name)]
             if names := [name for name in options if _is_name(name)] or options:
                 found.setdefault(tuple(map(singular_words, names)), names)
-    return list(found.values())
+    return found
 
 
 def common_names(recipes: Iterable[Iterable[Requirement]]) -> list[str]:
@@ -93,6 +97,13 @@ class Lexicon:
         """The ingredients that the text leaves out."""
         pairs = zip(ingredients_of(requirements), self._find(requirements, text)[0], strict=True)
         return [" or ".join(names) for names, is_named in pairs if not is_named]
+
+    def named(self, requirements: Sequence[Requirement], text: str) -> list[bool]:
+        """For each line, whether the text names all that it lists."""
+        found = dict(
+            zip(_ingredients(requirements), self._find(requirements, text)[0], strict=True)
+        )
+        return [all(found[key] for key in _ingredients([line])) for line in requirements]
 
     def finder(self, requirements: Sequence[Requirement]) -> "Finder":
         return Finder(requirements, self._known)

@@ -1,4 +1,4 @@
-"""BLEU and ROUGE-L, from their reference packages. Both sides are lower-cased first."""
+"""BLEU, ROUGE and METEOR, from their reference packages. Both sides are lower-cased first."""
 
 import sys
 from collections.abc import Sequence
@@ -7,6 +7,11 @@ from typing import Any
 
 from rouge import Rouge
 from sacrebleu.metrics import BLEU
+
+from recipeplan.metrics.wordnet import wordnet
+from recipeplan.words import words
+
+RELEASED_CHARACTERS = 665
 
 
 def bleu_statistics(output: str, reference: str) -> list[float]:
@@ -23,7 +28,7 @@ def bleu_from_statistics(statistics: Sequence[float], sentence: bool = False) ->
 
 
 def rouge_l(output: str, reference: str) -> float:
-    return 100 * float(_rouge().score(reference, output)["rougeL"].fmeasure)
+    return 100 * float(_rouge("rougeL").score(reference, output)["rougeL"].fmeasure)
 
 
 def rouge_l_released(output: str, reference: str) -> float:
@@ -39,13 +44,28 @@ def rouge_l_released(output: str, reference: str) -> float:
     return 100 * float(scores[0]["rouge-l"]["f"])
 
 
+def rouge_1(output: str, reference: str) -> float:
+    return float(_rouge("rouge1").score(reference, output)["rouge1"].recall)
+
+
+def rouge_1_released(output: str, reference: str) -> float:
+    starts = reference[:RELEASED_CHARACTERS], output[:RELEASED_CHARACTERS]
+    return float(_rouge("rouge1", stem=True).score(*starts)["rouge1"].fmeasure)
+
+
+def meteor(output: str, reference: str) -> float:
+    from nltk.translate.meteor_score import single_meteor_score
+
+    return float(single_meteor_score(words(reference), words(output), wordnet=wordnet()))
+
+
 @cache
 def _bleu() -> BLEU:
     return BLEU()
 
 
 @cache
-def _rouge() -> Any:
+def _rouge(kind: str, stem: bool = False) -> Any:
     from rouge_score.rouge_scorer import RougeScorer  # slow to import
 
-    return RougeScorer(["rougeL"])
+    return RougeScorer([kind], stem)

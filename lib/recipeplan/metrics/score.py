@@ -1,12 +1,14 @@
 """The type of a measured value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Score:
-    """A value with its 95% bootstrap interval over recipes."""
+    """A value with its 95% bootstrap interval over recipes. It is NaN if no recipe has one."""
 
     value: float
     low: float
     high: float
+    recipes: int = field(default=0, compare=False)  # that have a value
+    signature: str = field(default="", compare=False)  # the metric's settings

@@ -15,7 +15,7 @@ RESAMPLES = 1000
 def bootstrap(size: int, statistic: Callable[[NDArray[np.intp]], float]) -> Score:
     """The percentile interval of a statistic of the items at some indices."""
     indices = np.arange(size)
-    value = float(statistic(indices))
+    value = float(statistic(indices)) if size else np.nan
     if size < 2:
         return Score(value, value, value)
     interval = stats.bootstrap(

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from recipeplan.models.loading import check_schema, load_trained
+from recipeplan.cards import check_schema
+from recipeplan.models.loading import load_trained
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.models.tokens import padded, plain_tokenizer
 from recipeplan.models.unpadded import distilbert_logits

@@ -8,6 +8,7 @@ from transformers import AutoModelForCausalLM
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.markup import Separator
+from recipeplan.models.judge import Surprise, surprise_at
 from recipeplan.models.layout import Layout
 from recipeplan.models.loading import load_trained
 from recipeplan.models.numbered import NumberedLayout
@@ -36,6 +37,12 @@ class Generator:
                 f"this model takes {self.context - MIN_ROOM}. Shorten the title or the ingredients"
             )
         return prompt
+
+    def surprise(self, recipe: Procedure) -> Surprise:
+        """At the recipe's own instructions, as far as the model's context reaches."""
+        prompt = self.prompt(recipe)
+        target = self.layout.target(recipe.instructions)[: self.context - len(prompt)]
+        return surprise_at(self.model, prompt, target, len(" ".join(self.layout.steps(target))))
 
 
 def layout_for(tokenizer: Any, stop_ids: Iterable[int | None] = ()) -> Layout:

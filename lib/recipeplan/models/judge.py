@@ -1,7 +1,7 @@
 """How surprising a text is to a language model."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from transformers import AutoModelForCausalLM
@@ -15,6 +15,20 @@ from recipeplan.settings import Pretrained
 class Surprise(NamedTuple):
     bits: float
     tokens: int
+    characters: int
+
+
+@torch.inference_mode()
+def surprise_at(model: Any, given: list[int], wanted: list[int], characters: int) -> Surprise:
+    """A causal model's surprise at some tokens that follow others."""
+    if not wanted:
+        return Surprise(0.0, 0, 0)
+    ids = torch.tensor([given + wanted], device=model.device)
+    logits = model(ids[:, :-1], logits_to_keep=len(wanted), use_cache=False).logits[
+        0, -len(wanted) :
+    ]
+    nats = torch.nn.functional.cross_entropy(logits.float(), ids[0, len(given) :], reduction="sum")
+    return Surprise(float(nats) / math.log(2), len(wanted), characters)
 
 
 class Judge:
@@ -26,17 +40,9 @@ class Judge:
         self._context: int = self._model.config.max_position_embeddings
         pack_linear_layers(self._model)
 
-    @torch.inference_mode()
     def surprise(self, prompt: str, text: str) -> Surprise:
         """Of the text alone, as far as the model's context reaches."""
         given = self._plain.encode(prompt).ids[-self._context // 2 :]
         wanted = self._plain.encode(text, add_special_tokens=False).ids
         wanted = wanted[: self._context - len(given)]
-        if not wanted:
-            return Surprise(0.0, 0)
-        ids = torch.tensor([given + wanted], device=self._model.device)
-        logits = self._model(ids[:, :-1], logits_to_keep=len(wanted), use_cache=False).logits[0]
-        nats = torch.nn.functional.cross_entropy(
-            logits.float(), ids[0, len(given) :], reduction="sum"
-        )
-        return Surprise(float(nats) / math.log(2), len(wanted))
+        return surprise_at(self._model, given, wanted, len(self._plain.decode(wanted)))

@@ -20,6 +20,10 @@ class Layout(ABC):
         """Ends where the first step's words begin. A ``plan`` is stated in it."""
 
     @abstractmethod
+    def target(self, instructions: Sequence[str]) -> list[int]:
+        """What follows the prompt in a whole recipe."""
+
+    @abstractmethod
     def place(self, tokens: Sequence[int], prompt: Sequence[int] | None = None) -> Place | None:
         """None between two steps. Give the ``prompt`` if it may not be this layout's own."""
 

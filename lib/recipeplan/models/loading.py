@@ -1,18 +1,17 @@
 """Loading and saving models: a base from the hub, new tokens, and LoRA adapters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoTokenizer, PreTrainedModel
 
-from recipeplan.errors import RecipeplanError, first_line
-from recipeplan.files import read_json, write_json
-from recipeplan.stages import Schema
+from recipeplan.cards import CARD, FORMAT, read_card
+from recipeplan.errors import MissingResource, RecipeplanError, first_line
+from recipeplan.files import write_json
 
-FORMAT = 1
-CARD = "recipeplan.json"
 ADAPTER = "adapter_model.safetensors"
 
 # Each architecture has its own names for its sizes; a config takes those that it knows.
@@ -28,25 +27,36 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise MissingResource(
+            f"could not load the model {name!r}: {first_line(error).rstrip('.')}. "
+            "Check the name or folder, and that huggingface.co can be reached"
+        ) from error
+
+
+def load_config(name: str, **options: Any) -> Any:
+    with _naming(name):
+        return AutoConfig.from_pretrained(name, **options)
+
+
 def load_base(
     auto_class: Any, name: str, new_tokens: Sequence[str] = (), tiny: bool = False, **options: Any
 ) -> tuple[PreTrainedModel, Any]:
     """A pretrained model and its tokenizer, with one id and one embedding for each new token."""
-    try:
+    config = load_config(name, **options)
+    if getattr(config, "activation_function", None) == "gelu_new":
+        config.activation_function = "gelu_pytorch_tanh"  # the same function in one kernel
+    with _naming(name):
         tokenizer = AutoTokenizer.from_pretrained(name)
-        config = AutoConfig.from_pretrained(name, **options)
-        if getattr(config, "activation_function", None) == "gelu_new":
-            config.activation_function = "gelu_pytorch_tanh"  # the same function in one kernel
         if tiny:
             config.update({size: value for size, value in _TINY.items() if size in vars(config)})
             model = auto_class.from_config(config)
         else:
             model = auto_class.from_pretrained(name, config=config, dtype=torch.float32)
-    except (OSError, ValueError) as error:
-        raise RecipeplanError(
-            f"could not load the model {name!r}: {first_line(error).rstrip('.')}. "
-            "Check the name or folder, and that huggingface.co can be reached"
-        ) from error
     known = len(tokenizer)
     if tokenizer.add_tokens(list(new_tokens), special_tokens=True) and len(tokenizer) > known:
         model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
@@ -99,25 +109,3 @@ def _dtype(precision: str) -> torch.dtype:
     if precision == "auto" and torch.cuda.is_available():
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
     return torch.bfloat16 if precision == "bf16" else torch.float32
-
-
-def check_schema(folder: Path, schema: Schema) -> None:
-    """Refuse weights whose label ids mean other stages than the schema's."""
-    stages = read_card(folder).get("stages", list(schema.names))
-    if stages != list(schema.names):
-        raise RecipeplanError(
-            f"the weights in {folder} were trained for the stages {', '.join(stages)}, "
-            f"but the schema has {', '.join(schema.names)}"
-        )
-
-
-def read_card(folder: Path) -> dict[str, Any]:
-    """How the weights in a folder were made; empty for a checkpoint from elsewhere."""
-    if not (folder / CARD).is_file():
-        return {}
-    card: dict[str, Any] = read_json(folder / CARD)
-    if card["format"] > FORMAT:
-        raise RecipeplanError(
-            f"{folder} has weights format {card['format']}; upgrade recipeplan to read it"
-        )
-    return card

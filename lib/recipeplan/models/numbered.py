@@ -41,8 +41,7 @@ class NumberedLayout(Layout):
         if plan:
             stages = "; ".join(f"step {n} is {stage}" for n, stage in enumerate(plan, 1))
             parts.append(f"Follow this plan of {len(plan)} steps: {stages}.")
-        # With a space in it, a typed "<|im_end|>" is text to the tokenizer.
-        recipe = self._tag.sub(lambda tag: f"{tag[0][0]} {tag[0][1:]}", "\n\n".join(parts))
+        recipe = self._as_text("\n\n".join(parts))
         if self._tokenizer.chat_template:
             start = self._tokenizer.apply_chat_template(
                 [{"role": "user", "content": f"{REQUEST}\n\n{recipe}"}],
@@ -54,6 +53,13 @@ class NumberedLayout(Layout):
         first = self._tokenizer.encode(_ANCHOR)[:1]
         start = [token for token in first if token in self._special]  # a start token, if it has one
         return start + self._encode(f"{recipe}\n\nInstructions:\n{OPENING}")
+
+    def target(self, instructions: Sequence[str]) -> list[int]:
+        tokens: list[int] = []
+        for number, step in enumerate(instructions, 1):
+            tokens += self.step_break(number, tokens[-1]) if tokens else []
+            tokens += self.phrase(self._as_text(step))
+        return tokens
 
     def place(self, tokens: Sequence[int], prompt: Sequence[int] | None = None) -> Place | None:
         pieces = [OPENING if prompt is None else self._opening(prompt), *map(self._piece, tokens)]
@@ -99,6 +105,10 @@ class NumberedLayout(Layout):
 
     def phrase(self, text: str) -> list[int]:
         return self._continuation(f" {text}")
+
+    def _as_text(self, text: str) -> str:
+        """With a space in it, a typed "<|im_end|>" is text to the tokenizer."""
+        return self._tag.sub(lambda tag: f"{tag[0][0]} {tag[0][1:]}", text)
 
     def _continuation(self, text: str, after: str = _ANCHOR) -> list[int]:
         before, whole = self._encode(after), self._encode(after + text)

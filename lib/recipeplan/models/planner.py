@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM
 
+from recipeplan.cards import check_schema
 from recipeplan.corpora.splits import MAX_INSTRUCTIONS
 from recipeplan.markup import planner_source
 from recipeplan.metrics.consensus import consensus
-from recipeplan.models.loading import check_schema, load_trained
+from recipeplan.models.loading import load_trained
 from recipeplan.models.tokens import padded, plain_tokenizer, token_ids
 from recipeplan.recipes import Procedure
 from recipeplan.stages import Schema

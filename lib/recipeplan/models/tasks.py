@@ -18,12 +18,11 @@ from recipeplan.markup import Separator
 from recipeplan.models.classifier import InstructionEncoder, StageClassifier
 from recipeplan.models.planner import SourceEncoder, stage_tokens
 from recipeplan.models.separators import SeparatorLayout
-from recipeplan.models.tokens import padded, token_ids
+from recipeplan.models.tokens import IGNORED, padded, token_ids
 from recipeplan.stages import Schema
 from recipeplan.training import Task
 
 GENERATOR_TOKENS = 512
-IGNORED = -100
 TAUGHT_WORDS = 2
 MID_WORD_SHARE = 0.15  # the generator writes some words in pieces, so some cuts fall inside one
 
@@ -54,7 +53,7 @@ def generator_task(recipes: Dataset, card: dict[str, Any]) -> Task:
             fits = len(prompt) < GENERATOR_TOKENS
             return [(ids[:GENERATOR_TOKENS], labels[:GENERATOR_TOKENS])] if fits else []
 
-        return _examples(recipes, example)
+        return examples_of(recipes, example)
 
     def collator(tokenizer: Any) -> Any:
         def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
@@ -82,7 +81,7 @@ def planner_task(recipes: Dataset, schema: Schema, card: dict[str, Any]) -> Task
             labels = [tokenizer.bos_token_id, *plan, tokenizer.eos_token_id]
             return [(source(row["title"], row["ingredients"]), labels)]
 
-        return _examples(recipes, example)
+        return examples_of(recipes, example)
 
     def collator(tokenizer: Any) -> Any:
         return lambda rows: {
@@ -125,7 +124,7 @@ def classifier_task(
                     labels[i] = stream.choices(range(len(scores)), list(map(math.exp, scores)))[0]
             return list(zip(encoder(prefixes), labels, strict=True))
 
-        return _examples(recipes, examples)
+        return examples_of(recipes, examples)
 
     def collator(tokenizer: Any) -> Any:
         return lambda rows: {
@@ -152,7 +151,7 @@ def random_prefix(instruction: str, stream: random.Random, mid_word_share: float
     return " ".join([*whole, last])
 
 
-def _examples(recipes: Dataset, of_recipe: Callable[[dict[str, Any]], list[Example]]) -> Dataset:
+def examples_of(recipes: Dataset, of_recipe: Callable[[dict[str, Any]], list[Example]]) -> Dataset:
     def encode(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
         rows = (
             dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)

@@ -9,6 +9,8 @@ from tokenizers import Tokenizer
 
 from recipeplan.errors import RecipeplanError
 
+IGNORED = -100  # a label that takes no part in the loss
+
 
 def plain_tokenizer(tokenizer: Any) -> Tokenizer:
     """A copy that knows no added token, so "<INSTR_END>" or "[SEP]" is spelt out in pieces."""
@@ -26,6 +28,12 @@ def token_ids(tokenizer: Any, tokens: Sequence[str]) -> list[int]:
             f"its vocabulary has no {missing[0]}"
         )
     return [vocabulary[token] for token in tokens]
+
+
+def decoder_start(config: Any) -> list[int]:
+    """What an encoder-decoder's target follows. BART was pretrained with two such tokens."""
+    tokens = (config.decoder_start_token_id, getattr(config, "bos_token_id", None))
+    return [token for token in tokens if token is not None]
 
 
 def padded(rows: Sequence[Sequence[int]], value: int) -> torch.Tensor:

@@ -1,0 +1,33 @@
+"""The card that is saved beside trained weights, and says how they were made."""
+
+from pathlib import Path
+from typing import Any
+
+from recipeplan.errors import RecipeplanError
+from recipeplan.files import read_json
+from recipeplan.stages import Schema
+
+FORMAT = 1
+CARD = "recipeplan.json"
+
+
+def check_schema(folder: Path, schema: Schema) -> None:
+    """Refuse weights whose label ids mean other stages than the schema's."""
+    stages = read_card(folder).get("stages", list(schema.names))
+    if stages != list(schema.names):
+        raise RecipeplanError(
+            f"the weights in {folder} were trained for the stages {', '.join(stages)}, "
+            f"but the schema has {', '.join(schema.names)}"
+        )
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    """How the weights in a folder were made; empty for a checkpoint from elsewhere."""
+    if not (folder / CARD).is_file():
+        return {}
+    card: dict[str, Any] = read_json(folder / CARD)
+    if card["format"] > FORMAT:
+        raise RecipeplanError(
+            f"{folder} has weights format {card['format']}; upgrade recipeplan to read it"
+        )
+    return card

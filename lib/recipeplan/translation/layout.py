@@ -1,0 +1,81 @@
+"""Figure 1 of Geluykens et al.: a procedure as a source and a target sequence."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+from recipeplan.models.tokens import plain_tokenizer, token_ids
+from recipeplan.recipes import Procedure
+
+TITLE_END, REQUIREMENT_END, TASK_END = SEPARATORS = ("<tps>", "<eor>", "<eot>")
+MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS = 384, 512  # together they fit GPT-2's context
+
+
+@cache
+def _moses() -> tuple[Any, Any]:
+    from sacremoses import MosesDetokenizer, MosesTokenizer
+
+    return MosesTokenizer(), MosesDetokenizer()
+
+
+def moses_tokens(text: str) -> list[str]:
+    return list(_moses()[0].tokenize(text, escape=False))
+
+
+class TranslationLayout:
+    """P1 gives the model the title, and P2 asks it for one. No text can pose as a separator."""
+
+    def __init__(self, tokenizer: Any, problem: str, moses: bool) -> None:
+        self._plain, self._moses = plain_tokenizer(tokenizer), moses
+        self._title_end, self._requirement_end, self._task_end = token_ids(tokenizer, SEPARATORS)
+        self._not_text = {*token_ids(tokenizer, SEPARATORS), *tokenizer.all_special_ids}
+        self.writes_title = problem == "P2"
+        self.end: int = tokenizer.eos_token_id
+
+    def source(self, recipe: Procedure) -> list[int]:
+        title = [] if self.writes_title else self._title(recipe)
+        tokens = title + self._joined(recipe.ingredients, self._requirement_end)
+        return [*tokens[: MAX_SOURCE_TOKENS - 1], self.end]
+
+    def target(self, recipe: Procedure) -> list[int]:
+        """A target that is cut short has no end token, so the model learns no false ending."""
+        title = self._title(recipe) if self.writes_title else []
+        tokens = [*title, *self._joined(recipe.instructions, self._task_end), self.end]
+        return tokens[:MAX_TARGET_TOKENS]
+
+    def read(self, tokens: Sequence[int]) -> tuple[str, list[str]]:
+        """An output's title, which is empty if it has none, and its tasks."""
+        end = tokens.index(self._title_end) if self._title_end in tokens else 0
+        end *= self.writes_title
+        return " ".join(self._parts(tokens[:end])), self._parts(tokens[end:])
+
+    def spelling(self, tokens: Sequence[int]) -> str:
+        """Some tokens' exact characters, with a line break for each separator."""
+        runs = groupby(tokens, self._not_text.__contains__)
+        return "".join("\n" if special else self._plain.decode(list(run)) for special, run in runs)
+
+    def pieces(self, tokens: Sequence[int]) -> list[str]:
+        """Each token, for a reader."""
+        ids = (self._title_end, self._requirement_end, self._task_end)
+        names = {self.end: "</s>", **dict(zip(ids, SEPARATORS, strict=True))}
+        return [names.get(token) or self._plain.decode([token]).strip() for token in tokens]
+
+    def _parts(self, tokens: Sequence[int]) -> list[str]:
+        lines = (line.split() for line in self.spelling(tokens).split("\n"))
+        return [self._sentence(words) for words in lines if words]
+
+    def _sentence(self, words: list[str]) -> str:
+        return (
+            str(_moses()[1].detokenize(words, unescape=False)) if self._moses else " ".join(words)
+        )
+
+    def _title(self, recipe: Procedure) -> list[int]:
+        return [*self._encode(recipe.title), self._title_end]
+
+    def _joined(self, lines: Sequence[str], between: int) -> list[int]:
+        return [token for line in lines for token in (between, *self._encode(line))][1:]
+
+    def _encode(self, text: str) -> list[int]:
+        text = " ".join(moses_tokens(text)) if self._moses else text
+        return list(self._plain.encode(f" {text}", add_special_tokens=False).ids)

@@ -1,0 +1,89 @@
+"""What the five translators bring to the one training path."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from datasets import Dataset
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+from recipeplan.errors import RecipeplanError
+from recipeplan.models.loading import load_base, load_config
+from recipeplan.models.tasks import Example, examples_of
+from recipeplan.recipes import Procedure
+from recipeplan.settings import Scratch, Translating
+from recipeplan.training import Task
+from recipeplan.translation.layout import SEPARATORS, TranslationLayout
+from recipeplan.translation.scratch import learn_vocabulary, new_network
+from recipeplan.translation.translator import Translator, teacher_forced
+
+_SEPARATOR_STARTS = dict(zip(SEPARATORS, (":", ";", "\n"), strict=True))
+_VOCABULARY_RECIPES = 50_000  # more would change few merges
+
+
+def translation_task(
+    recipes: Dataset,
+    held_out: Sequence[Procedure],
+    problem: str,
+    settings: Translating,
+    card: dict[str, Any],
+) -> Task:
+    """The learning curve is the bits a character of the ``held_out`` targets."""
+    scratch = settings if isinstance(settings, Scratch) else None
+    causal = not scratch and not load_config(settings.base).is_encoder_decoder
+    auto_class = AutoModelForCausalLM if causal else AutoModelForSeq2SeqLM
+    if causal and settings.smoothing:
+        raise RecipeplanError(f"smoothing needs an encoder-decoder, and {settings.base} is none")
+    made: dict[str, Any] = {}
+
+    def layout(tokenizer: Any) -> TranslationLayout:
+        return TranslationLayout(tokenizer, problem, moses=bool(scratch))
+
+    def start() -> tuple[Any, Any]:
+        if scratch:
+            rows = islice(recipes, _VOCABULARY_RECIPES)
+            tokenizer = learn_vocabulary(
+                (Procedure.from_text(**r) for r in rows), scratch.vocabulary
+            )
+            model = new_network(scratch, tokenizer)
+        else:
+            model, tokenizer = load_base(auto_class, settings.base, SEPARATORS, settings.tiny)
+            if settings.random_start:
+                model = auto_class.from_config(model.config)
+        made["config"] = model.config
+        return model, tokenizer
+
+    def encode(tokenizer: Any) -> Dataset:
+        texts = layout(tokenizer)
+
+        def example(row: dict[str, Any]) -> list[Example]:
+            recipe = Procedure.from_text(**row)
+            source, target = texts.source(recipe), texts.target(recipe)
+            return [(source + target, len(source))]  # together, so that batches sort by both
+
+        return examples_of(recipes, example)
+
+    def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
+        pairs = [(r["input_ids"][: r["labels"]], r["input_ids"][r["labels"] :]) for r in rows]
+        inputs = teacher_forced(made["config"], pairs)
+        # A causal model shifts its labels itself, unless they come shifted.
+        return inputs | {"shift_labels": inputs["labels"]} if causal else inputs
+
+    def validate(model: Any, tokenizer: Any) -> float:
+        found = list(map(Translator(model, layout(tokenizer)).surprise, held_out))
+        return sum(one.bits for one in found) / sum(one.characters for one in found)
+
+    return Task(
+        auto_class,
+        "CAUSAL_LM" if causal else "SEQ_2_SEQ_LM",
+        encode,
+        lambda tokenizer: collate,
+        {} if scratch else _SEPARATOR_STARTS,
+        card={**card, "problem": problem, "causal": causal, "moses": bool(scratch)},
+        start=start,
+        validate=validate,
+        arguments={
+            "max_steps": settings.updates or -1,
+            "label_smoothing_factor": settings.smoothing,
+        },
+    )

@@ -1,0 +1,102 @@
+"""A trained translator of any of the five kinds: its beam search, and its surprise at a target."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+from recipeplan.cards import read_card
+from recipeplan.decoding.beam import BeamSearch, search
+from recipeplan.decoding.constraints import Constraints
+from recipeplan.decoding.grouping import in_batches
+from recipeplan.models.judge import Surprise
+from recipeplan.models.loading import load_trained
+from recipeplan.models.packing import pack_linear_layers
+from recipeplan.models.tokens import IGNORED, decoder_start, padded
+from recipeplan.recipes import Procedure
+from recipeplan.translation import convolutional, lstm  # noqa: F401  (they register their types)
+from recipeplan.translation.layout import MAX_TARGET_TOKENS, TranslationLayout
+from recipeplan.wording import wording
+
+
+class Translation(NamedTuple):
+    position: int  # of the recipe, in the order given
+    title: str  # empty for P1, and for an output of P2 that has none
+    instructions: list[str]
+    truncated: bool
+
+
+def teacher_forced(config: Any, pairs: Sequence[tuple[list[int], list[int]]]) -> dict[str, Any]:
+    """A model's inputs for sources and targets, with ``labels`` in line with its logits."""
+    if not config.is_encoder_decoder:
+        skipped = min(len(source) for source, _ in pairs) - 1  # by the output layer
+        labels = padded([[IGNORED] * (len(s) - 1 - skipped) + t for s, t in pairs], IGNORED)
+        ids = padded([source + target[:-1] for source, target in pairs], config.eos_token_id)
+        return {"input_ids": ids, "labels": labels, "logits_to_keep": labels.shape[1]}
+    start, pad = decoder_start(config), config.pad_token_id
+    return {
+        "input_ids": padded([source for source, _ in pairs], pad),
+        "attention_mask": padded([[1] * len(source) for source, _ in pairs], 0),
+        "decoder_input_ids": padded([start + target[:-1] for _, target in pairs], pad),
+        "labels": padded([[IGNORED] * (len(start) - 1) + target for _, target in pairs], IGNORED),
+    }
+
+
+class Translator:
+    def __init__(self, model: Any, layout: TranslationLayout) -> None:
+        self.model, self.layout = model, layout
+        self.parameters: int = model.num_parameters()
+
+    @classmethod
+    def load(cls, folder: Path, precision: str = "fp32") -> "Translator":
+        card = read_card(folder)
+        auto_class = AutoModelForCausalLM if card["causal"] else AutoModelForSeq2SeqLM
+        model, tokenizer = load_trained(auto_class, folder, precision)
+        translator = cls(model, TranslationLayout(tokenizer, card["problem"], card["moses"]))
+        pack_linear_layers(model)
+        return translator
+
+    def translate(
+        self,
+        recipes: Sequence[Procedure],
+        beams: int,
+        max_new_tokens: int,
+        batch_size: int,
+        avoid: Sequence[str] = (),
+    ) -> Iterator[list[Translation]]:
+        """Yields a batch at a time."""
+        layout, limit = self.layout, min(max_new_tokens, MAX_TARGET_TOKENS)
+        sources = list(map(layout.source, recipes))
+
+        def decode(chosen: list[int]) -> list[Translation]:
+            rules = [
+                Constraints(layout.spelling, *wording(recipes[i], avoid)) if avoid else None
+                for i in chosen
+            ]
+            searches = [BeamSearch(beams, limit, {layout.end}, rule) for rule in rules]
+            outputs = search(self.model, [sources[i] for i in chosen], searches)
+            return [
+                Translation(i, *layout.read(rule.trimmed(tokens) if rule else tokens), truncated)
+                for i, rule, (tokens, truncated) in zip(chosen, rules, outputs, strict=True)
+            ]
+
+        return in_batches(sources, max(1, batch_size // beams), decode, "translating")
+
+    @torch.no_grad()
+    def surprise(self, recipe: Procedure) -> Surprise:
+        """At the recipe's own target, as far as the longest target reaches."""
+        target = self.layout.target(recipe)
+        inputs = teacher_forced(self.model.config, [(self.layout.source(recipe), target)])
+        inputs = {
+            k: v.to(self.model.device) if torch.is_tensor(v) else v for k, v in inputs.items()
+        }
+        labels = inputs.pop("labels")[0]
+        logits = self.model(**inputs, use_cache=False).logits[0].float()
+        nats = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
+        title, tasks = self.layout.read(target)
+        return Surprise(
+            float(nats) / math.log(2), len(target), len(" ".join([title, *tasks]).strip())
+        )
