@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from hypothesis import settings
 
@@ -90,3 +92,17 @@ def any_model(tmp_path_factory):
     for part in (LlamaForCausalLM(config), tokenizer):
         part.save_pretrained(folder)
     return folder
+
+
+@pytest.fixture
+def page():
+    """A tab of the system's Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    program = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if not program:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program).new_page()

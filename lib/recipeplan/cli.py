@@ -4,10 +4,13 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from recipeplan import commands
 from recipeplan.console import run_command
+from recipeplan.ratings import commands as rating
+from recipeplan.ratings.study import DEFAULT_ITEMS
 from recipeplan.settings import DEFAULT_MATCHER, DEFAULT_METHOD, DEFAULT_MODEL, METHODS, Settings
 
 
@@ -23,13 +26,7 @@ def parser() -> argparse.ArgumentParser:
         "recipeplan", description="Tag, plan, generate and score recipes.", allow_abbrev=False
     )
     subcommands = root.add_subparsers(required=True, metavar="COMMAND")
-
-    def subcommand(command: Any, summary: str) -> Any:
-        sub = subcommands.add_parser(
-            command.__name__, help=summary, description=summary, allow_abbrev=False
-        )
-        sub.set_defaults(command=command)
-        return sub.add_argument
+    subcommand = partial(_subcommand, subcommands)
 
     add = subcommand(commands.tag, "Print the stage of each instruction, one a line.")
     add("file", nargs="?", default="-", help="one instruction a line (default: standard input)")
@@ -55,11 +52,16 @@ def parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print one JSON line for each recipe")
 
     add = subcommand(commands.score, "Score predicted instructions against references.")
-    add("--references", required=True, metavar="FILE")
+    add("--references", required=True, metavar="FILE", help="the recipes as people wrote them")
     add("--predictions", required=True, metavar="FILE", help="paired by id, else by order")
     add("--metrics", metavar="NAMES", help="such as bleu,rouge_l (default: all)")
     add("--model", help="the language model whose perplexity on the references is wanted")
-    add("--bertscore-model", default=DEFAULT_MATCHER, metavar="NAME", help="(default: %(default)s)")
+    add(
+        "--bertscore-model",
+        default=DEFAULT_MATCHER,
+        metavar="NAME",
+        help="behind BERTScore and tau (default: %(default)s)",
+    )
     add("--titles", action="store_true", help="score the titles in place of the instructions")
     add("--json", action="store_true", help="print one object, keyed by metric")
     add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
@@ -74,7 +76,50 @@ def parser() -> argparse.ArgumentParser:
     add("--alpha", type=float, default=0.5, help="the plan's weight (default: %(default)s)")
     add("--scale", **_count(1, "also time ours on this many times the recipes"))
     add("--json", action="store_true", help="print one object")
+    _add_rate(subcommands)
     return root
+
+
+def _add_rate(subcommands: Any) -> None:
+    summary = "Run a blind human evaluation."
+    actions = subcommands.add_parser("rate", help=summary, description=summary).add_subparsers(
+        required=True, metavar="ACTION"
+    )
+    add = _subcommand(
+        actions, rating.export, "Write a rating page that needs no server, and its key."
+    )
+    add("--a", metavar="FILE", help="one system's recipes")
+    add("--b", metavar="FILE", help="the other's, paired by id, else by order")
+    add("--references", metavar="FILE", help="titles and ingredients, if those files lack them")
+    add(
+        "--stages", metavar="FILE", help="recipes whose steps are labelled, in place of --a and --b"
+    )
+    add("--out", required=True, metavar="PAGE.html", help="where to write the page")
+    add("--key", metavar="FILE", help="where to write the key (default: PAGE.key.json)")
+    add("--items", **_count(DEFAULT_ITEMS, "pairs or steps to rate"))
+    add("--seed", type=int, default=0, help="for the sample and the sides (default: %(default)s)")
+
+    add = _subcommand(
+        actions, rating.import_, "Check and store raters' files, and print the result."
+    )
+    add("files", nargs="+", metavar="FILE", help="CSV files from a rating page")
+    add(
+        "--key",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a study's key (default: keys nearby, and the book's)",
+    )
+    add("--into", metavar="FOLDER", help="where ratings are kept (default: ratings/)")
+    add("--replace", action="store_true", help="let an answer replace one imported before")
+
+
+def _subcommand(group: Any, command: Any, summary: str) -> Any:
+    """Gives the function that adds its arguments."""
+    name = command.__name__.rstrip("_")
+    sub = group.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    sub.set_defaults(command=command)
+    return sub.add_argument
 
 
 def _count(default: int, meaning: str) -> dict[str, Any]:

@@ -10,3 +10,5 @@ SHIPPED = PACKAGE / "weights"  # the recorded stages that the command line needs
 ROOT = PACKAGE.parents[1] if (PACKAGE.parents[1] / "_toc.yml").exists() else Path.cwd()
 RESULTS = ROOT / "results"
 RUNS = ROOT / "runs"
+RATINGS = ROOT / "ratings"
+KEYS = ROOT / "build" / "keys"  # of the book's rating pages; beside the site, never in it

@@ -9,7 +9,8 @@ from pathlib import Path
 from recipeplan.console import run_command
 from recipeplan.corpora.layouts import located_records
 from recipeplan.corpora.reading import existing_file, read_records
-from recipeplan.locations import ROOT
+from recipeplan.locations import KEYS, ROOT
+from recipeplan.ratings.study import KEY_SUFFIX
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,6 +29,7 @@ def _act(options: argparse.Namespace) -> None:
     from recipeplan.book.building import build_book
     from recipeplan.experiments.recording import record, reproduce
     from recipeplan.experiments.run import Run
+    from recipeplan.experiments.studies import studies
 
     data = str(existing_file(options.data).resolve()) if options.data else ""
     parameters = {
@@ -43,7 +45,10 @@ def _act(options: argparse.Namespace) -> None:
         return
     if options.action == "reproduce":
         reproduce(run)
-    html = build_book(ROOT, Path(options.build or ROOT / "build").resolve(), parameters)
+    build = Path(options.build or ROOT / "build").resolve()
+    html = build_book(ROOT, build, parameters)
+    for name, study in studies(run).items():  # a key is named by its study, so none is overwritten
+        study.write(html / "rate" / f"{name}.html", build / KEYS.name / f"{study.id}{KEY_SUFFIX}")
     print(f"The book is at {html / 'index.html'}")
 
 

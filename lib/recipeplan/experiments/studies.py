@@ -1,0 +1,62 @@
+"""The book's human studies, made from a run's outputs, and what raters have answered."""
+
+from pathlib import Path
+
+from recipeplan.experiments import liu
+from recipeplan.experiments.classifying import classified_stage
+from recipeplan.experiments.data import sample
+from recipeplan.experiments.labels import gold_instructions
+from recipeplan.experiments.outputs import outputs
+from recipeplan.experiments.run import Run
+from recipeplan.experiments.training import WIKIBOOKS_CREDIT, data_card
+from recipeplan.locations import RATINGS
+from recipeplan.metrics.score import Score
+from recipeplan.metrics.statistics import share
+from recipeplan.ratings.analysis import majority, stage_labels
+from recipeplan.ratings.importing import Ratings, stored_ratings
+from recipeplan.ratings.study import DEFAULT_ITEMS, Study, pair_study, stage_study
+
+# Each page's name, which must not tell a rater what is compared, and plan-aware decoding's rival.
+RIVALS = {"pairs-1": "Beam", "pairs-2": "NeuroLogic", "pairs-3": liu.ORACLE}
+STAGE_PAGE = "stages"
+
+
+def first_rated(run: Run) -> int:
+    """The sample's recipes from this one on are for the raters, and the book shows none of them."""
+    size = len(sample(run, "test"))
+    return size - max(1, min(DEFAULT_ITEMS, size // 2))
+
+
+def studies(run: Run) -> dict[str, Study]:
+    rows, start, seed = liu.table_4_systems(run), first_rated(run), run.settings.seed
+    credit = f"Titles and ingredients: {data_card(run)['trained_on']}."
+    found = {}
+    for page, rival in RIVALS.items():
+        systems = {
+            name: [row["instructions"] for row in outputs(run, rows[name][0])[start:]]
+            for name in (liu.PLAN_AWARE, rival)
+        }
+        found[page] = pair_study(sample(run, "test")[start:], systems, seed=seed, credit=credit)
+    steps = [(row["id"], row["step"], row["text"]) for row in gold_instructions(run)]
+    credit = f"Instructions: {WIKIBOOKS_CREDIT}."
+    return found | {STAGE_PAGE: stage_study(steps, run.schema, len(steps), seed, credit)}
+
+
+def answers(run: Run, folder: str | Path) -> dict[str, Ratings]:
+    """The imported ratings of each page that has some. Those of other outputs never count."""
+    found = {
+        page: stored_ratings(Path(folder or RATINGS), study.id)
+        for page, study in studies(run).items()
+    }
+    return {page: ratings for page, ratings in found.items() if ratings and ratings["answers"]}
+
+
+def human_accuracy(run: Run, ratings: Ratings) -> tuple[dict[str, Score], int]:
+    """Table 3 against the raters' majority, and the number of instructions that have one."""
+    labels = {place: majority(given) for place, given in stage_labels(ratings).items()}
+    rows = run.rows(classified_stage(run), "gold.jsonl")
+    cases = [(row, label) for row in rows if (label := labels.get((row["id"], row["step"])))]
+    return {
+        name: share([run.schema.names[row[column]] == label for row, label in cases])
+        for name, column in [("Stage classifier", "classifier"), ("Silver labels", "silver")]
+    }, len(cases)

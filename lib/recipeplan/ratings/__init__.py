@@ -1,0 +1,1 @@
+"""The human evaluation: blind rating pages, the raters' files, and their statistics."""

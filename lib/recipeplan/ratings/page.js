@@ -1,0 +1,163 @@
+"use strict";
+const byId = (id) => document.getElementById(id);
+const study = JSON.parse(byId("study").textContent);
+const scale = ["1", "2", "3", "4", "5"].map((score) => ({ value: score, key: score, text: score }));
+const QUESTIONS = study.mode === "pairs"
+  ? {
+      fluency_a: { legend: "Fluency of A", choices: scale },
+      fluency_b: { legend: "Fluency of B", choices: scale },
+      quality: {
+        legend: "Which recipe makes this dish?",
+        choices: [["A", "a"], ["B", "b"], ["both", "o"], ["neither", "n"]]
+          .map(([value, key]) => ({ value, key, text: value })),
+      },
+    }
+  : {
+      stage: {
+        legend: "Stage",
+        choices: study.stages.map(({ name, definition }, index) => (
+          { value: name, key: String(index + 1), text: `${index + 1}. ${name}: ${definition}` })),
+      },
+    };
+const NAMES = Object.keys(QUESTIONS);
+
+const blank = () => ({ rater: "", at: 0, answers: study.items.map(() => ({})) });
+let state = stored() ?? blank();
+let current = 0; // the question that a number key answers
+
+function stored() {
+  try {
+    return JSON.parse(localStorage.getItem(study.study));
+  } catch {
+    return null;
+  }
+}
+
+function save() {
+  try {
+    localStorage.setItem(study.study, JSON.stringify(state));
+  } catch {
+    byId("warning").textContent = "This browser cannot save answers. Download them before you leave.";
+  }
+  refresh();
+}
+
+// Strings become text nodes, so no recipe can be markup.
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function question(name) {
+  const { legend, choices } = QUESTIONS[name];
+  const labels = choices.map(({ value, text }) => element("label", {},
+    element("input", { type: "radio", name, value, onchange: () => answer(name, value) }), " ", text));
+  return element("fieldset", { id: name },
+    element("legend", {}, legend), element("div", { className: "choices" }, ...labels));
+}
+
+function side(item, letter) {
+  const steps = item[letter].length ? item[letter] : ["(No instructions.)"];
+  return element("section", {},
+    element("h3", {}, `Recipe ${letter.toUpperCase()}`),
+    element("ol", {}, ...steps.map((step) => element("li", {}, step))),
+    question(`fluency_${letter}`));
+}
+
+function render() {
+  const item = study.items[state.at];
+  byId("item").replaceChildren(...(study.mode === "pairs"
+    ? [
+        element("h2", {}, item.title),
+        element("p", {}, item.ingredients.join("; ")),
+        element("div", { className: "sides" }, side(item, "a"), side(item, "b")),
+        question("quality"),
+      ]
+    : [element("h2", {}, item.text), question("stage")]));
+  current = Math.max(0, NAMES.findIndex((name) => !state.answers[state.at][name]));
+  byId("rater").value = state.rater;
+  refresh();
+}
+
+const isAnswered = (answers) => NAMES.every((name) => answers[name]);
+
+function refresh() {
+  const total = study.items.length, done = state.answers.filter(isAnswered).length;
+  byId("progress").textContent = `Item ${state.at + 1} of ${total}. ${done} answered.`
+    + (done === total ? " Thank you. Please download your answers." : "");
+  for (const radio of byId("item").querySelectorAll("input")) {
+    radio.checked = state.answers[state.at][radio.name] === radio.value;
+  }
+  NAMES.forEach((name, index) => byId(name).classList.toggle("current", index === current));
+}
+
+function answer(name, value) {
+  state.answers[state.at][name] = value;
+  current = (NAMES.indexOf(name) + 1) % NAMES.length;
+  save();
+}
+
+function go(position) {
+  state.at = Math.min(Math.max(position, 0), study.items.length - 1);
+  render();
+  save();
+  byId("item").focus({ preventScroll: true });
+  byId("progress").scrollIntoView();
+}
+
+function csvCell(text) {
+  return `"${(/^\s*[=+\-@]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
+}
+
+function download() {
+  const rater = state.rater.trim();
+  byId("warning").textContent = rater ? "" : "Please enter your name first.";
+  if (!rater) return byId("rater").focus();
+  const rows = state.answers.map((answers, index) => (
+    [study.study, rater, `item-${index + 1}`, ...NAMES.map((name) => answers[name] ?? "")]));
+  const lines = [["study", "rater", "item", ...NAMES], ...rows].map((row) => row.map(csvCell).join(","));
+  const href = URL.createObjectURL(new Blob([`\ufeff${lines.join("\r\n")}\r\n`], { type: "text/csv" }));
+  element("a", { href, download: `${study.study}-${rater.replace(/[^\p{L}\d]+/gu, "-")}.csv` }).click();
+}
+
+document.onkeydown = (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key.toLowerCase();
+  if (event.target === byId("rater")) {
+    if (key === "enter") go(state.at);
+  } else if (key === "enter") {
+    if (!event.target.matches("button, summary")) go(state.at + 1);
+  } else if (key === "p") {
+    go(state.at - 1);
+  } else {
+    for (const name of [...NAMES.slice(current), ...NAMES]) {
+      const choice = QUESTIONS[name].choices.find((one) => one.key === key);
+      if (choice) return answer(name, choice.value);
+    }
+  }
+};
+byId("rater").oninput = (event) => {
+  state.rater = event.target.value;
+  save();
+};
+byId("previous").onclick = () => go(state.at - 1);
+byId("next").onclick = () => go(state.at + 1);
+byId("unanswered").onclick = () => go(state.answers.findIndex((answers) => !isAnswered(answers)));
+byId("download").onclick = download;
+byId("reset").onclick = () => {
+  if (!confirm("Remove the answers saved in this browser? Download them first.")) return;
+  state = blank();
+  go(0);
+};
+// Without this, a second tab would write its older answers over the first's.
+window.onstorage = () => {
+  state = stored() ?? state;
+  render();
+};
+
+for (const part of document.querySelectorAll("[data-mode]")) part.hidden = part.dataset.mode !== study.mode;
+byId("fallback").textContent = study.fallback ?? "";
+byId("credit").textContent = study.credit;
+byId("guidelines").open = !state.rater;
+render();

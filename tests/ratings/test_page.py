@@ -1,0 +1,53 @@
+"""The round trip in Chromium: rate, reload, download, import."""
+
+from pathlib import Path
+
+from recipeplan.files import read_json
+
+
+def downloaded(page):
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as("answers.csv")
+    return Path("answers.csv").read_text(encoding="utf-8-sig")
+
+
+def test_pairs_by_keyboard(page, rate, key):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(Path("page.html").resolve().as_uri())
+    page.keyboard.press("Tab")
+    page.get_by_label("Your name").fill('=HYPERLINK("x")')
+    page.keyboard.press("Enter")
+    for number in range(3):
+        assert "<b>stir</b>" in page.inner_text("#item")
+        is_first = "Good step" in page.locator("section").first.inner_text()
+        page.keyboard.type("51a" if is_first else "15b")
+        page.keyboard.press("Enter")
+        if number == 1:
+            page.reload()
+    assert page.inner_text("#progress") == "Item 4 of 4. 3 answered."
+    assert (page.title(), page.locator("#item img, #item b").count()) == ("Rating study", 0)
+    assert {url.partition(":")[0] for url in requests} == {"file"}
+
+    assert ',"\'=HYPERLINK(""x"")",' in downloaded(page)
+    status, out, _ = rate("import", "answers.csv")
+    assert status == 0
+    assert "fluency: 3 items to 0" in out
+    assert "5.00 (5.00 to 5.00)  alpha.jsonl\n  1.00 (1.00 to 1.00)  omega.jsonl" in out
+    assert "1.00 (1.00 to 1.00)  alpha.jsonl\n  0.00" in out
+
+
+def test_stages_on_a_phone(page, rate):
+    rate("export", "--stages", "omega.jsonl", "--out", "stages.html")
+    page.set_viewport_size({"width": 340, "height": 640})
+    page.goto(Path("stages.html").resolve().as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    page.get_by_label("mixing: Combining").check()
+    page.click("#download")
+    assert "enter your name" in page.inner_text("#warning")
+    page.get_by_label("Your name").fill("r")
+    downloaded(page)
+    assert rate("import", "answers.csv")[0] == 0
+    (kept,) = Path("kept").glob("*.json")
+    assert read_json(kept)["answers"] == {"r": {"item-1": {"stage": "mixing"}}}
