@@ -44,3 +44,23 @@ def test_the_sign_test_leaves_out_ties():
     test = sign_test([1] * 9 + [0, 5, 5], [0] * 9 + [1, 5, 5])
     assert (test.higher, test.lower, test.p_value) == (9, 1, pytest.approx(22 / 1024))
     assert sign_test([1], [1]).p_value == 1
+
+
+def test_rouge_1_is_a_recall_and_the_released_one_a_stemmed_f1():
+    pair = ("Boiling water and some more.", "boil water")
+    assert (overlap.rouge_1(*pair), overlap.rouge_1_released(*pair)) == pytest.approx(
+        (1 / 2, 4 / 7)
+    )
+
+
+def test_meteor_has_nltk_s_known_value_and_finds_synonyms():
+    sentence = "Add the rice to a pot."
+    assert overlap.meteor(sentence, sentence) == pytest.approx(0.9977, abs=1e-4)
+    assert overlap.meteor("pan", "lid") == overlap.meteor("", "lid") == 0
+    assert overlap.meteor("blend", "mix") == 0.5
+
+
+def test_perplexity_pools_the_bits_of_all_tokens():
+    rows = [{"surprise": (2, 1, 4)}, {"surprise": (10, 3, 20)}]
+    assert total([rows], "perplexity").value == 8
+    assert total([rows], "bits_per_character").value == 0.5

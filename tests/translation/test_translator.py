@@ -1,0 +1,75 @@
+"""What must hold for each of the five architectures."""
+
+import json
+
+import pytest
+import torch
+
+from recipeplan.cli import main
+from recipeplan.decoding.beam import BeamSearch, search
+from recipeplan.files import read_rows
+from recipeplan.training import train
+from recipeplan.translation.translator import Translator, teacher_forced
+
+
+@pytest.fixture(scope="module")
+def trained(task, settings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    train(task, settings, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def untrained(task):
+    torch.manual_seed(0)
+    return task.start()[0].eval()
+
+
+def logits(model, *pairs):
+    inputs = teacher_forced(model.config, pairs)
+    labels = inputs.pop("labels")
+    with torch.no_grad():
+        return [
+            row[wanted >= 0] for row, wanted in zip(model(**inputs).logits, labels, strict=True)
+        ]
+
+
+def test_it_overfits_a_few_examples_and_reloads(trained, recipes):
+    translator = Translator.load(trained)
+    (batch,) = translator.translate(recipes, 3, 30, 64)
+    assert [one[1:] for one in sorted(batch)] == [(r.title, r.instructions, False) for r in recipes]
+
+    curve = [point["validation"] for point in read_rows(trained / "curve.jsonl")]
+    bits, _, characters = map(sum, zip(*map(translator.surprise, recipes), strict=True))
+    assert curve[0] > curve[-1] == pytest.approx(bits / characters, abs=1e-3)
+    assert characters == len("Tea Brew it. Pour, hot!Rice Pot Boil rice.")
+
+
+def test_generate_returns_the_title_that_it_wrote(trained, capsys):
+    arguments = ["--model", str(trained), "--method", "beam", "--ingredient", "tea", "--json"]
+    assert main(["generate", *arguments, "--max-new-tokens", "30"]) == 0
+    assert json.loads(capsys.readouterr().out)["title"] == "Tea"
+
+
+def test_no_decoder_sees_later_tokens(untrained):
+    (before,), (after,) = (
+        logits(untrained, ([9, 8, 1], [20, 21, last, 23, 24])) for last in (22, 50)
+    )
+    torch.testing.assert_close(before[:3], after[:3])
+    assert not torch.allclose(before[3:], after[3:])
+
+
+def test_padding_changes_nothing(untrained):
+    short, long = ([9, 1], [20, 21]), ([*range(30, 45), 1], [22, 23, 24, 25])
+    torch.testing.assert_close(logits(untrained, short, long)[0], logits(untrained, short)[0])
+
+
+def test_beam_search_scores_its_output_as_one_whole_pass_does(untrained):
+    sources = [[9, 1], [*range(30, 45), 1], [7, 8, 1]]
+    searches = [BeamSearch(3, limit, set()) for limit in (4, 9, 6)]
+    for source, one, output in zip(
+        sources, searches, search(untrained, sources, searches), strict=True
+    ):
+        (found,) = logits(untrained, (source, output.tokens))
+        expected = found.log_softmax(-1)[range(len(found)), output.tokens].sum()
+        assert one._finished[0].log_prob == pytest.approx(float(expected), abs=1e-3)
