@@ -60,6 +60,28 @@ def test_a_step_earns_nothing_for_more_than_its_share_of_the_ingredients(critic)
     assert critic.merit("Add oil, herbs, brown sugar", 2) == two == 2 * NEW_INGREDIENT
 
 
+def test_serving_and_stopping_belong_to_the_last_step(critic):
+    assert critic.merit("Drain and serve", 5) < critic.merit("Drain and rest", 5)
+    assert critic.ending(0.9) < critic.ending(0.1)
+    for step in ("Wait.", "Rest.", "Stir."):
+        critic.accept(step, 0)
+    assert critic.merit("Drain and serve", 5) == critic.merit("Drain and rest", 5)
+    assert critic.ending(0.9) > critic.ending(0.1)
+
+
+def test_an_ablation_takes_out_its_own_terms_and_no_others():
+    def merits(without):
+        made = RecipeCritic(Procedure.from_text("Dip", RECIPE), 5, Lexicon([]), str.encode, without)
+        made.accept("Add the salt.", 2)
+        return [bool(made.merit(text, 2)) for text in ("Heat the oil", "Add salt", "Mix and serve")]
+
+    assert [merits(part) for part in ("ingredients", "repetition", "ending")] == [
+        [False, True, True],
+        [True, False, True],
+        [True, True, False],
+    ]
+
+
 def test_a_name_that_is_begun_loses_its_reward_if_it_is_not_finished(critic):
     assert critic.merit("Add the oliv", 2) == NEW_INGREDIENT
     assert critic.merit("Add the olive branch", 2) == 0

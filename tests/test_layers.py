@@ -8,8 +8,8 @@ from recipeplan.locations import PACKAGE
 
 LAYERS = [
     "errors words files locations provenance requirements recipes stages markup settings store"
-    " cards",
-    "corpora tagging metrics",
+    " cards printed",
+    "corpora tagging metrics ratings",
     "models training wording scorers",
     "decoding",
     "critic generation translation shipped evaluation",

@@ -21,6 +21,8 @@ def test_overrides_take_the_type_of_their_setting():
         ("beams=0", "beams must be more than 0"),
         ("planner=2", "planner is a group"),
         ("planner.epoch=2", "did you mean 'epochs'"),
+        ("translators=bart,rnn", "unknown translator 'rnn'"),
+        ("cnn.convolutions=4x16", "convolutions look like"),
         ("precision=fp8", "precision must be"),
     ],
 )

@@ -1,21 +1,27 @@
 """`make reproduce PROFILE=smoke` from nothing, killed once on the way."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import replace
+from html import escape
 
 import pytest
 
 from recipeplan.book.building import chapters
 from recipeplan.book.executing import execute_chapter
-from recipeplan.experiments import liu
+from recipeplan.cli import main
+from recipeplan.experiments import geluykens, geluykens_summaries, liu, studies
+from recipeplan.experiments.data import sample
 from recipeplan.experiments.outputs import outputs, outputs_stage
 from recipeplan.experiments.pipeline import all_stages
 from recipeplan.experiments.recording import record
 from recipeplan.experiments.run import Run
+from recipeplan.experiments.scorecard import geluykens as second_paper
+from recipeplan.experiments.scorecard import liu as first_paper
 from recipeplan.files import read_rows, write_rows
 from recipeplan.locations import ROOT
 from recipeplan.store import Store
@@ -25,6 +31,9 @@ TABLES = {
     "planner": "Table 2.",
     "classifier": "Table 3.",
     "generation": "Table 4.",
+    "human-evaluation": "Table 5, as printed",
+    "translation": "Table 2.",
+    "translation-results": "Table 4, P2",
 }
 
 
@@ -45,6 +54,11 @@ def smoke(tmp_path_factory):
     before_kill = built(folder / "runs")
     subprocess.run(command, cwd=ROOT, check=True)
     return folder, before_kill
+
+
+@pytest.fixture(scope="module")
+def run(smoke):
+    return Run.open("smoke", recorded=False, runs=smoke[0] / "runs")
 
 
 def test_what_was_finished_before_the_kill_is_not_built_again(smoke):
@@ -76,8 +90,7 @@ def test_changing_alpha_in_a_cell_decodes_again_and_trains_nothing(smoke, tmp_pa
     assert "α = 0.7" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
 
 
-def test_decoding_goes_on_from_the_rows_that_it_finds(smoke, tmp_path):
-    run = Run.open("smoke", recorded=False, runs=smoke[0] / "runs")
+def test_decoding_goes_on_from_the_rows_that_it_finds(run, tmp_path):
     system = liu.baselines(run)["Top-k"][0]
     whole = outputs(run, system)
     whole[2]["instructions"] = ["written before the kill"]
@@ -88,10 +101,74 @@ def test_decoding_goes_on_from_the_rows_that_it_finds(smoke, tmp_path):
 
 def test_a_recorded_run_needs_nothing_but_the_corpus_and_drops_old_stages(smoke, tmp_path):
     results, shipped = tmp_path / "results", tmp_path / "weights"
-    for beams in (2, None):
-        run = Run.open("smoke", recorded=False, runs=smoke[0] / "runs", beams=beams)
+    for seeds in (3, None):
+        run = Run.open("smoke", recorded=False, runs=smoke[0] / "runs", sampling_seeds=seeds)
         record(run, results, shipped)
     elsewhere = replace(run, store=Store(tmp_path / "runs", [results, shipped]))
     found = {elsewhere.store.find(stage) for stage in all_stages(elsewhere)}
     assert found == {*results.glob("*/*"), *shipped.glob("*/*")}
     assert not (results / "corpus").exists()
+
+
+def test_all_ten_translators_are_scored_on_every_output(run):
+    entries = geluykens.entries(run)
+    assert len(entries) == 10
+    for entry in entries:
+        found = geluykens_summaries.totals(run, entry)
+        counts = {score.recipes for name, score in found.items() if "tau" not in name}
+        assert counts == {run.settings.translation_recipes}
+
+
+def test_the_scorecard_has_every_table_and_figure_of_both_papers(run, tmp_path):
+    items = {f"Table {n}" for n in range(1, 7)} | {"Figure 1", "Figure 2"}
+    for lines in (list(first_paper.lines(run, tmp_path)), list(second_paper.lines(run))):
+        assert {line.item for line in lines} >= items
+        assert {f"chapters/{line.chapter}" for line in lines} <= set(chapters(ROOT))
+
+
+def test_no_link_is_dead_and_none_leaves_the_site_s_folder(smoke):
+    site = smoke[0] / "build" / "html"
+    for page in site.glob("chapters/*.html"):
+        text = page.read_text(encoding="utf-8")
+        assert not re.search(r"""<(script|link|img|iframe)[^>]*(src|href)=["'](https?:)?//""", text)
+        for target in re.findall(r"""(?:src|href)="(?!https?:|data:|#)([^"#?]+)""", text):
+            assert (page.parent / target).resolve().is_relative_to(site.resolve())
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    assert not list(site.rglob("*.key.json"))
+
+
+def test_the_explorer_switches_recipes_and_has_none_that_is_rated(smoke, run, page):
+    recipes, explorer = sample(run, "test"), smoke[0] / "build/html/chapters/explorer.html"
+    rated = {item["title"] for item in studies.studies(run)["pairs-1"].page["items"]}
+    text = explorer.read_text(encoding="utf-8")
+    assert [escape(r.title) in text for r in recipes] == [r.title not in rated for r in recipes]
+    page.goto(explorer.as_uri())
+    page.select_option(".explorer select", label=recipes[1].title)
+    assert page.locator(".choice:visible .result-caption").all_inner_texts() == [recipes[1].title]
+
+
+def test_imported_ratings_fill_the_chapter_s_tables(smoke, run, tmp_path):
+    """These answers are test data, and reach no book."""
+    pages, files = studies.studies(run), []
+    for name, answer in [
+        ("pairs-1", "fluency_a,fluency_b,quality\n{},4,4,both"),
+        ("stages", "stage\n{},final"),
+    ]:
+        files.append(tmp_path / f"{name}.csv")
+        files[-1].write_text("study,rater,item," + answer.format(f"{pages[name].id},r,item-1"))
+    keys = [f"--key={path}" for path in smoke[0].glob("build/keys/*")]
+    assert main(["rate", "import", *map(str, files), *keys, "--into", str(tmp_path)]) == 0
+
+    parameters = {
+        "profile": "smoke",
+        "recorded": False,
+        "runs": str(smoke[0] / "runs"),
+        "ratings": str(tmp_path),
+    }
+    execute_chapter(ROOT / "chapters" / "human-evaluation.md", tmp_path / "out.ipynb", parameters)
+    shown = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
+    assert all(text in shown for text in ("4.00 <small>", "1 instructions with a majority"))
+    assert (
+        next(line for line in first_paper.lines(run, tmp_path) if line.item == "Table 3").holds
+        is not None
+    )

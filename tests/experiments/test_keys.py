@@ -31,13 +31,15 @@ def keys(tmp_path, overrides):
         ),
         (
             "precision=bf16",
-            "generator planner classifier classified fast_guide plans outputs scores alpha fluency benchmark",
+            "generator planner classifier classified fast_guide plans outputs scores alpha fluency "
+            "benchmark",
         ),
     ],
 )
 def test_a_setting_changes_only_what_depends_on_it(tmp_path, overrides, changed):
     new = keys(tmp_path, overrides) - keys(tmp_path, "")
-    assert {name for name, _ in new} == set(changed.split())
+    expected = set(changed.split())
+    assert {name for name, _ in new} == expected | ({"cases"} if "outputs" in expected else set())
 
 
 def test_a_corpus_counts_by_its_content_and_not_its_path(tmp_path):
@@ -52,3 +54,17 @@ def test_a_miss_that_would_train_for_long_asks_for_make_reproduce(tmp_path):
     run = Run.open(overrides="generator.epochs=3", runs=tmp_path)
     with pytest.raises(RecipeplanError, match=r"about \d+ minutes.*make reproduce"):
         run.folder(generator_stage(run))
+
+
+@pytest.mark.parametrize(
+    ("overrides", "changed"),
+    [
+        ("translation_beams=3", "translations eight_metrics"),
+        ("bart.epochs=2", "bart_p1 bart_p2 translations eight_metrics"),
+        ("matcher.base=roberta-large", "eight_metrics"),
+        ("lstm.width=8", ""),
+    ],
+)
+def test_the_same_holds_for_the_translators(tmp_path, overrides, changed):
+    new = keys(tmp_path, f"translators=bart {overrides}") - keys(tmp_path, "translators=bart")
+    assert {name for name, _ in new} == set(changed.split())

@@ -15,7 +15,7 @@ from recipeplan.experiments.pipeline import all_stages
 from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.locations import RESULTS, ROOT, SHIPPED
-from recipeplan.report.labels import PRINTED
+from recipeplan.printed import PRINTED
 from recipeplan.tagging.tagger import Tagger
 
 

@@ -1,10 +1,54 @@
-from recipeplan.report import display
+import csv
+import io
+import re
+from urllib.parse import unquote
+
+import pytest
+
+from recipeplan.experiments.cases import Version
+from recipeplan.metrics.faults import Fault
+from recipeplan.metrics.score import Score
+from recipeplan.recipes import Procedure
+from recipeplan.report import cards, display
+from recipeplan.report.cells import printed
+
+MARKUP = "<TITLE_START><script>"
 
 
-def test_text_stays_text_everywhere_in_a_table(monkeypatch):
-    shown, text = [], "<TITLE_START><script>"
-    monkeypatch.setattr(display, "display", lambda html: shown.append(html.data))
-    display.table({text: {text: text}}, text, text, text)
-    display.say(text)
+@pytest.fixture
+def shown(monkeypatch):
+    found = []
+    monkeypatch.setattr(display, "display", lambda html: found.append(html.data))
+    return found
+
+
+def test_text_stays_text_everywhere_in_a_table(shown):
+    display.table({MARKUP: {MARKUP: MARKUP}}, MARKUP, MARKUP, MARKUP)
+    display.say(MARKUP)
     assert "<script>" not in "".join(shown)
     assert [html.count("&lt;TITLE_START&gt;&lt;script&gt;") for html in shown] == [6, 1]
+
+
+def test_text_stays_text_in_the_explorer(shown, schema):
+    version = Version(
+        [MARKUP], ["final"], ["cooking"], [Fault("Unused", None, MARKUP)], False, MARKUP
+    )
+    cards.show_explorer(
+        [Procedure.from_text(MARKUP, [MARKUP])], [{MARKUP: version}], schema, MARKUP
+    )
+    assert "<script>" not in shown[0]
+    assert "final, planned cooking" in shown[0]
+
+
+def test_a_download_keeps_its_labels_and_runs_no_formula(shown):
+    rows = {"=1+1": {"50% & up": Score(-1.25, -2, 0)}, "@a_b": {"50% & up": printed(3.0)}}
+    display.table(rows, "Caption", "Toy result.")
+    as_csv, as_latex = map(unquote, re.findall(r'href="data:[^,]*,([^"]*)"', shown[0]))
+    assert list(csv.reader(io.StringIO(as_csv.removeprefix("\ufeff")))) == [
+        ["", "50% & up", "50% & up, low", "50% & up, high", "Source"],
+        ["'=1+1", "-1.2", "-2.0", "0.0", "Toy result."],
+        ["'@a_b", "3.0 (printed)", "", "", "Toy result."],
+    ]
+    assert r" & 50\% \& up \\" in as_latex
+    assert r"@a\_b & 3.0 (printed) \\" in as_latex
+    assert r"\caption{Caption. Toy result.}" in as_latex

@@ -13,11 +13,13 @@ from recipeplan.experiments.outputs import System, outputs, plans, scores, syste
 from recipeplan.experiments.run import Run
 from recipeplan.files import digest, read_rows
 from recipeplan.locations import DATA
+from recipeplan.metrics.plans import ngrams
 from recipeplan.metrics.score import Score
 from recipeplan.metrics.scoring import total
-from recipeplan.metrics.statistics import bootstrap, share
+from recipeplan.metrics.statistics import bootstrap, mean_score, share
 from recipeplan.settings import STRICT_ALPHA, STRICT_BEAMS, Decoding
 from recipeplan.store import Stage
+from recipeplan.words import words
 
 STRICT, IN_PROMPT = "Strict", "Plan in the prompt"
 STEP_LABELS = DATA / "generated_step_labels.jsonl"
@@ -92,6 +94,17 @@ def flaws(run: Run, system: System, first: int | None = None) -> dict[str, float
             }
         )
     return {name: 100 * fmean(row[name] for row in found) for name in found[0]}
+
+
+def habits(run: Run, system: System, first: int | None = None) -> dict[str, Score]:
+    """What the repetition and the ending terms are for, in percent."""
+    repeated, served_last = [], []
+    for output in outputs(run, system)[:first]:
+        runs = ngrams(words(" ".join(output["instructions"])), 4)
+        repeated.append(100 * (runs.total() - len(runs)) / max(1, runs.total()))
+        serves = ["serve" in words(step) for step in output["instructions"]]
+        served_last.append(sum(serves) == 1 and serves[-1])
+    return {"Repeated": mean_score(repeated), "Served last": share(served_last)}
 
 
 def blind_plan_match(run: Run) -> tuple[dict[str, Score], int]:

@@ -35,6 +35,8 @@ def entries(run: Run) -> list[Entry]:
 
 def guided_systems(run: Run) -> dict[str, System]:
     """The first paper's decoder and ours, for the table across the papers."""
+    if not run.settings.translators:
+        return {}
     return {
         "Plan-aware, GPT-2": liu.table_4_systems(run)[liu.PLAN_AWARE][0],
         "Strict, untrained model": beyond.systems(run)[beyond.STRICT],

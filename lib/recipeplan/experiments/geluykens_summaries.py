@@ -93,3 +93,7 @@ def shuffling_outputs(run: Run, metric: str) -> SignTest:
     """BART's outputs from shuffled requirements, against those from the listed order."""
     both = (SHUFFLED, Entry(SHUFFLED.model, SHUFFLED.problem))
     return sign_test(*(per_recipe([eight_metrics(run, entry)], metric) for entry in both))
+
+
+def word_count(tasks: Sequence[str]) -> int:
+    return sum(len(task.split()) for task in tasks)

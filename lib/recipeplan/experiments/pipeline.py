@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from recipeplan.experiments import beyond, geluykens, liu
+from recipeplan.experiments import beyond, cases, geluykens, liu
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.timing import benchmark_stage
 from recipeplan.store import Stage
@@ -15,5 +15,6 @@ def all_stages(run: Run) -> Iterator[Stage]:
     """
     yield from liu.stages(run)
     yield from beyond.stages(run)
+    yield from cases.stages(run)
     yield from geluykens.stages(run)
     yield benchmark_stage(run)

@@ -18,7 +18,7 @@ _SECONDS_PER_RECIPE = {"generator": 1.1, "planner": 0.15, "classifier": 0.25, "f
 _SECONDS_PER_RECIPE |= {"lstm": 0.05, "cnn": 0.05, "transformer": 0.05, "gpt2": 1.5, "bart": 1.1}
 _VERSION = 1
 _LONG_TRAINING_MINUTES = 5
-_WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
+WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
 
 
 def generator_stage(run: Run) -> Stage:
@@ -109,4 +109,4 @@ def _refuse_long_training(run: Run, name: str, training: Training) -> None:
 
 
 def data_card(run: Run) -> dict[str, str]:
-    return {"trained_on": corpus_name(run) if run.settings.data else _WIKIBOOKS_CREDIT}
+    return {"trained_on": corpus_name(run) if run.settings.data else WIKIBOOKS_CREDIT}

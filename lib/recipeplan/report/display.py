@@ -1,22 +1,21 @@
-"""HTML for notebooks. Every piece of text is escaped on its way in."""
+"""Paragraphs and tables for notebooks. Every piece of text is escaped on its way in."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
+from urllib.parse import quote
 
 from IPython.display import HTML, display
 
-from recipeplan.metrics.score import Score
+from recipeplan.report.cells import cell, stage_chips
+from recipeplan.report.downloads import as_csv, as_latex
 from recipeplan.stages import Schema
-
-
-class Markup(str):
-    """HTML that this module made, and that needs no more escaping."""
+from recipeplan.words import words
 
 
 def say(text: str, kind: str = "finding") -> None:
     """A paragraph whose words or numbers were computed."""
-    _show(f'<p class="{kind}">{escape(text)}</p>')
+    show(f'<p class="{kind}">{escape(text)}</p>')
 
 
 def table(
@@ -24,45 +23,28 @@ def table(
 ) -> None:
     """``source`` says which profile, data and sample made the numbers."""
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-    head = "".join(f'<th scope="col">{escape(name)}</th>' for name in [corner, *columns])
+    cells = [[cell(name), *map(cell, map(row.get, columns))] for name, row in rows.items()]
+    names = [corner, *columns]
+    head = "".join(f'<th scope="col">{escape(name)}</th>' for name in names)
     body = "".join(
-        f'<tr><th scope="row">{cell(name)}</th>'
-        + "".join(f"<td>{cell(row.get(column))}</td>" for column in columns)
-        + "</tr>"
-        for name, row in rows.items()
+        f'<tr><th scope="row">{first.html}</th>{"".join(f"<td>{c.html}</td>" for c in rest)}</tr>'
+        for first, *rest in cells
     )
-    _show(
+    name = "-".join(words(caption)[:8])
+    downloads = [
+        _download("CSV", f"{name}.csv", "\ufeff" + as_csv(names, cells, source)),
+        _download("LaTeX", f"{name}.tex", as_latex(names, cells, caption, source)),
+    ]
+    show(
         f'<p class="result-caption">{escape(caption)}</p><div class="result-scroll" tabindex="0">'
         f'<table class="result"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
-        f'<p class="result-source">{escape(source)}</p>'
+        f'<p class="result-source">{escape(source)} {" · ".join(downloads)}</p>'
     )
 
 
-def cell(value: Any) -> str:
-    if isinstance(value, Markup):
-        return value
-    if isinstance(value, Score):
-        return f"{value.value:.1f} <small>{value.low:.1f}–{value.high:.1f}</small>"
-    if isinstance(value, int):
-        return f"{value:,}"
-    if isinstance(value, float):
-        return f"{value:,.1f}"
-    return "–" if value is None else escape(str(value))
-
-
-def printed(value: float | None) -> Markup | None:
-    """A paper's figure, set apart from ours."""
-    return None if value is None else Markup(f"<em>{value:.1f}</em> <small>printed</small>")
-
-
-def stage_chips(stages: Sequence[str], schema: Schema) -> Markup:
-    return Markup(
-        " ".join(
-            f'<span class="stage" style="border-color:{escape(schema.colours[stage])}">'
-            f"{escape(stage)}</span>"
-            for stage in stages
-        )
-    )
+def _download(label: str, name: str, text: str) -> str:
+    address = f"data:application/octet-stream,{quote(text)}"
+    return f'<a download="{escape(name)}" href="{address}">{label}</a>'
 
 
 def steps_table(
@@ -85,6 +67,7 @@ def steps_table(
     table(rows, caption, source, "Step")
 
 
-def _show(html: str) -> None:
+def show(html: str) -> None:
+    """For HTML whose text is escaped already."""
     # In JupyterLab, MathJax would otherwise typeset the text between two dollar signs.
     display(HTML(f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'))

@@ -1,23 +1,40 @@
-"""Saying where a number comes from: one of our runs, or the paper's print."""
+"""Saying where a number comes from: one of our runs, or a paper's print."""
 
-import tomllib
 from pathlib import Path
-from typing import Any
 
 from recipeplan.experiments.data import corpus, corpus_name
 from recipeplan.experiments.run import Run
-from recipeplan.locations import DATA
+from recipeplan.printed import PRINTED, TABLE_4_MODELS
 from recipeplan.report.display import say
 from recipeplan.settings import PROFILES
 
-PRINTED: dict[str, Any] = tomllib.loads((DATA / "printed.toml").read_text(encoding="utf-8"))
-PRINTED_NOTE = "Figures marked “printed” are Liu et al.’s, on Recipe1M+, and are not reproduced."
+PRINTED_NOTE = "Figures marked “printed” are the paper’s, on Recipe1M+, and are not reproduced."
+INTERVALS = "Small figures are 95% bootstrap intervals."
 METRIC_NAMES = {
     "bleu": "BLEU",
     "rouge_l": "ROUGE-L",
     "plan_match": "Plan match",
     "coverage": "Coverage",
     "extra": "Extra",
+}
+TRANSLATION_METRIC_NAMES = {
+    "perplexity": "Perplexity",
+    "bits_per_character": "Bits a character",
+    "bleu": "BLEU",
+    "rouge_1": "ROUGE-1",
+    "meteor": "METEOR",
+    "bertscore": "BERTScore",
+    "requirement_coverage": "Requirement coverage",
+    "essential_coverage": "Essential coverage",
+    "kendall_tau": "Kendall τ",
+}
+MODEL_NAMES = {
+    "lstm": "LSTM",
+    "cnn": "CNN",
+    "transformer": "Transformer",
+    "gpt2": "GPT-2",
+    "bart": "BART",
+    "bart_from_scratch": "BART from scratch",
 }
 
 
@@ -36,20 +53,31 @@ def banner(run: Run) -> None:
             "This is a toy run with tiny random models. Its numbers only show that the code runs."
         )
     else:
-        scale = f"The paper trained on about {PRINTED['training_recipes']:,} from Recipe1M+."
+        scale = f"The papers had about {PRINTED['training_recipes']:,}, from Recipe1M+."
     say(f"{source(run, f'{recipes:,} training recipes')} {scale}", "run-banner")
 
 
+def note_untrained(run: Run) -> None:
+    """Says which of the second paper's five models the run lacks."""
+    if missing := [name for name in TABLE_4_MODELS if name not in run.settings.translators]:
+        names = ", ".join(MODEL_NAMES[name] for name in missing)
+        command = f"make reproduce SET=translators={','.join(TABLE_4_MODELS)}"
+        say(f"Not trained in this run: {names}. For their results, run: {command}", "run-banner")
+
+
+def model_name(base: str) -> str:
+    """Without its owner, or the path of its folder."""
+    return Path(base).name
+
+
 def _is_toy(run: Run) -> bool:
-    return any(
-        m.tiny for m in (run.settings.generator, run.settings.planner, run.settings.classifier)
-    )
+    return any(value for name, value in run.settings.flat().items() if name.endswith(".tiny"))
 
 
 def _changes(run: Run) -> list[str]:
     defaults = PROFILES[run.settings.profile].flat()
     return [
-        f"{name}={Path(value).name if name.endswith('.base') else value}"  # a page shows no path
+        f"{name}={model_name(value) if name.endswith('.base') else value}"
         for name, value in run.settings.flat().items()
         if value != defaults[name]
     ]

@@ -1,6 +1,7 @@
-"""The plots' shared style, and Figure 1."""
+"""The plots' shared style, and the plots of the guided decoders."""
 
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from recipeplan.experiments.live import Explained
+from recipeplan.metrics.score import Score
 from recipeplan.recipes import Procedure
 from recipeplan.stages import Schema
 
@@ -29,6 +31,26 @@ def _canvas(source: str, height: float) -> Figure:
     sns.set_theme("paper", "whitegrid", font_scale=1.1, rc={"text.parse_math": False})
     canvas = plt.figure(figsize=(_WIDTH, height), dpi=130, layout="constrained")
     canvas.supxlabel(textwrap.fill(source, 120), x=0.01, ha="left", fontsize=8, color="#555555")
+    return canvas
+
+
+def control_and_fluency(
+    systems: Mapping[str, Mapping[str, Score]], ours: str, source: str
+) -> Figure:
+    canvas, axes = figure(source, height=3.6)
+    for name, scores in systems.items():
+        x, y, colour = (
+            scores["perplexity"],
+            scores["plan_match"],
+            OURS if name == ours else "#555555",
+        )
+        axes.plot(
+            [x.low, x.high], [y.value] * 2, [x.value] * 2, [y.low, y.high], color=colour, lw=1
+        )
+        axes.plot(x.value, y.value, "o", color=colour)
+        axes.annotate(name, (x.value, y.value), (6, 5), textcoords="offset points", color=colour)
+    axes.set(xlabel="Perplexity under the judge", ylabel="Plan match (%)", ylim=(0, 108))
+    axes.margins(x=0.15)
     return canvas
 
 

@@ -1,0 +1,16 @@
+"""The papers' printed figures."""
+
+import tomllib
+from typing import Any
+
+from recipeplan.locations import DATA
+from recipeplan.settings import TRANSLATORS
+
+PRINTED: dict[str, Any] = tomllib.loads((DATA / "printed.toml").read_text(encoding="utf-8"))
+TABLE_4_MODELS = TRANSLATORS[:5]
+
+
+def printed_translation(model: str, problem: str, metric: str) -> float | None:
+    """A value of Geluykens et al.'s Table 4, if it has one."""
+    values = PRINTED["geluykens"]["table_4"][problem].get(metric)
+    return values[TABLE_4_MODELS.index(model)] if values and model in TABLE_4_MODELS else None

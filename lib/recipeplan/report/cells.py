@@ -1,0 +1,58 @@
+"""One value of a table, as HTML and as plain text. Every piece of text is escaped on its way in."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from recipeplan.metrics.score import Score
+from recipeplan.metrics.statistics import SignTest
+from recipeplan.stages import Schema
+
+
+@dataclass(frozen=True)
+class Cell:
+    html: str
+    text: str
+    interval: tuple[str, str] | None = None
+    printed: str = ""  # a paper's figure that stands beside ours
+
+
+def cell(value: Any, decimals: int = 1) -> Cell:
+    if isinstance(value, Cell):
+        return value
+    if isinstance(value, Score) and not math.isnan(value.value):
+        mean, low, high = (f"{x:.{decimals}f}" for x in (value.value, value.low, value.high))
+        between = " to " if value.low < 0 else "–"
+        return Cell(f"{mean} <small>{low}{between}{high}</small>", mean, (low, high))
+    if isinstance(value, SignTest):
+        p = "p < 0.001" if value.p_value < 0.001 else f"p = {value.p_value:.3f}"
+        return cell(f"{value.higher} to {value.lower}, {p}")
+    if isinstance(value, int | float):
+        places = 0 if isinstance(value, int) else decimals
+        return Cell(f"{value:,.{places}f}", f"{value:.{places}f}")
+    if value is None or isinstance(value, Score):
+        return Cell("–", "")
+    return Cell(escape(str(value)), str(value))
+
+
+def printed(value: float | str | None, decimals: int = 1) -> Cell | None:
+    """A paper's figure, set apart from ours."""
+    if value is None:
+        return None
+    shown = cell(value, decimals)
+    return Cell(f"<em>{shown.html}</em> <small>printed</small>", f"{shown.text} (printed)")
+
+
+def link(text: str, target: str) -> Cell:
+    return Cell(f'<a href="{escape(target)}">{escape(text)}</a>', text)
+
+
+def stage_chips(stages: Sequence[str], schema: Schema) -> Cell:
+    chips = (
+        f'<span class="stage" style="border-color:{escape(schema.colours[stage])}">'
+        f"{escape(stage)}</span>"
+        for stage in stages
+    )
+    return Cell(" ".join(chips), ", ".join(stages))
