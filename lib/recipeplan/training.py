@@ -85,8 +85,8 @@ def train(
 
 def _start_embeddings(model: Any, tokenizer: Any, starts: dict[str, str]) -> None:
     """Start each new token from a word of like meaning: a short run cannot learn it from noise."""
-    embeddings = model.get_input_embeddings().weight.data
     for token, word in starts.items():
+        embeddings = model.get_input_embeddings().weight.data
         like = tokenizer(word, add_special_tokens=False).input_ids
         embeddings[tokenizer.convert_tokens_to_ids(token)] = embeddings[like].mean(0)
 

@@ -12,7 +12,8 @@ from recipeplan.models.tokens import decoder_start, padded
 class EncodedBatch(Rows):
     @torch.inference_mode()
     def __init__(self, model: Any, sources: Sequence[Sequence[int]]) -> None:
-        self._model, self._cache = model, None
+        self._model = model
+        self._cache: Any = None
         ids = padded(sources, model.config.pad_token_id).to(model.device)
         self._mask = padded([[1] * len(source) for source in sources], 0).to(model.device)
         self._memory = model.get_encoder()(input_ids=ids, attention_mask=self._mask)[0]
@@ -39,6 +40,6 @@ class EncodedBatch(Rows):
             cache=self._cache,
             use_cache=True,
         )
-        self._cache: Any = output.cache
+        self._cache = output.cache
         self._log_probs = output.logits[:, -1].float().log_softmax(-1)
         self._slots = list(range(len(tokens)))

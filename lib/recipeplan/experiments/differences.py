@@ -30,7 +30,9 @@ def liu_differences(run: Run) -> Iterator[Difference]:
     (system,) = liu.table_4_systems(run)[liu.PLAN_AWARE]
     rows = scores(run, system)
     for metric, name in [("rouge_l", "ROUGE-L"), ("coverage", "Coverage"), ("extra", "Extra")]:
-        yield Difference(name, *(total([rows], m).value for m in (metric, f"{metric}_released")))
+        yield Difference(
+            name, total([rows], metric).value, total([rows], f"{metric}_released").value
+        )
 
     given, written = plans(run, system), outputs(run, system)
     tags = iter(released_stages((s for row in written for s in row["instructions"]), run.schema))
@@ -80,9 +82,8 @@ def geluykens_differences(run: Run) -> Iterator[Difference]:
     if system in geluykens.guided_systems(run).values():
         found, matcher = totals(run, system), geluykens.matcher_settings(run)
         ours, theirs = found["kendall_tau"], found["kendall_tau_released"]
-        yield Difference(
-            "Kendall τ", *(tau.value if tau.recipes else None for tau in (ours, theirs)), 3
-        )
+        taus = [tau.value if tau.recipes else None for tau in (ours, theirs)]
+        yield Difference("Kendall τ", taus[0], taus[1], 3)
         yield Difference("Recipes that have a τ", ours.recipes, theirs.recipes)
         rescaled = found["bertscore"].value
         raw = matcher.baseline + rescaled * (1 - matcher.baseline)

@@ -65,7 +65,7 @@ def translations_stage(run: Run, entry: Entry) -> Stage:
                 rows = []
                 for position, title, tasks, truncated in batch:
                     recipe = left[position]
-                    row = {"id": recipe.id, "title": title, "instructions": tasks}
+                    row: dict[str, Any] = {"id": recipe.id, "title": title, "instructions": tasks}
                     row["truncated"] = truncated
                     if recipe.instructions:
                         row["surprise"] = translator.surprise(recipe)
