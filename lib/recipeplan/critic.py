@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
 from recipeplan.decoding.phrases import PhraseTable
+from recipeplan.metrics.faults import HEATS_OVEN, USES_OVEN
 from recipeplan.metrics.ingredients import Lexicon, Name
 from recipeplan.metrics.plans import ngrams
 from recipeplan.recipes import Procedure
@@ -17,9 +18,13 @@ NEW_INGREDIENT = 3.0  # up to the step's share of the unused ones
 INVENTED_INGREDIENT = -1.5
 NAMED_TWICE = -3.0  # in one step
 SAME_STAGE_AGAIN = -1.5  # an ingredient that an earlier step of this stage has named
-SAME_VERB_AGAIN = -3.0  # or one that opened with the same word, as in adding it twice
+SAME_VERB_AGAIN = -3.0  # or one that opened with the same word
+ADDED_AGAIN = -4.0  # an ingredient that is in the dish already
+NOTHING_TO_ADD = -2.0  # opening with "add" when none is left, which the beam could not undo later
 REPEATED_PHRASE = -0.7  # for each four words in a row that an earlier step has
 SERVED_EARLY = -5.0  # as in "season and serve", with steps still to come
+OVEN_TOO_LATE = -6.0  # heating it in one of the last two steps
+OVEN_USED = 4.0  # in one of those, if it has stood hot and empty
 
 _SHARE = 2.0  # times an even share, since many steps bring in nothing
 _LEAST_AGREEMENT = 0.01  # some models never stop right after a sentence
@@ -27,6 +32,12 @@ _SAME_START = 6  # words; a step may not copy more of an earlier step's start
 _NOT_PROSE = re.compile(r"^[\W\d]|[*#:?\"\[\]{}<>|_`\\]|!.|\.\D|\D\.\d|\ufffd.|[,;]\s*[,;.!]")
 _UNFINISHED = re.compile(
     r"(?:\b(?:an?|the|and|or|of|with|to|into|for|until|approx|tbsp|tsp|oz|lb|e)|[,;(\ufffd-])[.!]?$",
+    re.IGNORECASE,
+)
+_ADDING = frozenset({"add", "season", "combine"})
+_ADDED = re.compile(
+    r"\b(?:add|combine|(?:stir|fold|mix|whisk) in|(?:season|sprinkle)\b[^.]*? with) "
+    r"(.+?)(?= (?:to|into|in|until) |$)",
     re.IGNORECASE,
 )
 _SERVING = frozenset({"serve", "enjoy"})
@@ -47,6 +58,8 @@ class RecipeCritic:
         self._table = PhraseTable(map(tokens_of, phrases) for phrases in self._phrases)
         self._steps, self._without = steps, without
         self._unused = set(range(len(self._phrases)))
+        self._added: set[int] = set()
+        self._oven_is_idle = False
         self._earlier: list[tuple[str, ...]] = []
         self._earlier_phrases: set[tuple[Hashable, ...]] = set()
         self._named_by_stage: dict[int, set[int]] = defaultdict(set)
@@ -80,8 +93,11 @@ class RecipeCritic:
             "repetition": NAMED_TWICE * (len(mentions) - len(set(mentions)))
             + SAME_STAGE_AGAIN * len(named & self._named_by_stage[stage])
             + SAME_VERB_AGAIN * len(named & self._named_by_verb[said[:1]])
+            + ADDED_AGAIN * len(self._adds(text) & self._added)
+            + NOTHING_TO_ADD * (not self._unused and not _ADDING.isdisjoint(said[:1]))
             + REPEATED_PHRASE * len(repeats),
-            "ending": SERVED_EARLY * (steps_left > 1 and not _SERVING.isdisjoint(said[1:])),
+            "ending": SERVED_EARLY * (steps_left > 1 and not _SERVING.isdisjoint(said[1:]))
+            + (self._oven_merit(text.lower()) if steps_left <= 2 else 0),
         }
         return sum(value for part, value in terms.items() if part != self._without)
 
@@ -99,11 +115,23 @@ class RecipeCritic:
     def accept(self, text: str, stage: int) -> None:
         named = {i for name in self._finder.mentions(text) for i in self._ingredients(name)}
         self._unused -= named
+        self._added |= self._adds(text)
+        self._oven_is_idle |= bool(HEATS_OVEN.search(text.lower()))
+        self._oven_is_idle &= not USES_OVEN.search(text.lower())
         self._named_by_stage[stage] |= named
         self._earlier.append(singular_words(text))
         self._named_by_verb[self._earlier[-1][:1]] |= named
         self._earlier_phrases.update(ngrams(self._earlier[-1], 4))
         self._index_unused()
+
+    def _adds(self, text: str) -> set[int]:
+        names = (name for listed in _ADDED.findall(text) for name in self._finder.mentions(listed))
+        return {min(found) for name in names if (found := self._ingredients(name))} - self._unused
+
+    def _oven_merit(self, text: str) -> float:
+        if self._oven_is_idle:
+            return OVEN_USED * bool(USES_OVEN.search(text))
+        return OVEN_TOO_LATE * text.startswith("preheat")
 
     def _ingredients(self, name: Name) -> set[int]:
         return {index for index, names in enumerate(self._finder.names) if name in names}

@@ -15,7 +15,7 @@ from recipeplan.errors import RecipeplanError
 METHODS = ("greedy", "top-k", "beam", "neurologic", "plan-aware", "strict")
 GUIDED_METHODS = ("plan-aware", "strict")
 DEFAULT_METHOD, DEFAULT_MODEL = "strict", "HuggingFaceTB/SmolLM2-360M-Instruct"
-STRICT_BEAMS, STRICT_ALPHA = 3, 0.75
+STRICT_BEAMS, STRICT_ALPHA = 3, 0.7
 STRICT_VERSION = 1  # raise it when a rule or a weight changes: stored outputs follow
 PRECISIONS = ("fp32", "bf16")
 TRANSLATORS = ("lstm", "cnn", "transformer", "gpt2", "bart", "bart_from_scratch")

@@ -11,6 +11,7 @@ from recipeplan.decoding.plan_aware import StageScorer
 from recipeplan.models.layout import Layout
 
 MIN_STEP_TOKENS, MAX_STEP_TOKENS = 12, 64  # of a step's room, with the break that precedes it
+_LAST_STEP_CUE = "Finally,"  # only the model sees it; nothing else tells it to finish the dish
 
 Move = tuple[int | Kept, int]  # a row of the batch, and the token that it takes next
 
@@ -55,13 +56,15 @@ class StrictSearch:
 
     def _accept(self, draft: Draft, row: Kept) -> list[Move]:
         self._critic.accept(draft.text, self._step.stage)
-        self.steps.append(draft.text)
+        self.steps.append(draft.text[:1].upper() + draft.text[1:])
         self.finished.append(self._step)
         self._step.best = None  # it holds a row of the cache
         self._tokens_left -= len(draft.tokens)
         if len(self.steps) == len(self.plan):
             return []
         first, *self._break = self._layout.step_break(len(self.steps) + 1, draft.tokens[-1])
+        if len(self.steps) + 1 == len(self.plan):
+            self._break += self._layout.phrase(_LAST_STEP_CUE)
         self._step = self._next_step(1 + len(self._break))
         return [(row, first)]
 

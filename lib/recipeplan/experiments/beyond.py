@@ -31,7 +31,7 @@ def systems(run: Run) -> dict[str, System]:
     base = System(None, pretrained=True, recipes=settings.language_model_recipes)
     guided = Decoding("plan-aware", cap, settings.candidates, chosen_alpha(run))
     return {
-        IN_PROMPT: replace(base, decoding=Decoding("greedy", cap), plan_in_prompt=True),
+        IN_PROMPT: replace(ablations(run)["Greedy"], plan_in_prompt=True),
         PLAN_AWARE: replace(base, decoding=guided),
         STRICT: replace(base, decoding=strict_decoding(run)),
         REFERENCES: base,

@@ -112,7 +112,7 @@ def explain_strict(
 
     def in_words(search: StepSearch, text: str) -> ExplainedStep:
         drafts = (draft for drafts in search.rounds for draft, _ in drafts)
-        kept = next((d.tokens for d in drafts if d.whole and d.text == text), ())
+        kept = next((d.tokens for d in drafts if d.whole and d.text[1:] == text[1:]), ())
         rounds = [
             [
                 Contender(

@@ -10,8 +10,8 @@ from recipeplan.words import fold, singular_words
 
 KINDS = ("Oven never used", "Repeated step", "Title needs", "Unused", "Invented")
 
-_HEATS_OVEN = re.compile(r"\b(pre-? ?heat\w*|heat|set|turn on) (the |your |an? )?oven\b")
-_USES_OVEN = re.compile(
+HEATS_OVEN = re.compile(r"\b(pre-? ?heat\w*|heat|set|turn on) (the |your |an? )?oven\b")
+USES_OVEN = re.compile(
     r"\b(bake[sd]?|roast|broil|baking(?! (powder|soda|sheet|dish|pan|tray|paper|tin)))\b"
     r"|\b(in|into|to|from|of) (the |an? |your )?(\S+ ){0,3}?(?<!dutch )oven\b"
 )
@@ -64,8 +64,8 @@ def find_faults(recipe: Procedure, steps: Sequence[str], lexicon: Lexicon) -> li
 
 def _idle_oven(said: Sequence[str]) -> Iterator[Fault]:
     for step, text in enumerate(said):
-        heating = _HEATS_OVEN.search(text)
-        if heating and not _USES_OVEN.search(" ".join([text[heating.end() :], *said[step + 1 :]])):
+        heating = HEATS_OVEN.search(text)
+        if heating and not USES_OVEN.search(" ".join([text[heating.end() :], *said[step + 1 :]])):
             yield Fault("Oven never used", step)
             return
 

@@ -140,13 +140,21 @@ class Finder:
 
     def lists_twice(self, step: str) -> bool:
         """As in "add the salt, herbs, and herbs"."""
-        listed: set[Name] = set()
+        listed: list[Name] = []
         for item in _BETWEEN_ITEMS.split(step):
-            names = set(self.mentions(item))
-            if any(singular_words(item)[-len(name) :] == name for name in names & listed):
+            names = self.mentions(item)
+            last = [name for name in names if singular_words(item)[-len(name) :] == name]
+            if any(self._are_one(name, earlier) for name in last for earlier in listed):
                 return True
-            listed |= names
+            listed += names
         return False
+
+    def _are_one(self, a: Name, b: Name) -> bool:
+        """So are "raisins" and "black raisins", unless the recipe has two kinds."""
+        ends_alike = a[-len(b) :] == b[-len(a) :]
+        return a == b or (
+            ends_alike and all((a in ns) == (b in ns) for ns in self.names) and a in self.own
+        )
 
 
 def _other_forms(name: Name) -> Iterator[Name]:
