@@ -32,6 +32,7 @@ def test_a_finished_sentence_and_its_every_start_are_permitted(critic, text):
     "text",
     [
         "Add the salt, herbs, and herbs.",
+        "Add the oil and olive oil.",
         "whisk the salt in a large bowl until smooth!",
         "Stir in the.",
         "Bake (covered.",
@@ -58,6 +59,19 @@ def test_only_an_unused_ingredient_earns_a_reward_and_only_once(critic):
 def test_a_step_earns_nothing_for_more_than_its_share_of_the_ingredients(critic):
     two = critic.merit("Add oil, herbs", 2)
     assert critic.merit("Add oil, herbs, brown sugar", 2) == two == 2 * NEW_INGREDIENT
+
+
+def test_what_is_in_the_dish_is_not_added_again(critic):
+    critic.accept("Season the dip with herbs.", 2)
+    assert critic.merit("Stir in the herbs", 4) < critic.merit("Cook the herbs", 4) == 0
+
+
+def test_a_hot_oven_is_to_be_used_and_a_cold_one_left_alone(critic):
+    for step in ("Preheat the oven.", "Rest."):
+        critic.accept(step, 0)
+    assert critic.merit("Cover and bake", 5) > critic.merit("Cover and rest", 5)
+    critic.accept("Bake it.", 4)
+    assert critic.merit("Cover and bake", 5) == 0 > critic.merit("Preheat", 1)
 
 
 def test_serving_and_stopping_belong_to_the_last_step(critic):

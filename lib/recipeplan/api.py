@@ -77,7 +77,7 @@ def generate(
     """One recipe. Without a ``plan``, the planner makes one.
 
     ``scorer(steps, stages)`` replaces the stage classifier: it gives the probability that each
-    partial step is of its stage. ``scorer="fast"`` takes the small distilled classifier.
+    partial step is of its stage. ``scorer="fast"`` leaves most steps to a small distilled one.
     """
     (generation,) = generate_all(
         [Procedure.from_text(title, ingredients)],

@@ -43,7 +43,7 @@ def parser() -> argparse.ArgumentParser:
         help="a hub id, a folder, or small for the shipped GPT-2 (default: %(default)s)",
     )
     add("--alpha", type=float, help="the plan's weight, 0 to 1 (default: the method's own)")
-    add("--fast-guide", action="store_true", help="steer with the small distilled classifier")
+    add("--fast-guide", action="store_true", help="steer mostly with a distilled classifier")
     add("--plan-in-prompt", action="store_true", help="also state the plan in the prompt")
     add("--avoid", action="append", default=[], metavar="WORD", help="keep it and its plural out")
     add("--seed", type=int, default=0, help="for top-k sampling (default: %(default)s)")

@@ -10,7 +10,7 @@ from recipeplan.files import read_json
 from recipeplan.locations import SHIPPED
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.matching import Match, MatcherSettings
-from recipeplan.scorers import Guide, Scorer, classifier_guide, own_guide
+from recipeplan.scorers import Guide, Scorer, classifier_guide, fast_guide, own_guide
 from recipeplan.stages import cooking_schema
 from recipeplan.store import MANIFEST, damage
 
@@ -66,7 +66,9 @@ def guide(scorer: Scorer | str | None = None) -> Guide:
         return own_guide(scorer, cooking_schema())
     if scorer not in (None, FAST):
         raise RecipeplanError(f"scorer must be {FAST!r} or a function, not {scorer!r}")
-    return classifier_guide(classifier("fast_guide" if scorer else "classifier"))
+    if scorer:
+        return fast_guide(classifier("fast_guide"), classifier())
+    return classifier_guide(classifier())
 
 
 def generator(model: str | Path = SMALL) -> "Generator":

@@ -17,7 +17,7 @@ from recipeplan.models.generator import Generator, layout_for
 from recipeplan.models.loading import load_trained
 from recipeplan.models.tokens import padded
 from recipeplan.recipes import Procedure
-from recipeplan.scorers import classifier_guide
+from recipeplan.scorers import classifier_guide, fast_guide
 from recipeplan.settings import Decoding
 from recipeplan.stages import Schema
 
@@ -65,8 +65,10 @@ def baseline(race: Race) -> Work:
 def ours(race: Race, method: str = "plan-aware", fast: bool = False) -> Work:
     guide = None
     if method == "plan-aware":
-        folder = race.fast_guide if fast else race.classifier
-        guide = classifier_guide(StageClassifier(folder, race.schema))
+        classifier = StageClassifier(race.classifier, race.schema)
+        guide = classifier_guide(classifier)
+        if fast:
+            guide = fast_guide(StageClassifier(race.fast_guide, race.schema), classifier)
     writer = Writer(Generator(race.generator), guide)
     decoding = replace(race.decoding, method=method)
 

@@ -1,5 +1,6 @@
 """A whole benchmark: every contender on the same recipes, and the ratios between them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -13,10 +14,10 @@ from recipeplan.provenance import hardware
 from recipeplan.tagging.tagger import Tagger
 
 
-def run_race(race: Race, count: int) -> dict[str, Any]:
-    """Every contender on the first ``count`` recipes. If there are more, ours decodes all too."""
+def run_race(race: Race, count: int, names: Iterable[str] = CONTENDERS) -> dict[str, Any]:
+    """Some contenders on the first ``count`` recipes. If there are more, ours decodes all too."""
     head = replace(race, recipes=race.recipes[:count], plans=race.plans[:count])
-    heats = {name: (contender, head) for name, contender in CONTENDERS.items()}
+    heats = {name: (CONTENDERS[name], head) for name in names}
     if len(race.recipes) > count:  # with the batch size held, so that memory can be compared
         heats["ours_scaled"] = (
             CONTENDERS["ours"],
@@ -26,10 +27,14 @@ def run_race(race: Race, count: int) -> dict[str, Any]:
     found = {name: measure(*heat) for name, heat in progress}
     rows = {name: _row(found[name], given) for name, (_, given) in heats.items()}
     speed = {name: row["tokens_per_second"] for name, row in rows.items()}
+    ratios: dict[str, Any] = {}
+    if "baseline" in found:
+        ratios["speedup"] = speed["ours"] / speed["baseline"]
+        ratios["identical"] = found["ours"].outputs == found["baseline"].outputs
+    if "fast_guide" in found:
+        ratios["fast_overhead"] = speed["transformers_greedy"] / speed["fast_guide"]
     return {
-        "speedup": speed["ours"] / speed["baseline"],
-        "identical": found["ours"].outputs == found["baseline"].outputs,
-        "fast_overhead": speed["transformers_greedy"] / speed["fast_guide"],
+        **ratios,
         "recipes": len(head.recipes),
         "max_new_tokens": race.decoding.max_new_tokens,
         "alpha": race.decoding.alpha,

@@ -33,7 +33,12 @@ def execute_chapter(source: Path, target: Path, parameters: Mapping[str, Any]) -
         nbformat.write(notebook, path)
         try:
             executed = papermill.execute_notebook(
-                path, None, dict(parameters), kernel_name=KERNEL, progress_bar=False
+                path,
+                None,
+                dict(parameters),
+                kernel_name=KERNEL,
+                progress_bar=False,
+                shutdown_kernel="immediate",
             )
         except papermill.PapermillExecutionError as error:
             message = f"{source.name}, code cell {error.exec_count}: {error.ename}: {error.evalue}"

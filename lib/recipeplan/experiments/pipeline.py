@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from recipeplan.experiments import beyond, cases, geluykens, liu
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.timing import benchmark_stage
+from recipeplan.experiments.timing import RACES, benchmark_stage
 from recipeplan.store import Stage
 
 
@@ -17,4 +17,4 @@ def all_stages(run: Run) -> Iterator[Stage]:
     yield from beyond.stages(run)
     yield from cases.stages(run)
     yield from geluykens.stages(run)
-    yield benchmark_stage(run)
+    yield from (benchmark_stage(run, race) for race in RACES)

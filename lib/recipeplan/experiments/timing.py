@@ -1,4 +1,4 @@
-"""The decoding benchmark as a stored stage. It alone depends on the device."""
+"""The decoding benchmark as stored stages. They alone depend on the device."""
 
 from itertools import chain, islice
 from pathlib import Path
@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from recipeplan.benchmark.contenders import Race
 
 ALPHA = 0.5  # the authors' code ranks as this does
+# Each ratio comes from one race. They are stored apart, since the baseline is slow to time again.
+RACES = {
+    "speedup": ("baseline", "ours", "beam", "neurologic"),
+    "fast_overhead": ("ours", "fast_guide", "transformers_greedy"),
+}
 _NAME = "benchmark"
 
 
@@ -32,35 +37,39 @@ def held_out_race(run: Run, count: int, decoding: Decoding, batch_size: int) -> 
     return Race(generator, classifier, fast_guide, run.schema, recipes, plans, decoding, batch_size)
 
 
-def benchmark_stage(run: Run) -> Stage:
+def benchmark_stage(run: Run, race: str) -> Stage:
     """This machine's benchmark, unless there is none yet and the recorded run has another's."""
     manifests = (m for root in run.store.recorded for m in root.glob(f"{_NAME}/*/{MANIFEST}"))
     recorded = [read_manifest(manifest.parent)["settings"]["device"] for manifest in manifests]
-    stages = [_benchmark_on(run, device) for device in [hardware(), *recorded]]
+    stages = [_benchmark_on(run, race, device) for device in [hardware(), *recorded]]
     return next(filter(run.store.find, stages), stages[0])
 
 
-def _benchmark_on(run: Run, device: str) -> Stage:
+def _benchmark_on(run: Run, name: str, device: str) -> Stage:
     settings = run.settings
+    is_fast = "fast_guide" in RACES[name]
+    scale = 1 if is_fast else settings.bench_scale
     decoding = Decoding("plan-aware", settings.bench_tokens, settings.candidates, ALPHA)
 
     def build(folder: Path) -> None:
         from recipeplan.benchmark.racing import run_race
 
-        count = settings.bench_recipes * settings.bench_scale
-        race = held_out_race(run, count, decoding, settings.decode_batch_size)
-        write_json(folder / "benchmark.json", run_race(race, settings.bench_recipes))
+        race = held_out_race(
+            run, settings.bench_recipes * scale, decoding, settings.decode_batch_size
+        )
+        write_json(folder / "benchmark.json", run_race(race, settings.bench_recipes, RACES[name]))
 
     inputs = {
         "device": device,
         "recipes": settings.bench_recipes,
-        "scale": settings.bench_scale,
+        "scale": scale,
+        "decoders": RACES[name],
         "max_new_tokens": decoding.max_new_tokens,
         "candidates": decoding.width,
         "batch_size": settings.decode_batch_size,
         **tagger_identity(run),
     }
-    return Stage(_NAME, 1, inputs, build, _models(run))
+    return Stage(_NAME, 1, inputs, build, _models(run)[: 2 + is_fast])
 
 
 def _models(run: Run) -> list[Stage]:
