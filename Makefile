@@ -9,9 +9,11 @@ DATA =
 SET =
 RUNS =
 BUILD =
+FORCE =
 # The recipes read them from the environment, so spaces and quotes in a path are safe.
-export PROFILE DATA SET RUNS BUILD
-OPTIONS := --profile "$$PROFILE" --data "$$DATA" --set "$$SET" --runs "$$RUNS" --build "$$BUILD"
+export PROFILE DATA SET RUNS BUILD FORCE
+OPTIONS := --profile "$$PROFILE" --data "$$DATA" --set "$$SET" --runs "$$RUNS" --build "$$BUILD" \
+  --force "$$FORCE"
 
 .PHONY: book reproduce record lab test lint
 

@@ -8,7 +8,7 @@ from recipeplan.locations import PACKAGE
 
 LAYERS = [
     "errors words files locations provenance requirements recipes stages markup settings store"
-    " cards printed",
+    " cards printed inventory",
     "corpora tagging metrics ratings",
     "models training wording scorers",
     "decoding",

@@ -1,6 +1,6 @@
 """The public functions. Heavy libraries load on first use, so importing this is quick."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -47,11 +47,13 @@ class Generation:
     id: str = ""
 
 
-def read_recipes(path: str | Path) -> list[Procedure]:
-    """The recipes in a file of any supported layout, unfiltered."""
+def read_recipes(
+    path: str | Path, *, columns: Mapping[str, str] | None = None, skip_bad: bool = False
+) -> list[Procedure]:
+    """The recipes in a file of any supported layout or a hub data set, unfiltered."""
     return [
         Procedure.from_text(row["title"], row["ingredients"], row["instructions"], row["id"])
-        for row in read_records(path)
+        for row in read_records(path, columns=columns or {}, skip_bad=skip_bad)
     ]
 
 

@@ -50,6 +50,7 @@ def parser() -> argparse.ArgumentParser:
     add("--max-new-tokens", type=int, metavar="N", help="the length cap (default: 512)")
     add("--batch-size", **_count(Settings.decode_batch_size, "sequences decoded at once"))
     add("--json", action="store_true", help="print one JSON line for each recipe")
+    _add_reading(add)
 
     add = subcommand(commands.score, "Score predicted instructions against references.")
     add("--references", required=True, metavar="FILE", help="the recipes as people wrote them")
@@ -65,9 +66,15 @@ def parser() -> argparse.ArgumentParser:
     add("--titles", action="store_true", help="score the titles in place of the instructions")
     add("--json", action="store_true", help="print one object, keyed by metric")
     add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
+    _add_reading(add)
 
     add = subcommand(commands.convert, "Print a recipe file as JSON Lines.")
-    add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not")
+    add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not; or a hub data set")
+    _add_reading(add)
+
+    add = subcommand(commands.runs, "List what a run store holds, with sizes.")
+    add("folder", nargs="?", help="the run store (default: runs/)")
+    add("--json", action="store_true", help="print one line for each stage, with its settings")
 
     add = subcommand(commands.bench, "Time the decoders against plain baselines. Takes minutes.")
     add("--recipes", **_count(Settings.bench_recipes, "held-out recipes to decode"))
@@ -78,6 +85,16 @@ def parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print one object")
     _add_rate(subcommands)
     return root
+
+
+def _add_reading(add: Any) -> None:
+    add(
+        "--columns",
+        default="",
+        metavar="MAP",
+        help="unusual names, as in title=Dish,instructions=How",
+    )
+    add("--skip-bad", action="store_true", help="go on past a broken record, and count them")
 
 
 def _add_rate(subcommands: Any) -> None:

@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple
 from pathlib import Path
@@ -17,6 +17,8 @@ from recipeplan.corpora.reading import WHOLE_RECIPE, existing_file, read_records
 from recipeplan.corpora.text_files import as_text, open_bytes
 from recipeplan.errors import RecipeplanError
 from recipeplan.files import cache_folder
+from recipeplan.inventory import inventory
+from recipeplan.locations import RUNS
 from recipeplan.recipes import Procedure
 from recipeplan.settings import Decoding, check_positive
 from recipeplan.stages import cooking_schema
@@ -35,7 +37,7 @@ def tag(options: Namespace) -> None:
 
 
 def convert(options: Namespace) -> None:
-    for row in read_records(options.file):
+    for row in _records(options, options.file, WHOLE_RECIPE):
         _print_json({name: row[name] for name in WHOLE_RECIPE})
 
 
@@ -78,8 +80,9 @@ def score(options: Namespace) -> None:
     field = "title" if options.titles else "instructions"
     required = [field] + ["ingredients"] * (not catalogue.NEED_INGREDIENTS.isdisjoint(metrics))
     pairs = pair_records(
-        list(read_records(options.references, required)),
-        list(read_records(options.predictions, [field])),
+        list(_records(options, options.references, required)),
+        list(_records(options, options.predictions, [field])),
+        options.skip_bad,
     )
     for reference, prediction in pairs:
         if not reference[field]:
@@ -137,6 +140,23 @@ def bench(options: Namespace) -> None:
         print(f"{name}: {round(value, 2) if isinstance(value, float) else value}")
 
 
+def runs(options: Namespace) -> None:
+    root = Path(options.folder or RUNS)
+    if options.folder and not root.is_dir():
+        raise RecipeplanError(f"{root}: no such folder")
+    stored = list(inventory(root))
+    for one in stored:
+        if options.json:
+            _print_json(one._asdict())
+        else:
+            minutes = "" if one.seconds is None else f"{one.seconds / 60:.1f} min"
+            print(
+                f"{one.stage:<20} {one.key} {one.bytes / 1e6:10.2f} MB {minutes:>12}  {one.state}"
+            )
+    if not options.json:
+        print(f"{len(stored)} stages, {sum(one.bytes for one in stored) / 1e6:,.1f} MB, in {root}")
+
+
 def _prompts(options: Namespace) -> tuple[list[Procedure], list[list[str] | None]]:
     if options.input is None:
         if options.title is None and not options.ingredient:
@@ -145,12 +165,25 @@ def _prompts(options: Namespace) -> tuple[list[Procedure], list[list[str] | None
     if options.title or options.ingredient:
         raise RecipeplanError("give either --input, or --title and --ingredient, not both")
     needs_title = read_card(Path(options.model)).get("problem") != "P2"
-    rows = list(read_records(options.input, ["title"] * needs_title + ["ingredients"]))
-    recipes = [_procedure(row) for row in rows]
-    for row, recipe in zip(rows, recipes, strict=True):
-        with _at(row):
-            recipe.check_prompt(needs_title)
-    return recipes, [_plan(row) for row in rows]
+    rows = list(_records(options, options.input, ["title"] * needs_title + ["ingredients"]))
+    recipes, plans = [], []
+    for row in rows:
+        try:
+            with _at(row):
+                (recipe := _procedure(row)).check_prompt(needs_title)
+            plans.append(_plan(row))
+            recipes.append(recipe)
+        except RecipeplanError as error:
+            if not options.skip_bad:
+                raise
+            log.warning("%s; skipped", error)
+    if not recipes:
+        raise RecipeplanError(f"{options.input}: every record was skipped")
+    return recipes, plans
+
+
+def _records(options: Namespace, source: str, required: Sequence[str]) -> Iterator[dict[str, Any]]:
+    return read_records(source, required, options.columns, options.skip_bad)
 
 
 def _procedure(row: dict[str, Any]) -> Procedure:

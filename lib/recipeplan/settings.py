@@ -127,6 +127,8 @@ class Settings:
 
     profile: str = "small"
     data: str = ""  # a corpus file; empty for the Wikibooks Cookbook
+    columns: str = ""  # the corpus's unusual names, as in title=Dish
+    skip_bad: bool = False
     max_recipes: int = 0  # 0 keeps the whole corpus
     seed: int = 0
     precision: str = "fp32"

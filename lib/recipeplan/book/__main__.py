@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from recipeplan.console import run_command
-from recipeplan.corpora.layouts import located_records
-from recipeplan.corpora.reading import existing_file, read_records
+from recipeplan.corpora.hub import is_hub_id
+from recipeplan.corpora.reading import existing_file, raw_records
 from recipeplan.locations import KEYS, ROOT
 from recipeplan.ratings.study import KEY_SUFFIX
 
@@ -21,17 +21,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--set", default="", help='overrides, such as "alpha=0.3"')
     parser.add_argument("--runs", default="", help="the run store (default: runs/)")
     parser.add_argument("--build", default="", help="where the book is built (default: build/)")
+    parser.add_argument(
+        "--force", default="", help="1 goes on though the run is very long or large"
+    )
     options = parser.parse_args(arguments)
     return run_command(lambda: _act(options), logging.INFO)
 
 
 def _act(options: argparse.Namespace) -> None:
     from recipeplan.book.building import build_book
+    from recipeplan.experiments.preflight import preflight
     from recipeplan.experiments.recording import record, reproduce
     from recipeplan.experiments.run import Run
     from recipeplan.experiments.studies import studies
 
-    data = str(existing_file(options.data).resolve()) if options.data else ""
+    data = options.data
+    if data and not is_hub_id(data):
+        data = str(existing_file(data).resolve())
     parameters = {
         "profile": options.profile or default_profile(data),
         "data": data,
@@ -44,6 +50,7 @@ def _act(options: argparse.Namespace) -> None:
         record(run)
         return
     if options.action == "reproduce":
+        preflight(run, options.force not in ("", "0"))
         reproduce(run)
     build = Path(options.build or ROOT / "build").resolve()
     html = build_book(ROOT, build, parameters)
@@ -54,10 +61,10 @@ def _act(options: argparse.Namespace) -> None:
 
 def default_profile(data: str) -> str:
     """``paper`` for Recipe1M's layer1.json, known by its partitions and its wrapped lines."""
-    if not data or not next(read_records(data))["partition"]:
-        return "small"
-    _, record = next(located_records(Path(data)))
-    lines = record.get("instructions")
+    _, record = next(raw_records(data, {}), ("", None)) if data else ("", None)
+    lines = (
+        record.get("instructions") if isinstance(record, dict) and record.get("partition") else None
+    )
     return "paper" if isinstance(lines, list) and lines and isinstance(lines[0], dict) else "small"
 
 

@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from recipeplan.errors import RecipeplanError
+
 MAX_DEPTH = 8
 
 _NAMES = {
@@ -27,26 +29,54 @@ _NUMBERING = re.compile(r"(?:step\s*\d+\s*[.):]?\s+|\d+[.)]\s+|\d+[.)](?=[a-z]))
 _ADVERTISEMENT = re.compile(r"\s*\bADVERTISEMENT$")
 
 
+Columns = Mapping[str, str]  # our field names -> a file's unusual ones
+
+
 class BadRecord(ValueError):
     """What is wrong with one record. The reader adds the place."""
 
+    def __init__(self, problem: str, ends_file: bool = False) -> None:
+        super().__init__(problem)
+        self.ends_file = ends_file  # the next record cannot be found
 
-def match_fields(names: Iterable[Any]) -> dict[str, Any]:
-    """Our field names -> the record's, ignoring case, spaces and punctuation."""
+
+def parse_columns(columns: str | Columns) -> Columns:
+    """From text such as ``"title=Dish,instructions=How to"``."""
+    if isinstance(columns, str):
+        pairs = (item.partition("=") for item in columns.split(",") if item.strip())
+        columns = {field.strip().lower(): name for field, _, name in pairs}
+    for field, name in columns.items():
+        if field not in _NAMES or not _plain(name):
+            raise RecipeplanError(
+                f"cannot map the column {field!r}: use FIELD=NAME, for one of {', '.join(_NAMES)}"
+            )
+    return columns
+
+
+def match_fields(names: Iterable[Any], columns: Columns) -> dict[str, Any]:
+    """Our field names -> the record's, ignoring case, spaces and punctuation.
+
+    A name in ``columns`` comes before the usual ones, and serves no other field.
+    """
     given: dict[str, Any] = {}
     for name in names:
-        given.setdefault(re.sub(r"[\W_]", "", str(name).lower()), name)
+        given.setdefault(_plain(name), name)
+    mapped = {field: given.pop(_plain(name), None) for field, name in columns.items()}
     matches = {
-        field: [given[alias] for alias in aliases.split() if alias in given]
+        field: mapped.get(field) or next((given[a] for a in aliases.split() if a in given), None)
         for field, aliases in _NAMES.items()
     }
-    return {field: found[0] for field, found in matches.items() if found}
+    return {field: name for field, name in matches.items() if name is not None}
 
 
-def normalise(record: Any, required: Iterable[str]) -> dict[str, Any]:
+def _plain(name: Any) -> str:
+    return re.sub(r"[\W_]", "", str(name).lower())
+
+
+def normalise(record: Any, required: Iterable[str], columns: Columns) -> dict[str, Any]:
     if not isinstance(record, Mapping):
         raise BadRecord(f"a recipe must be an object, not {type(record).__name__}")
-    names = match_fields(record)
+    names = match_fields(record, columns)
     for field in required:
         if field not in names:
             found = ", ".join(map(str, list(record)[:12])) or "nothing"

@@ -1,4 +1,4 @@
-"""The one reader of users' recipe files."""
+"""The one reader of users' recipes."""
 
 import logging
 import zlib
@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from recipeplan.corpora.fields import BadRecord, normalise
-from recipeplan.corpora.layouts import located_records
+from recipeplan.corpora.fields import BadRecord, Columns, normalise, parse_columns
+from recipeplan.corpora.hub import hub_records, is_hub_id
+from recipeplan.corpora.layouts import Located, located_records
 from recipeplan.errors import RecipeplanError, first_line
 
 WHOLE_RECIPE = ("title", "ingredients", "instructions")
+_NAMED_SKIPS = 10
 
 log = logging.getLogger(__name__)
 
@@ -22,27 +24,47 @@ def existing_file(source: str | Path) -> Path:
     return path
 
 
+def raw_records(source: str | Path, columns: Columns) -> Iterator[Located]:
+    if is_hub_id(source):
+        return hub_records(str(source))
+    return located_records(existing_file(source), columns)
+
+
 def read_records(
-    source: str | Path, required: Sequence[str] = WHOLE_RECIPE
+    source: str | Path,
+    required: Sequence[str] = WHOLE_RECIPE,
+    columns: str | Columns = "",
+    skip_bad: bool = False,
 ) -> Iterator[dict[str, Any]]:
-    """Each recipe's fields, and the ``place`` that it was read from. Nothing is filtered."""
-    path, count = existing_file(source), 0
+    """Each recipe's fields, the ``place`` that it was read from, and its ``number`` there.
+
+    Nothing is filtered. With ``skip_bad``, a broken record is counted and passed over, unless the
+    rest of the file cannot be read past it.
+    """
+    names, count, skipped = parse_columns(columns), 0, 0
     try:
-        for where, record in located_records(path):
+        for where, record in raw_records(source, names):
             place = f"{source}, {where}"
             try:
                 if isinstance(record, BadRecord):
                     raise record
-                fields = normalise(record, required)
+                fields = normalise(record, required, names)
             except BadRecord as problem:
-                raise RecipeplanError(f"{place}: {problem}") from None
+                if not skip_bad or problem.ends_file:
+                    raise RecipeplanError(f"{place}: {problem}") from None
+                skipped += 1
+                if skipped <= _NAMED_SKIPS:
+                    log.warning("%s: skipped: %s", place, problem)
+                continue
             if required == WHOLE_RECIPE and not (fields["ingredients"] or fields["instructions"]):
                 log.warning("%s: no ingredients and no instructions; is it a recipe?", place)
-            yield {**fields, "place": place}
             count += 1
+            yield {**fields, "place": place, "number": count + skipped}
     except RecipeplanError:
         raise
     except (OSError, EOFError, ValueError, zlib.error) as error:  # also a cut gzip or Parquet file
         raise RecipeplanError(f"{source}: cannot be read: {first_line(error)}") from error
+    if skipped:
+        log.warning("%s: skipped %d of %d records", source, skipped, count + skipped)
     if not count:
         raise RecipeplanError(f"{source}: no recipes found")

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from datasets import Dataset, DatasetDict
 
 from recipeplan.corpora import wikibooks
 from recipeplan.corpora.corpus import build_corpus, liu_view
+from recipeplan.corpora.hub import is_hub_id, revision
 from recipeplan.corpora.reading import existing_file, read_records
 from recipeplan.experiments.run import Run
 from recipeplan.files import checksum, write_json
@@ -21,18 +23,27 @@ MAX_PROMPT_CHARACTERS = 2000  # longer titles and lists may not fit the generato
 
 def corpus_stage(run: Run) -> Stage:
     settings = run.settings
+    reading: dict[str, Any] = {"columns": settings.columns, "skip_bad": settings.skip_bad}
+    reading = {name: value for name, value in reading.items() if value}
 
     def build(folder: Path) -> None:
-        rows = read_records(settings.data) if settings.data else wikibooks.read()
+        rows = read_records(settings.data, **reading) if settings.data else wikibooks.read()
         splits, counts = build_corpus(rows, folder / SCRATCH, settings.max_recipes)
         splits.save_to_disk(folder / "splits")
         write_json(folder / "counts.json", counts)
 
     sha256 = wikibooks.SHA256
-    if settings.data:
+    if is_hub_id(settings.data):
+        sha256 = f"{settings.data}@{_revision(settings.data)}"
+    elif settings.data:
         path = existing_file(settings.data).resolve()
         sha256 = _checksum(path, path.stat().st_size, path.stat().st_mtime_ns)
-    return Stage("corpus", 1, {"sha256": sha256, "max_recipes": settings.max_recipes}, build)
+    return Stage(
+        "corpus", 1, {"sha256": sha256, "max_recipes": settings.max_recipes, **reading}, build
+    )
+
+
+_revision = lru_cache(revision)
 
 
 @lru_cache

@@ -7,15 +7,13 @@ from typing import Any
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import corpus, corpus_name, corpus_stage, liu_split
+from recipeplan.experiments.estimates import TWO_CORES, training_job
 from recipeplan.experiments.labels import labelled_split, labels_stage
 from recipeplan.experiments.run import Run
 from recipeplan.files import checksum
 from recipeplan.settings import Pretrained, Training
 from recipeplan.store import Stage
 
-# Rough seconds for one recipe and one epoch on two CPU cores, to warn of a long wait.
-_SECONDS_PER_RECIPE = {"generator": 1.1, "planner": 0.15, "classifier": 0.25, "fast_guide": 0.05}
-_SECONDS_PER_RECIPE |= {"lstm": 0.05, "cnn": 0.05, "transformer": 0.05, "gpt2": 1.5, "bart": 1.1}
 _VERSION = 1
 _LONG_TRAINING_MINUTES = 5
 WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
@@ -90,17 +88,13 @@ def training_stage(
     return Stage(name, _VERSION, inputs, build, [parent])
 
 
-def training_minutes(run: Run, name: str, training: Training) -> float:
-    """A rough figure for two CPU cores and the small profile's model sizes."""
-    seen = getattr(training, "updates", 0) * training.batch_size
-    seconds = _SECONDS_PER_RECIPE.get(name) or _SECONDS_PER_RECIPE[name.partition("_")[0]]
-    return seconds * (seen or len(corpus(run)["train"]) * training.epochs) / 60
-
-
 def _refuse_long_training(run: Run, name: str, training: Training) -> None:
     if run.long_training or training.tiny:
         return
-    minutes = training_minutes(run, name, training)
+    role = name.removesuffix("_p1").removesuffix("_p2")
+    minutes = (
+        training_job(run.settings, role, len(corpus(run)["train"])).operations / TWO_CORES / 60
+    )
     if minutes > _LONG_TRAINING_MINUTES:
         raise RecipeplanError(
             f"no stored {name} has these settings, and training one takes about {minutes:,.0f} "

@@ -9,7 +9,7 @@ from torch.nn.functional import glu, pad
 from torch.nn.utils.parametrizations import weight_norm
 from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
-from recipeplan.translation.network import Network, NetworkConfig, State, attend, embedding
+from recipeplan.translation.network import Network, NetworkConfig, State, attend
 
 _HALF = math.sqrt(0.5)  # keeps the variance of a sum of two
 _POSITIONS = 1024
@@ -18,6 +18,12 @@ _POSITIONS = 1024
 class ConvS2SConfig(NetworkConfig):
     model_type = "recipeplan-convs2s"
     convolutions: list[list[int]] | None = None  # each layer's channels and kernel width
+
+
+def _embedding(count: int, width: int) -> nn.Embedding:
+    table = nn.Embedding(count, width)
+    nn.init.normal_(table.weight, std=0.1)
+    return table
 
 
 def _linear(inputs: int, outputs: int, dropout: float = 0.0, gain: int = 1) -> nn.Module:
@@ -50,8 +56,8 @@ class _Stack(nn.Module):
             config.dropout,
         )
         self.channels = [channels for channels, _ in layers]
-        self.tokens = embedding(config.vocab_size, width)
-        self.positions = embedding(_POSITIONS, width)
+        self.tokens = _embedding(config.vocab_size, width)
+        self.positions = _embedding(_POSITIONS, width)
         self.dropout = nn.Dropout(dropout)
         self.widen = _linear(width, self.channels[0], dropout)
         self.gates: list[_Gate] = nn.ModuleList(  # type: ignore[assignment]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
-from recipeplan.translation.network import Network, NetworkConfig, State, attend, embedding
+from recipeplan.translation.network import Network, NetworkConfig, State, attend
 
 
 class LstmConfig(NetworkConfig):
@@ -16,7 +16,7 @@ class _Stack(nn.Module):
     def __init__(self, config: LstmConfig) -> None:
         super().__init__()
         self.embed = nn.Sequential(
-            embedding(config.vocab_size, config.width), nn.Dropout(config.dropout)
+            nn.Embedding(config.vocab_size, config.width), nn.Dropout(config.dropout)
         )
         self.lstm = nn.LSTM(config.width, config.width, config.layers, batch_first=True)
 

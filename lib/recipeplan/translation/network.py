@@ -65,12 +65,6 @@ class Network(PreTrainedModel):
         """Each layer is initialised where it is made."""
 
 
-def embedding(count: int, width: int) -> nn.Embedding:
-    table = nn.Embedding(count, width)
-    nn.init.normal_(table.weight, std=0.1)
-    return table
-
-
 def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     """Unscaled dot-product attention over the source tokens that are not padding."""
     scores = (queries @ keys.mT).masked_fill(~mask[:, None], -torch.inf)  # [rows, target, source]
