@@ -10,7 +10,7 @@ RECIPES = [
     Procedure.from_text("Tea", ["tea"], ["Brew it.", "Pour, hot!"], "1"),
     Procedure.from_text("Rice Pot", ["2 cups rice", "salt (optional)", "oil"], ["Boil rice."], "2"),
 ]
-SIZES = {"vocabulary": 330, "width": 32, "feed_forward": 32, "dropout": 0.0}
+SIZES = {"vocabulary": 330, "width": 32, "feed_forward": 32, "dropout": 0.0, "updates": 80}
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +23,6 @@ def settings(request, tmp_path_factory):
     """Each architecture, small. The two pretrained kinds get a small vocabulary too, for speed."""
     if request.param not in ("gpt2", "bart"):
         layers = {"layers": 2, "convolutions": "1x24x3+1x32x3+1x16x1"}
-        layers["updates"] = 300 if request.param == "lstm" else 60
         return Scratch(
             request.param,
             1,

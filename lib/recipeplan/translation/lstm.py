@@ -36,7 +36,7 @@ class Lstm(Network):
         self.query = nn.Linear(width, width, bias=False)
         self.head = nn.Sequential(
             nn.Linear(2 * width, width),
-            nn.Tanh(),
+            nn.LayerNorm(width),  # Luong's tanh saturates early in a short run, and learning stalls
             nn.Dropout(config.dropout),
             nn.Linear(width, config.vocab_size),
         )
