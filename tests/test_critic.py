@@ -45,6 +45,13 @@ def test_a_faulty_one_is_not(critic, text):
     assert not critic.permits(text, whole=True)
 
 
+def test_half_and_half_is_not_a_list():
+    critic = RecipeCritic(
+        Procedure.from_text("Dip", ["1 cup half and half"]), 1, Lexicon([]), str.encode
+    )
+    assert critic.permits("Add half and half, and stir.", whole=True)
+
+
 def test_only_an_unused_ingredient_earns_a_reward_and_only_once(critic):
     def merit(text):
         return critic.merit(text, 4)

@@ -5,15 +5,17 @@ from itertools import combinations
 import pytest
 
 from recipeplan.corpora.splits import title_key
-from recipeplan.experiments import liu, summaries
+from recipeplan.experiments import beyond, liu, summaries
 from recipeplan.experiments.classifying import classified_stage
 from recipeplan.experiments.data import corpus, ingredients_stage, liu_split, sample
+from recipeplan.experiments.fluency import known_words, unknown_words
 from recipeplan.experiments.labels import gold_instructions, silver_plans
 from recipeplan.experiments.live import decode_again
 from recipeplan.experiments.outputs import outputs, scores_stage
 from recipeplan.experiments.pipeline import all_stages
 from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.run import Run
+from recipeplan.experiments.timing import benchmark_stage
 from recipeplan.locations import RESULTS, ROOT, SHIPPED
 from recipeplan.printed import PRINTED
 from recipeplan.tagging.tagger import Tagger
@@ -104,3 +106,39 @@ def test_the_readme_repeats_the_recorded_and_the_printed_figures(run):
         ours = summaries.system_scores(run, liu.table_4_systems(run)[name])
         cells = [f"{ours[metric].value:.1f} ({paper[metric]})" for metric in ("bleu", "plan_match")]
         assert f"| {name} | {' | '.join(cells)} |" in readme
+    strict = beyond.measures(run, beyond.systems(run)[beyond.STRICT])
+    speedup = run.json(benchmark_stage(run, "speedup"), "benchmark.json")["speedup"]
+    judged = beyond.verdicts(run, beyond.systems(run)[beyond.STRICT])
+    for figure in (
+        f"plan match {strict['plan_match'].value:.1f}",
+        f"names {strict['coverage'].value:.1f}%",
+        f"{speedup:.1f} times",
+        f"{judged.count('absurd')} of {len(judged)}",
+    ):
+        assert figure in " ".join(readme.split())
+
+
+def test_strict_decoding_meets_its_targets(run):
+    systems = beyond.systems(run)
+    strict, guided, references = (
+        {metric: score.value for metric, score in beyond.measures(run, systems[name]).items()}
+        for name in (beyond.STRICT, liu.PLAN_AWARE, liu.REFERENCES)
+    )
+    assert min(strict["plan_match"], strict["coverage"]) >= 90
+    assert all(strict[metric] >= guided[metric] for metric in ("bleu", "rouge_l"))
+    assert strict["perplexity"] <= references["perplexity"]
+    assert list(beyond.flaws(run, systems[beyond.STRICT], set()).values())[:4] == [0] * 4
+    assert beyond.blind_plan_match(run)[1] == 100
+
+
+def test_a_made_up_word_stays_unknown_though_the_tagger_has_read_it(run):
+    steps = ["Gradly salt the onions."]
+    Tagger().stages(steps)
+    assert unknown_words(sample(run, "test")[0], steps, known_words(run)) == {"gradly"}
+
+
+def test_a_recipe_of_strict_decoding_decodes_again_to_the_recorded_text(run):
+    system = beyond.systems(run)[beyond.STRICT]
+    rows = [row["instructions"] for row in outputs(run, system)]
+    shortest = min(range(len(rows)), key=lambda n: len(" ".join(rows[n])))
+    assert decode_again(run, system, [shortest]) == [rows[shortest]]

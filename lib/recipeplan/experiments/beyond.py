@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from recipeplan.experiments.data import lexicon
-from recipeplan.experiments.fluency import fluency, fluency_stage
+from recipeplan.experiments.fluency import fluency, fluency_stage, unknown_words
 from recipeplan.experiments.liu import PLAN_AWARE, REFERENCES, chosen_alpha
 from recipeplan.experiments.outputs import System, outputs, plans, scores, system_stages
 from recipeplan.experiments.run import Run
@@ -77,12 +77,11 @@ def measures(run: Run, system: System, first: int | None = None) -> dict[str, Sc
     return found
 
 
-def flaws(run: Run, system: System, first: int | None = None) -> dict[str, float]:
+def flaws(run: Run, system: System, known: set[str]) -> dict[str, float]:
     """The percentage of recipes with each flaw of form."""
     given, names = plans(run, system), lexicon(run)
     found = []
-    each = zip(system.sample(run), outputs(run, system), fluency(run, system), strict=True)
-    for recipe, output, read in list(each)[:first]:
+    for recipe, output in zip(system.sample(run), outputs(run, system), strict=True):
         steps, finder = output["instructions"], names.finder(recipe.requirements)
         found.append(
             {
@@ -90,7 +89,7 @@ def flaws(run: Run, system: System, first: int | None = None) -> dict[str, float
                 "Unfinished step": not all(s.rstrip(")\"'”").endswith((".", "!")) for s in steps),
                 "Repeated step": len(set(map(str.lower, steps))) < len(steps),
                 "Listed twice": any(map(finder.lists_twice, steps)),
-                "Unknown word": bool(read["unknown_words"]),
+                "Unknown word": bool(unknown_words(recipe, steps, known)),
             }
         )
     return {name: 100 * fmean(row[name] for row in found) for name in found[0]}

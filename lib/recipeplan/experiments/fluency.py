@@ -1,6 +1,7 @@
 """How well a system's text reads: a second model's surprise at it, and its made-up words."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from tqdm import tqdm
@@ -11,16 +12,19 @@ from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import identity_of
 from recipeplan.files import append_rows, resume_rows
 from recipeplan.metrics.scoring import Row
+from recipeplan.recipes import Procedure
 from recipeplan.store import Stage
 from recipeplan.tagging import english
 from recipeplan.words import singular_words
+
+_VOCABULARY_RECIPES = 50_000
 
 
 def fluency_stage(run: Run, system: System) -> Stage:
     def build(folder: Path) -> None:
         from recipeplan.models.judge import Judge
 
-        judge, known = Judge(run.settings.judge, run.settings.precision), set(_known_words(run))
+        judge = Judge(run.settings.judge, run.settings.precision)
         path = folder / "fluency.jsonl"
         pairs = list(zip(system.sample(run), outputs(run, system), strict=True))
         for recipe, row in tqdm(pairs[len(resume_rows(path)) :], "Judging", disable=None):
@@ -28,15 +32,11 @@ def fluency_stage(run: Run, system: System) -> Stage:
             bits, tokens, _ = judge.surprise(
                 f"{recipe.title}\n\nInstructions:", f" {text}".rstrip()
             )
-            own = singular_words(" ".join([recipe.title, *recipe.ingredients]))
-            new = {word for word in singular_words(text) if word.isalpha()} - known - set(own)
-            measures = {"bits": round(bits, 2), "tokens": tokens, "unknown_words": sorted(new)}
-            append_rows(path, [{"id": recipe.id, **measures}])
+            append_rows(path, [{"id": recipe.id, "bits": round(bits, 2), "tokens": tokens}])
 
     inputs = {
         **identity_of(run.settings.judge),
         "precision": run.settings.precision,
-        "spacy": english.VERSION,
         **sample_of(run, system),
     }
     parent = outputs_stage(run, system) if system.decoding else corpus_stage(run)
@@ -47,9 +47,12 @@ def fluency(run: Run, system: System) -> list[Row]:
     return run.rows(fluency_stage(run, system), "fluency.jsonl")
 
 
-def _known_words(run: Run) -> Iterator[str]:
+def known_words(run: Run) -> set[str]:
     """Those of the training split, and those that spaCy's English model was trained on."""
-    for steps in corpus(run)["train"]["instructions"]:
-        yield from singular_words(" ".join(steps))
-    for entry in english.english().vocab.strings:
-        yield from singular_words(entry)
+    recipes = islice(corpus(run)["train"]["instructions"], _VOCABULARY_RECIPES)
+    return set(singular_words(" ".join(chain(*recipes, english.vocabulary()))))
+
+
+def unknown_words(recipe: Procedure, steps: Sequence[str], known: set[str]) -> set[str]:
+    own = singular_words(" ".join([recipe.title, *recipe.ingredients]))
+    return {w for w in singular_words(" ".join(steps)) if w.isalpha() and w not in known} - set(own)

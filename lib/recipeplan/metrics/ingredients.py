@@ -15,7 +15,7 @@ MIN_RECIPES = 2  # a name that only one recipe has is often a slip of the parser
 _LONGEST_NAME = 8
 _PUNCTUATION = re.compile(r"[,.;:!?()]")
 _ALTERNATIVES = re.compile(r",? (?:and/)?or |, |\s*/\s*")
-_BETWEEN_ITEMS = re.compile(r",? and |, ")
+_BETWEEN_ITEMS = re.compile(r",? and (?!half\b)|, ")  # "half and half" is one item
 _PAIR = re.compile(r" (?:and|&) ")
 # Last words that cooks leave out: "garlic cloves" are "the garlic", "vanilla extract" is "vanilla".
 _FORMS = frozenset(
