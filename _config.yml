@@ -16,7 +16,7 @@ html:
     <a href="https://creativecommons.org/licenses/by-sa/4.0/">CC BY-SA 4.0</a>.
 
 sphinx:
-  extra_extensions: [recipeplan.book.mathml]
+  extra_extensions: [recipeplan.book.mathml, recipeplan.book.no_thebe]
   config:
     html_math_renderer: mathml
     nb_code_prompt_show: Show the code
