@@ -60,6 +60,7 @@ class Translating(Training):
     updates: int = 0  # if set, in place of the epochs
     smoothing: float = 0.0
     random_start: bool = False  # take only the base's architecture and tokenizer
+    shortlist: int = 0  # train by sampled softmax, on this many frequent tokens and as many drawn
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,10 @@ class Decoding:
         return self.width if self.method in ("beam", "neurologic", "strict") else 1
 
 
+def _adapted(base: str) -> Translating:
+    return Translating(base, 0.4, 2, 1e-3, 20, lora_rank=8, shortlist=2048)
+
+
 @dataclass(frozen=True)
 class Settings:
     """Everything that a run depends on. The defaults are the ``small`` profile."""
@@ -163,8 +168,8 @@ class Settings:
     lstm: Scratch = Scratch("lstm", 8, 16, 3e-3, 100, width=256)
     cnn: Scratch = Scratch("cnn", 8, 16, 2e-3, 100)
     transformer: Scratch = Scratch("transformer", 8, 16, 1.5e-3, 200, smoothing=0.1, layers=2)
-    gpt2: Translating = Translating("openai-community/gpt2", 0.5, 4, 1e-3, 20, lora_rank=8)
-    bart: Translating = Translating("facebook/bart-base", 0.5, 4, 1e-3, 20, lora_rank=8)
+    gpt2: Translating = _adapted("openai-community/gpt2")
+    bart: Translating = _adapted("facebook/bart-base")
     bart_from_scratch: Translating = Translating(
         "facebook/bart-base", 0.5, 4, 1e-4, 100, random_start=True
     )

@@ -16,6 +16,7 @@ from transformers.trainer_callback import ProgressCallback
 
 from recipeplan.files import write_rows
 from recipeplan.models.loading import load_base, save_trained
+from recipeplan.models.packing import pack_adapted_layers
 from recipeplan.settings import Training
 from recipeplan.store import SCRATCH
 
@@ -59,13 +60,15 @@ def train(
     _start_embeddings(model, tokenizer, task.new_tokens)
     if settings.lora_rank:
         model = _with_lora(model, task, settings, tokenizer.convert_tokens_to_ids(new_tokens))
+        if precision == "fp32" and not torch.cuda.is_available():
+            pack_adapted_layers(model)
 
-    checkpoints = folder / SCRATCH
+    checkpoints, examples = folder / SCRATCH, task.encode(tokenizer)
     trainer = Trainer(
         model,
         _arguments(settings, checkpoints, seed, precision, device_batch_size, task.arguments),
         data_collator=task.collator(tokenizer),
-        train_dataset=task.encode(tokenizer),
+        train_dataset=examples,
         callbacks=[_Resumable(), *callbacks],
     )
     trainer.remove_callback(PrinterCallback)

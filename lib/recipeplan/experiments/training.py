@@ -63,7 +63,10 @@ def fast_guide_stage(run: Run) -> Stage:
 def identity_of(model: Training | Pretrained) -> dict[str, Any]:
     """A model's part of a key: a hub model by its name, and a folder by its content."""
     folder = Path(model.base)
-    return asdict(model) | {"base": checksum(folder) if folder.is_dir() else model.base}
+    settings = {
+        name: value for name, value in asdict(model).items() if value or name != "shortlist"
+    }
+    return settings | {"base": checksum(folder) if folder.is_dir() else model.base}
 
 
 def training_stage(

@@ -1,18 +1,22 @@
-"""Faster linear layers for decoding on a CPU."""
+"""Faster linear layers on a CPU, wherever a weight does not change."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-_TYPICAL_ROWS = 32
+_DECODING_ROWS, _TRAINING_ROWS = 32, 512
 
 
 class _PackedLinear(nn.Module):
     """Keeps its weight in oneDNN's layout. A plain product packs the weight again at each token."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, rows: int) -> None:
         super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), rows)
         self._bias = bias
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -22,8 +26,36 @@ class _PackedLinear(nn.Module):
         return product
 
 
+class _FrozenProduct(torch.autograd.Function):
+    """A packed layer that passes gradients back through its packed transpose."""
+
+    @staticmethod
+    def forward(context: Any, layer: nn.Module, transpose: nn.Module, inputs: Tensor) -> Any:
+        context.transpose = transpose
+        return layer(inputs)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[None, None, Tensor]:
+        return None, None, context.transpose(gradients[0].contiguous())
+
+
 def pack_linear_layers(model: nn.Module) -> None:
     """Swap the layers in place, for inference only. Other devices and precisions are left alone."""
+    for parent, name, weight, bias in _linear_layers(model):
+        setattr(parent, name, _PackedLinear(weight, bias, _DECODING_ROWS))
+
+
+def pack_adapted_layers(model: nn.Module) -> None:
+    """For training: the frozen layers under LoRA adapters, which keep their own weights too."""
+    for parent, name, weight, bias in _linear_layers(model):
+        if name == "base_layer" and hasattr(parent, "lora_A"):
+            layer = _PackedLinear(weight, bias, _TRAINING_ROWS)
+            transpose = _PackedLinear(weight.T, None, _TRAINING_ROWS)
+            getattr(parent, name).forward = partial(_FrozenProduct.apply, layer, transpose)
+
+
+def _linear_layers(model: nn.Module) -> Iterator[tuple[nn.Module, str, Tensor, Tensor | None]]:
+    """Each layer that can be packed: its parent, its name there, its weight and its bias."""
     first = next(model.parameters())
     supported = torch.backends.mkldnn.is_available() and hasattr(
         torch.ops.mkldnn, "_reorder_linear_weight"
@@ -34,5 +66,4 @@ def pack_linear_layers(model: nn.Module) -> None:
         for name, layer in parent.named_children():
             if isinstance(layer, nn.Linear | Conv1D):
                 weight = layer.weight.data if isinstance(layer, nn.Linear) else layer.weight.data.T
-                bias = None if layer.bias is None else layer.bias.data
-                setattr(parent, name, _PackedLinear(weight, bias))
+                yield parent, name, weight, None if layer.bias is None else layer.bias.data

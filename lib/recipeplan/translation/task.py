@@ -1,9 +1,11 @@
 """What the five translators bring to the one training path."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+import torch
 from datasets import Dataset
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
@@ -14,6 +16,7 @@ from recipeplan.recipes import Procedure
 from recipeplan.settings import Scratch, Translating
 from recipeplan.training import Task
 from recipeplan.translation.layout import SEPARATORS, TranslationLayout
+from recipeplan.translation.sampled import train_with_sampled_softmax
 from recipeplan.translation.scratch import learn_vocabulary, new_network
 from recipeplan.translation.translator import Translator, teacher_forced
 
@@ -32,6 +35,8 @@ def translation_task(
     scratch = settings if isinstance(settings, Scratch) else None
     causal = not scratch and not load_config(settings.base).is_encoder_decoder
     auto_class = AutoModelForCausalLM if causal else AutoModelForSeq2SeqLM
+    if settings.shortlist and (scratch or settings.smoothing):
+        raise RecipeplanError("a shortlist needs a pretrained model, and no smoothing")
     if causal and settings.smoothing:
         raise RecipeplanError(f"smoothing needs an encoder-decoder, and {settings.base} is none")
     made: dict[str, Any] = {}
@@ -50,7 +55,7 @@ def translation_task(
             model, tokenizer = load_base(auto_class, settings.base, SEPARATORS, settings.tiny)
             if settings.random_start:
                 model = auto_class.from_config(model.config)
-        made["config"] = model.config
+        made["model"] = model
         return model, tokenizer
 
     def encode(tokenizer: Any) -> Dataset:
@@ -61,11 +66,17 @@ def translation_task(
             source, target = texts.source(recipe), texts.target(recipe)
             return [(source + target, len(source))]  # together, so that batches sort by both
 
-        return examples_of(recipes, example)
+        examples = examples_of(recipes, example)
+        if settings.shortlist:
+            rows = islice(examples, _VOCABULARY_RECIPES)
+            counts = Counter(token for row in rows for token in row["input_ids"][row["labels"] :])
+            frequent = torch.tensor([token for token, _ in counts.most_common(settings.shortlist)])
+            train_with_sampled_softmax(made["model"], frequent, settings.shortlist)
+        return examples
 
     def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
         pairs = [(r["input_ids"][: r["labels"]], r["input_ids"][r["labels"] :]) for r in rows]
-        inputs = teacher_forced(made["config"], pairs)
+        inputs = teacher_forced(made["model"].config, pairs)
         # A causal model shifts its labels itself, unless they come shifted.
         return inputs | {"shift_labels": inputs["labels"]} if causal else inputs
 
