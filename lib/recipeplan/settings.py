@@ -122,8 +122,8 @@ class Decoding:
         return self.width if self.method in ("beam", "neurologic", "strict") else 1
 
 
-def _adapted(base: str) -> Translating:
-    return Translating(base, 0.4, 2, 1e-3, 20, lora_rank=8, shortlist=2048)
+_ADAPTED = Translating("facebook/bart-base", 0.4, 2, 1e-3, 20, lora_rank=8, shortlist=2048)
+_ADAPTED_GPT2 = replace(_ADAPTED, base="openai-community/gpt2")
 
 
 @dataclass(frozen=True)
@@ -165,11 +165,24 @@ class Settings:
     judge: Pretrained = Pretrained("openai-community/gpt2")  # of fluency
 
     translators: tuple[str, ...] = ()  # which of the models below are run, each on P1 and P2
-    lstm: Scratch = Scratch("lstm", 8, 16, 3e-3, 100, width=256)
-    cnn: Scratch = Scratch("cnn", 8, 16, 2e-3, 100)
-    transformer: Scratch = Scratch("transformer", 8, 16, 1.5e-3, 200, smoothing=0.1, layers=2)
-    gpt2: Translating = _adapted("openai-community/gpt2")
-    bart: Translating = _adapted("facebook/bart-base")
+    lstm: Scratch = Scratch("lstm", 5, 8, 8e-3, 50, vocabulary=2000, width=128)
+    cnn: Scratch = Scratch(
+        "cnn", 5, 8, 4e-3, 50, vocabulary=2000, width=128, dropout=0, convolutions="3x96x3"
+    )
+    transformer: Scratch = Scratch(
+        "transformer",
+        5,
+        8,
+        3e-3,
+        100,
+        vocabulary=2000,
+        width=128,
+        dropout=0,
+        layers=2,
+        feed_forward=256,
+    )
+    gpt2: Translating = _ADAPTED_GPT2
+    bart: Translating = _ADAPTED
     bart_from_scratch: Translating = Translating(
         "facebook/bart-base", 0.5, 4, 1e-4, 100, random_start=True
     )
