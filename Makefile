@@ -6,16 +6,18 @@ INSTALLED := $(VENV)/.recipeplan-installed
 # Set these on the command line. Plain assignment keeps out stray environment variables.
 PROFILE =
 DATA =
+SCHEMA =
 SET =
+LAUNCH =
 RUNS =
 BUILD =
 FORCE =
 # The recipes read them from the environment, so spaces and quotes in a path are safe.
-export PROFILE DATA SET RUNS BUILD FORCE
+export PROFILE DATA SCHEMA SET LAUNCH RUNS BUILD FORCE
 OPTIONS := --profile "$$PROFILE" --data "$$DATA" --set "$$SET" --runs "$$RUNS" --build "$$BUILD" \
-  --force "$$FORCE"
+  --schema "$$SCHEMA" --launch "$$LAUNCH" --force "$$FORCE"
 
-.PHONY: book reproduce record lab test lint
+.PHONY: book reproduce record lab test test-slow lint
 
 book: $(INSTALLED)
 	@$(BIN)/python -m recipeplan.book build $(OPTIONS)
@@ -31,6 +33,9 @@ lab: $(INSTALLED)
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -m slow
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -43,5 +48,6 @@ lint: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("recipeplan needs Python 3.11 or newer; name one with PYTHON=")'
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[book,dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
+	  --constraint constraints.txt --editable '.[book,dev]'
 	touch $@

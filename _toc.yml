@@ -29,6 +29,7 @@ parts:
   - caption: Reference
     chapters:
       - file: chapters/reproducing
+      - file: chapters/own-domain
       - file: chapters/usage
       - file: chapters/python
       - file: chapters/formats

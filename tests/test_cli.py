@@ -112,7 +112,7 @@ def test_score_pairs_by_id_and_prefers_the_prediction_s_plan(run, jsonl):
         ([*GENERATE, "--model", "./no/such/folder"], "could not load the model"),
         ([*GENERATE, "--ingredient", "salt " * 1000], "too long"),
         (["generate", "--title", "Soup"], "'Soup' has no ingredients"),
-        (["generate", "--ingredient", "rice"], "a recipe needs a title"),
+        (["generate"], "at least one --ingredient"),
         (["generate", "--input", "nowhere.csv"], "nowhere.csv: no such file"),
         (["score", "--references", "r", "--predictions", "p", "--metrics", "blue"], "'blue'"),
     ],

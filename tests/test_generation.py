@@ -7,12 +7,13 @@ from recipeplan import generate_all, generation, shipped
 from recipeplan.generation import Writer
 from recipeplan.recipes import Procedure
 from recipeplan.settings import METHODS, Decoding
+from recipeplan.steering import Steering
 
 PLANS = [[2, 6], [4, 2, 4]]
 
 
 def written(recipes, decoding, batch_size):
-    writer = Writer(shipped.generator(), shipped.guide())
+    writer = Writer(shipped.generator(), Steering().guide())
     return sorted(
         item for batch in writer.write(recipes, PLANS, decoding, batch_size) for item in batch
     )
@@ -44,7 +45,7 @@ def test_after_running_out_of_memory_it_goes_on_with_smaller_batches(short_and_l
 
 def text_of(method, ingredients, avoid=()):
     writer, recipe = (
-        Writer(shipped.generator(), shipped.guide()),
+        Writer(shipped.generator(), Steering().guide()),
         Procedure.from_text("Dip", ingredients),
     )
     ((output,),) = writer.write([recipe], [[2]], Decoding(method, 18, 2, 0.5), 8, avoid=avoid)

@@ -8,11 +8,11 @@ from recipeplan.locations import PACKAGE
 
 LAYERS = [
     "errors words files locations provenance requirements recipes stages markup settings store"
-    " cards printed inventory",
+    " cards printed inventory cores team resumable",
     "corpora tagging metrics ratings",
     "models training wording scorers",
     "decoding",
-    "critic generation translation shipped evaluation",
+    "critic generation translation shipped evaluation steering drafting",
     "benchmark",
     "experiments",
     "report",

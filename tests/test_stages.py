@@ -29,3 +29,31 @@ def test_a_verb_in_two_stages_is_refused(tmp_path):
 def test_the_checksum_follows_verbs_and_not_colours(tmp_path, schema):
     assert edited(tmp_path, "#999999", "#000000").checksum == schema.checksum
     assert edited(tmp_path, '"enjoy"', '"relish"').checksum != schema.checksum
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("format = 1", "format = 2", "schema format 2"),
+        ("format = 1", "format = ", r"valid TOML.*line 5"),
+        ('fallback = "general"', 'fallback = "other"', "a fallback that names one"),
+        ('name = "final"', 'name = " Mixing"', "stage 7 needs a name of its own"),
+        ("colour =", "color =", "stage 1 has the unknown key 'color'"),
+        ("#999999", "red;}", "the colour of general"),
+        ("verbs = []", 'verbs = "be"', "in stage 1, verbs must be of type list"),
+        ('"enjoy"', '"(a|"', "in final, is not a verb"),
+    ],
+)
+def test_a_faulty_schema_is_refused_by_file_and_cause(tmp_path, old, new, message):
+    with pytest.raises(RecipeplanError, match=f"schema.toml: .*{message}"):
+        edited(tmp_path, old, new)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_schema_needs_only_names_and_verbs(tmp_path, encoding):
+    text = 'fallback = "Rest"\r\n[[stages]]\nname = "rest"\n[[stages]]\nname = "Go "\n'
+    (tmp_path / "s").write_text(text + 'verbs = ["Sauté", "use"]', encoding)
+    schema = load_schema(tmp_path / "s")
+    assert (schema.names, schema.verbs) == (("rest", "go"), {"saute": "go", "use": "go"})
+    assert len(set(schema.colours.values())) == 2
+    assert "let" in schema.light_verbs and "use" not in schema.light_verbs

@@ -1,5 +1,6 @@
 import json
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -99,3 +100,29 @@ def test_a_second_run_waits_for_the_first_and_takes_its_result(tmp_path, caplog)
     second.join()
     assert not calls
     assert (found[0] / "out.txt").read_text() == "first"
+
+
+def test_a_spoilt_partial_folder_keeps_the_rows_before_the_fault(tmp_path):
+    stage = Stage(
+        "work", 1, {}, lambda folder: append_rows(folder / "rows", resume_rows(folder / "rows"))
+    )
+    partial = tmp_path / "work" / f"{stage.key}.partial"
+    (partial / "scratch").mkdir(parents=True)
+    (partial / "scratch" / "clock.json").write_bytes(b"\0\0")
+    (partial / "rows").write_bytes(b'{"n": 1}\n\0\xff\n{"n": 3}\n')
+    assert resume_rows(Store(tmp_path).obtain(stage) / "rows") == [{"n": 1}] * 2
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")
+def test_a_full_disk_is_named_and_the_next_run_goes_on(tmp_path):
+    disks = [tmp_path / "roomy", Path("/dev/full")]
+
+    def build(folder):
+        append_rows(folder / "rows", [{"n": len(resume_rows(folder / "rows"))}])
+        append_rows(disks.pop(), [{}])
+
+    store, stage = Store(tmp_path), Stage("work", 1, {}, build)
+    with pytest.raises(RecipeplanError, match="the disk is full under"):
+        store.obtain(stage)
+    assert store.find(stage) is None
+    assert resume_rows(store.obtain(stage) / "rows") == [{"n": 0}, {"n": 1}]

@@ -4,7 +4,8 @@ from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, TrainerCallback
 
 from recipeplan import training
-from recipeplan.models import tasks
+from recipeplan.files import read_rows
+from recipeplan.models import checkpoints, tasks
 from recipeplan.models.loading import load_trained
 from recipeplan.settings import Training
 
@@ -48,7 +49,7 @@ def test_a_reloaded_adapter_computes_what_was_trained(
 
     torch.manual_seed(1)  # whatever the adapter left out would now be drawn differently
     model, tokenizer = load_trained(task.auto_class, tmp_path, **task.options)
-    batch = task.collator(tokenizer)(task.encode(tokenizer).to_list()[:3])
+    batch = task.collator(tokenizer)(task.examples(tokenizer, tmp_path).to_list()[:3])
     batch = {k: v.to(model.device) if torch.is_tensor(v) else v for k, v in batch.items()}
     with torch.no_grad():
         expected = kept.model.eval()(**batch).logits
@@ -65,7 +66,7 @@ def test_killed_mid_epoch_and_resumed_it_ends_with_the_unbroken_weights(
     unbroken, broken = tmp_path / "unbroken", tmp_path / "broken"
     training.train(task, settings, unbroken)
 
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         training.train(task, settings, broken, callbacks=[KillAt(killed)])
     (broken / "scratch" / "checkpoint-7").mkdir()  # as if the kill came during a save
@@ -75,3 +76,26 @@ def test_killed_mid_epoch_and_resumed_it_ends_with_the_unbroken_weights(
     assert resumed.seen == list(range(saved, 8))
     (weights,) = (path.name for path in unbroken.glob("*.safetensors"))
     torch.testing.assert_close(load_file(broken / weights), load_file(unbroken / weights))
+
+
+def test_a_spoilt_checkpoint_is_passed_over_and_an_unlisted_one_is_not(
+    tiny_base, toy_recipes, schema, tmp_path, monkeypatch
+):
+    settings = Training(tiny_base(*BASES["classifier"]), 1, 4, 1e-2, 1, lora_rank=2)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        task = make_task("classifier", toy_recipes, schema)
+        training.train(task, settings, tmp_path, callbacks=[KillAt(3)])
+    root = tmp_path / "scratch"
+    (root / "checkpoint-3" / "optimizer.pt").write_text("spoilt")
+    (root / "checkpoint-2" / "whole").write_text("")
+    assert checkpoints.last_checkpoint(root) == str(root / "checkpoint-2")
+
+
+def test_the_device_s_batch_size_changes_no_update(tiny_base, toy_recipes, schema, tmp_path):
+    task = make_task("planner", toy_recipes, schema)
+    settings = Training(tiny_base(*BASES["planner"]), 1, 6, 1e-2, 0, lora_rank=2)
+    for size in (2, 6):
+        training.train(task, settings, tmp_path / str(size), device_batch_size=size)
+    losses = [[row["loss"] for row in read_rows(tmp_path / n / "losses.jsonl")] for n in "26"]
+    assert losses[0] == pytest.approx(losses[1], abs=2e-4)

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError
@@ -22,12 +20,9 @@ from recipeplan.settings import (
     Settings,
     check_positive,
 )
-from recipeplan.stages import cooking_schema
+from recipeplan.stages import Schema, open_schema
 from recipeplan.tagging.tagger import Tagger
 from recipeplan.wording import banned_phrases
-
-if TYPE_CHECKING:
-    from recipeplan.translation.translator import Translator
 
 _DEFAULTS = Settings()
 _BATCHES_PER_CHUNK = 4  # recipes are sorted by length within a chunk, and returned in order
@@ -57,17 +52,17 @@ def read_recipes(
     ]
 
 
-def tag(instructions: Iterable[str]) -> list[str]:
+def tag(instructions: Iterable[str], *, schema: str | Path | None = None) -> list[str]:
     """The stage of each instruction."""
-    return Tagger().stages(_not_one_string("instructions", instructions))
+    return Tagger(open_schema(schema)).stages(_not_one_string("instructions", instructions))
 
 
 def generate(
-    title: str,
+    title: str | None,
     ingredients: Iterable[str],
     *,
     plan: Sequence[str] | None = None,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     model: str | Path = DEFAULT_MODEL,
     alpha: float | None = None,
     avoid: Sequence[str] = (),
@@ -75,14 +70,17 @@ def generate(
     max_new_tokens: int | None = None,
     scorer: Scorer | str | None = None,
     plan_in_prompt: bool = False,
+    schema: str | Path | None = None,
+    planner: str | Path | None = None,
+    classifier: str | Path | None = None,
 ) -> Generation:
-    """One recipe. Without a ``plan``, the planner makes one.
+    """One recipe. Without a ``title`` BART writes one, and without a ``plan`` the planner does.
 
     ``scorer(steps, stages)`` replaces the stage classifier: it gives the probability that each
     partial step is of its stage. ``scorer="fast"`` leaves most steps to a small distilled one.
     """
     (generation,) = generate_all(
-        [Procedure.from_text(title, ingredients)],
+        [Procedure.from_text(title or "", ingredients)],
         plans=[plan],
         method=method,
         model=model,
@@ -92,6 +90,9 @@ def generate(
         max_new_tokens=max_new_tokens,
         scorer=scorer,
         plan_in_prompt=plan_in_prompt,
+        schema=schema,
+        planner=planner,
+        classifier=classifier,
     )
     return generation
 
@@ -100,7 +101,7 @@ def generate_all(
     recipes: Sequence[Procedure],
     *,
     plans: Sequence[Sequence[str] | None] | None = None,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     model: str | Path = DEFAULT_MODEL,
     alpha: float | None = None,
     avoid: Sequence[str] = (),
@@ -108,51 +109,53 @@ def generate_all(
     max_new_tokens: int | None = None,
     scorer: Scorer | str | None = None,
     plan_in_prompt: bool = False,
+    schema: str | Path | None = None,
+    planner: str | Path | None = None,
+    classifier: str | Path | None = None,
     batch_size: int = _DEFAULTS.decode_batch_size,
 ) -> Iterator[Generation]:
     """Many recipes, in order, as they are ready. Every input is checked before any is decoded."""
     from recipeplan import shipped
+    from recipeplan.steering import Steering
 
     check_positive(batch_size=batch_size)
-    given = _plan_ids(plans, len(recipes))
+    steering = Steering(schema, planner, classifier)
+    given = _plan_ids(plans, len(recipes), steering.schema)
     if max_new_tokens is None:
         max_new_tokens = max([_DEFAULT_TOKENS, *(_TOKENS_PER_STAGE * len(plan) for plan in given)])
+    avoid = list(_not_one_string("avoid", avoid))
+    banned_phrases(avoid)
+    for recipe in recipes:
+        recipe.check_prompt(needs_title=False)
+    translator = shipped.translator(model, any(recipe.title for recipe in recipes))
+    method = ("beam" if translator else DEFAULT_METHOD) if method is None else method
     decoding = _decoding(method, max_new_tokens, alpha, seed)
     if scorer is not None and method not in GUIDED_METHODS:
         raise RecipeplanError(f"{method} uses no scorer; choose {' or '.join(GUIDED_METHODS)}")
-    avoid = list(_not_one_string("avoid", avoid))
-    banned_phrases(avoid)
-    translator = shipped.translator(model)
-    for recipe in recipes:
-        recipe.check_prompt(needs_title=not (translator and translator.layout.writes_title))
+    if translator and (method != "beam" or plan_in_prompt):
+        raise RecipeplanError(f"{model} is a translation model: it takes only the method beam")
+
+    from recipeplan.drafting import by_language_model, by_translator, with_titles
+
+    if not (translator and translator.layout.writes_title):
+        recipes = with_titles(recipes, batch_size, avoid)
     if translator:
-        if method != "beam" or plan_in_prompt:
-            raise RecipeplanError(f"{model} is a translation model: it takes only the method beam")
-        return _translated(translator, recipes, given, max_new_tokens, batch_size, avoid)
-
-    from recipeplan.generation import Writer
-
-    writer = Writer(
-        shipped.generator(model),
-        shipped.guide(scorer) if method in GUIDED_METHODS else None,
-        shipped.lexicon(),
-        cooking_schema().names if plan_in_prompt else (),
-    )
-    for recipe, plan in zip(recipes, given, strict=True):
-        writer.order(recipe, plan, decoding)
+        draft = by_translator(translator, max_new_tokens, batch_size, avoid)
+    else:
+        draft = by_language_model(
+            model, steering, scorer, plan_in_prompt, recipes, given, decoding, batch_size, avoid
+        )
 
     def chunks() -> Iterator[Generation]:
         size = batch_size * _BATCHES_PER_CHUNK
         for start in range(0, len(recipes), size):
-            chunk, known = recipes[start : start + size], given[start : start + size]
-            planned = _with_planner(chunk, known)
-            written = writer.write_all(chunk, planned, decoding, batch_size, avoid=avoid)
-            for position, steps, truncated, _ in written:
-                recipe, plan = chunk[position], cooking_schema().named(planned[position])
-                steps = [step[:1].upper() + step[1:] for step in steps]
+            chunk = recipes[start : start + size]
+            drafts = draft(chunk, given[start : start + size])
+            for recipe, (title, ids, steps, truncated) in zip(chunk, drafts, strict=True):
+                plan = steering.schema.named(ids)
                 unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))
                 yield Generation(
-                    recipe.title, recipe.ingredients, plan, steps, truncated, unused, recipe.id
+                    title, recipe.ingredients, plan, steps, truncated, unused, recipe.id
                 )
 
     return chunks()
@@ -166,6 +169,7 @@ def score(
     metrics: Sequence[str] | None = None,
     model: str | Path | None = None,
     bertscore_model: str = DEFAULT_MATCHER,
+    schema: str | Path | None = None,
 ) -> dict[str, Score]:
     """Scores for one list of instructions for each reference.
 
@@ -182,38 +186,15 @@ def score(
             f"there are {len(references)} references and {len(predictions)} predictions; "
             "scoring needs one of each for every recipe"
         )
-    pairs = []
-    for number, ids in enumerate(_plan_ids(plans, len(references))):
+    pairs, stages = [], open_schema(schema)
+    for number, ids in enumerate(_plan_ids(plans, len(references), stages)):
         if not references[number].instructions:
             raise RecipeplanError(f"reference {number + 1} has no instructions")
         steps = list(_not_one_string("a prediction", predictions[number]))
-        pairs.append(Pair(references[number], steps, cooking_schema().named(ids)))
+        pairs.append(Pair(references[number], steps, stages.named(ids)))
     names = METRICS if metrics is None else list(_not_one_string("metrics", metrics))
     check_metrics(names)
-    return evaluate(pairs, names, metrics is not None, model, bertscore_model, Tagger())
-
-
-def _translated(
-    translator: "Translator",
-    recipes: Sequence[Procedure],
-    plans: list[list[int]],
-    max_new_tokens: int,
-    batch_size: int,
-    avoid: Sequence[str],
-) -> Iterator[Generation]:
-    from recipeplan import shipped
-
-    size = batch_size * _BATCHES_PER_CHUNK
-    for start in range(0, len(recipes), size):
-        chunk = recipes[start : start + size]
-        batches = translator.translate(
-            chunk, _DEFAULTS.translation_beams, max_new_tokens, batch_size, avoid
-        )
-        for position, title, steps, truncated in sorted(chain.from_iterable(batches)):
-            recipe, plan = chunk[position], cooking_schema().named(plans[start + position])
-            unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))
-            title = title if translator.layout.writes_title else recipe.title
-            yield Generation(title, recipe.ingredients, plan, steps, truncated, unused, recipe.id)
+    return evaluate(pairs, names, metrics is not None, model, bertscore_model, Tagger(stages))
 
 
 def _decoding(method: str, max_new_tokens: int, alpha: float | None, seed: int) -> Decoding:
@@ -228,27 +209,16 @@ def _decoding(method: str, max_new_tokens: int, alpha: float | None, seed: int) 
     return Decoding(method, max_new_tokens, alpha=alpha, seed=seed)
 
 
-def _with_planner(recipes: Sequence[Procedure], plans: list[list[int]]) -> list[list[int]]:
-    """The plans, with the planner's in place of the empty ones."""
-    from tqdm import tqdm
-
-    from recipeplan import shipped
-
-    progress = tqdm(recipes, "planning", unit="recipe", disable=None, leave=False)
-    return [
-        plan or shipped.planner().plan([recipe], _DEFAULTS.plan_samples, shipped.prior())[0]
-        for recipe, plan in zip(progress, plans, strict=True)
-    ]
-
-
-def _plan_ids(plans: Sequence[Sequence[str] | None] | None, count: int) -> list[list[int]]:
+def _plan_ids(
+    plans: Sequence[Sequence[str] | None] | None, count: int, schema: Schema
+) -> list[list[int]]:
     """Label ids; empty where no plan is given."""
     plans = [None] * count if plans is None else plans
     if len(plans) != count:
         raise RecipeplanError(f"there are {len(plans)} plans for {count} recipes")
     if any(plan is not None and not plan for plan in plans):
         raise RecipeplanError("a plan needs at least one stage")
-    return [cooking_schema().ids(_not_one_string("a plan", plan or ())) for plan in plans]
+    return [schema.ids(_not_one_string("a plan", plan or ())) for plan in plans]
 
 
 def _not_one_string(name: str, items: Iterable[str]) -> Iterable[str]:

@@ -5,19 +5,22 @@ from typing import Any
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.files import read_json
-from recipeplan.stages import Schema
+from recipeplan.stages import Schema, cooking_schema
 
 FORMAT = 1
 CARD = "recipeplan.json"
 
 
-def check_schema(folder: Path, schema: Schema) -> None:
-    """Refuse weights whose label ids mean other stages than the schema's."""
-    stages = read_card(folder).get("stages", list(schema.names))
+def check_schema(folder: Path, schema: Schema, name: str = "") -> None:
+    """Refuse weights whose label ids mean other stages than the schema's.
+
+    A checkpoint with no card has Liu et al.'s.
+    """
+    stages = read_card(folder).get("stages", list(cooking_schema().names))
     if stages != list(schema.names):
         raise RecipeplanError(
-            f"the weights in {folder} were trained for the stages {', '.join(stages)}, "
-            f"but the schema has {', '.join(schema.names)}"
+            f"{name or f'the weights in {folder}'} were trained for the stages "
+            f"{', '.join(stages)}, but the schema has {', '.join(schema.names)}"
         )
 
 

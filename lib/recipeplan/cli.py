@@ -30,17 +30,18 @@ def parser() -> argparse.ArgumentParser:
 
     add = subcommand(commands.tag, "Print the stage of each instruction, one a line.")
     add("file", nargs="?", default="-", help="one instruction a line (default: standard input)")
+    _add_schema(add)
 
     add = subcommand(commands.generate, "Write a recipe's instructions along a plan.")
-    add("--title", help="the dish")
+    add("--title", help="the dish (default: BART writes one for the ingredients)")
     add("--ingredient", action="extend", nargs="+", metavar="LINE", help="repeat for each line")
-    add("--input", metavar="FILE", help="many titles with ingredients, in place of the two above")
+    add("--input", metavar="FILE", help="many recipes to write, in place of the two above")
     add("--plan", metavar="STAGES", help="such as mixing,cooking,final (default: the planner's)")
-    add("--method", default=DEFAULT_METHOD, help=f"{', '.join(METHODS)} (default: %(default)s)")
+    add("--method", help=f"{', '.join(METHODS)} (default: {DEFAULT_METHOD}; beam for a translator)")
     add(
         "--model",
         default=DEFAULT_MODEL,
-        help="a hub id, a folder, or small for the shipped GPT-2 (default: %(default)s)",
+        help="a hub id, a folder, or the shipped small (GPT-2) or bart (default: %(default)s)",
     )
     add("--alpha", type=float, help="the plan's weight, 0 to 1 (default: the method's own)")
     add("--fast-guide", action="store_true", help="steer mostly with a distilled classifier")
@@ -50,6 +51,9 @@ def parser() -> argparse.ArgumentParser:
     add("--max-new-tokens", type=int, metavar="N", help="the length cap (default: 512)")
     add("--batch-size", **_count(Settings.decode_batch_size, "sequences decoded at once"))
     add("--json", action="store_true", help="print one JSON line for each recipe")
+    _add_schema(add)
+    add("--planner", metavar="FOLDER", help="trained for the schema (default: the shipped one)")
+    add("--classifier", metavar="FOLDER", help="trained for the schema (default: the shipped one)")
     _add_reading(add)
 
     add = subcommand(commands.score, "Score predicted instructions against references.")
@@ -66,6 +70,7 @@ def parser() -> argparse.ArgumentParser:
     add("--titles", action="store_true", help="score the titles in place of the instructions")
     add("--json", action="store_true", help="print one object, keyed by metric")
     add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
+    _add_schema(add)
     _add_reading(add)
 
     add = subcommand(commands.convert, "Print a recipe file as JSON Lines.")
@@ -82,9 +87,19 @@ def parser() -> argparse.ArgumentParser:
     add("--batch-size", **_count(Settings.decode_batch_size, "sequences decoded at once"))
     add("--alpha", type=float, default=0.5, help="the plan's weight (default: %(default)s)")
     add("--scale", **_count(1, "also time ours on this many times the recipes"))
+    add(
+        "--corpus",
+        type=int,
+        metavar="N",
+        help="in place of decoding, read N generated recipes, and tag a tenth",
+    )
     add("--json", action="store_true", help="print one object")
     _add_rate(subcommands)
     return root
+
+
+def _add_schema(add: Any) -> None:
+    add("--schema", metavar="FILE", help="other stages and verbs (default: the seven of cooking)")
 
 
 def _add_reading(add: Any) -> None:
@@ -115,6 +130,7 @@ def _add_rate(subcommands: Any) -> None:
     add("--key", metavar="FILE", help="where to write the key (default: PAGE.key.json)")
     add("--items", **_count(DEFAULT_ITEMS, "pairs or steps to rate"))
     add("--seed", type=int, default=0, help="for the sample and the sides (default: %(default)s)")
+    _add_schema(add)
 
     add = _subcommand(
         actions, rating.import_, "Check and store raters' files, and print the result."

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from recipeplan import api
-from recipeplan.cards import read_card
 from recipeplan.corpora.pairing import pair_records
 from recipeplan.corpora.reading import WHOLE_RECIPE, existing_file, read_records
 from recipeplan.corpora.text_files import as_text, open_bytes
@@ -21,7 +21,7 @@ from recipeplan.inventory import inventory
 from recipeplan.locations import RUNS
 from recipeplan.recipes import Procedure
 from recipeplan.settings import Decoding, check_positive
-from recipeplan.stages import cooking_schema
+from recipeplan.stages import Schema, open_schema
 from recipeplan.tagging.tagger import Tagger
 
 log = logging.getLogger(__name__)
@@ -30,9 +30,12 @@ log = logging.getLogger(__name__)
 def tag(options: Namespace) -> None:
     from tqdm import tqdm
 
+    schema = open_schema(options.schema)
     source = sys.stdin.buffer if options.file == "-" else open_bytes(existing_file(options.file))
     with as_text(source) as lines:
-        for found in tqdm(Tagger().tags(lines), "Tagging", unit=" lines", disable=None, delay=5):
+        for found in tqdm(
+            Tagger(schema).tags(lines), "Tagging", unit=" lines", disable=None, delay=5
+        ):
             print(found.stage)
 
 
@@ -56,6 +59,9 @@ def generate(options: Namespace) -> None:
         max_new_tokens=options.max_new_tokens,
         scorer="fast" if options.fast_guide else None,
         plan_in_prompt=options.plan_in_prompt,
+        schema=options.schema,
+        planner=options.planner,
+        classifier=options.classifier,
         batch_size=options.batch_size,
     )
     for number, generation in enumerate(generations):
@@ -63,7 +69,7 @@ def generate(options: Namespace) -> None:
             fields = ["id"] * bool(generation.id) + ["title", "ingredients", "plan", "instructions"]
             _print_json({name: getattr(generation, name) for name in fields})
         else:
-            print("\n" * bool(number) + _as_text(generation))
+            print("\n" * bool(number) + _as_text(generation, options.schema))
         sys.stdout.flush()
         if generation.truncated:
             log.warning("%r was cut off at the length cap", generation.title)
@@ -74,6 +80,7 @@ def generate(options: Namespace) -> None:
 def score(options: Namespace) -> None:
     from recipeplan.metrics import catalogue
 
+    schema = open_schema(options.schema)
     known = catalogue.TITLE_METRICS if options.titles else catalogue.METRICS
     metrics = known if options.metrics is None else _names(options.metrics)
     catalogue.check_metrics(metrics, known)
@@ -93,10 +100,11 @@ def score(options: Namespace) -> None:
     scores = api.score(
         [_procedure(reference) for reference, _ in pairs],
         [prediction["instructions"] for _, prediction in pairs],
-        plans=[_plan(prediction) for _, prediction in pairs],
+        plans=[_plan(prediction, schema) for _, prediction in pairs],
         metrics=None if metrics is catalogue.METRICS else metrics,
         model=options.model,
         bertscore_model=options.bertscore_model,
+        schema=options.schema,
     )
     if options.json:
         rows = {
@@ -115,6 +123,9 @@ def score(options: Namespace) -> None:
 
 def bench(options: Namespace) -> None:
     check_positive(recipes=options.recipes, batch_size=options.batch_size, scale=options.scale)
+    if options.corpus is not None:
+        _bench_corpus(options)
+        return
     decoding = Decoding("plan-aware", options.max_new_tokens, alpha=options.alpha)
     from recipeplan.benchmark.racing import run_race
     from recipeplan.experiments.run import Run
@@ -140,6 +151,22 @@ def bench(options: Namespace) -> None:
         print(f"{name}: {round(value, 2) if isinstance(value, float) else value}")
 
 
+def _bench_corpus(options: Namespace) -> None:
+    from recipeplan.experiments.scaling import measure_scaling
+
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=cache_folder()) as folder:
+        result = measure_scaling(options.corpus, Path(folder))
+    if options.json:
+        _print_json(result)
+        return
+    print(f"{'work':<22} {'recipes':>9} {'seconds':>9} {'peak MB':>9}")
+    for row in result.pop("rows"):
+        print("{work:<22} {recipes:9} {seconds:9.1f} {peak_megabytes:9.0f}".format(**row))
+    for name, value in result.items():
+        print(f"{name}: {round(value, 2) if isinstance(value, float) else value}")
+
+
 def runs(options: Namespace) -> None:
     root = Path(options.folder or RUNS)
     if options.folder and not root.is_dir():
@@ -160,18 +187,18 @@ def runs(options: Namespace) -> None:
 def _prompts(options: Namespace) -> tuple[list[Procedure], list[list[str] | None]]:
     if options.input is None:
         if options.title is None and not options.ingredient:
-            raise RecipeplanError("give --title and at least one --ingredient, or --input FILE")
+            raise RecipeplanError("give at least one --ingredient, or --input FILE")
         return [Procedure.from_text(options.title or "", options.ingredient or [])], [None]
     if options.title or options.ingredient:
         raise RecipeplanError("give either --input, or --title and --ingredient, not both")
-    needs_title = read_card(Path(options.model)).get("problem") != "P2"
-    rows = list(_records(options, options.input, ["title"] * needs_title + ["ingredients"]))
+    schema = open_schema(options.schema)
+    rows = list(_records(options, options.input, ["ingredients"]))
     recipes, plans = [], []
     for row in rows:
         try:
             with _at(row):
-                (recipe := _procedure(row)).check_prompt(needs_title)
-            plans.append(_plan(row))
+                (recipe := _procedure(row)).check_prompt(needs_title=False)
+            plans.append(_plan(row, schema))
             recipes.append(recipe)
         except RecipeplanError as error:
             if not options.skip_bad:
@@ -190,9 +217,9 @@ def _procedure(row: dict[str, Any]) -> Procedure:
     return Procedure.from_text(row["title"], row["ingredients"], row["instructions"], row["id"])
 
 
-def _plan(row: dict[str, Any]) -> list[str] | None:
+def _plan(row: dict[str, Any], schema: Schema) -> list[str] | None:
     with _at(row):
-        return cooking_schema().named(cooking_schema().ids(row["plan"])) or None
+        return schema.named(schema.ids(row["plan"])) or None
 
 
 @contextmanager
@@ -208,8 +235,8 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _as_text(generation: api.Generation) -> str:
-    stages = api.tag(generation.instructions)
+def _as_text(generation: api.Generation, schema: str | None) -> str:
+    stages = api.tag(generation.instructions, schema=schema)
     steps = enumerate(zip(stages, generation.instructions, strict=True), 1)
     lines = [f"{number:2}. [{stage}] {step}" for number, (stage, step) in steps]
     plan = [f"Plan: {', '.join(generation.plan)}"] * bool(generation.plan)

@@ -2,12 +2,18 @@
 
 import hashlib
 import json
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+from filelock import FileLock, Timeout
+
+log = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
@@ -28,6 +34,22 @@ def checksum(path: Path) -> str:
 def digest(text: str) -> str:
     """A short name for a text, so that a label can point at it without holding it."""
     return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """One run at a time may work on ``path``. A killed run lets go at once."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_suffix(".lock"))
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        log.warning("Waiting for another run that is building %s", path)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def read_json(path: Path) -> Any:
@@ -55,11 +77,15 @@ def append_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
 
 
 def resume_rows(path: Path) -> list[dict[str, Any]]:
-    """The rows appended so far. A last line that a kill cut short is removed."""
-    if not path.exists():
-        return []
-    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
-    return read_rows(path)
+    """The rows appended so far. A line that is cut short or spoilt goes, with all after it."""
+    rows, whole = [], 0
+    with suppress(FileNotFoundError), path.open("rb+") as stream:
+        with suppress(ValueError):
+            for line in takewhile(lambda line: line.endswith(b"\n"), stream):
+                rows.append(json.loads(line))
+                whole += len(line)
+        stream.truncate(whole)
+    return rows
 
 
 def _line(row: dict[str, Any]) -> str:

@@ -15,7 +15,7 @@ from recipeplan.models.generator import layout_for
 from recipeplan.recipes import Procedure
 from recipeplan.scorers import Scorer
 from recipeplan.settings import check_alpha, check_positive
-from recipeplan.stages import cooking_schema
+from recipeplan.steering import Source, Steering
 
 
 class PlanLogitsProcessor(LogitsProcessor):
@@ -29,6 +29,8 @@ class PlanLogitsProcessor(LogitsProcessor):
         alpha: float | None = None,
         candidates: int = 5,
         scorer: Scorer | str | None = None,
+        schema: Source = None,
+        classifier: Source = None,
     ) -> None:
         self._alpha = shipped.alpha() if alpha is None else alpha
         check_alpha(self._alpha)
@@ -36,9 +38,10 @@ class PlanLogitsProcessor(LogitsProcessor):
         if isinstance(plans, str) or not plans or not all(plans):
             raise RecipeplanError("a plan must be a list of one or more stages")
         each: Any = [plans] if isinstance(plans[0], str) else plans
-        self._plans = [cooking_schema().ids(plan) for plan in each]
+        steering = Steering(schema, classifier=classifier)
+        self._plans = [steering.schema.ids(plan) for plan in each]
         self._layout, self._width = layout_for(tokenizer), candidates
-        self._guide = shipped.guide(scorer)
+        self._guide = steering.guide(scorer)
         self._prompts = torch.empty(0, 0)
         self._length = 0
 

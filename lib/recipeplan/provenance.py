@@ -24,11 +24,13 @@ def provenance() -> dict[str, Any]:
 
 
 def hardware() -> str:
-    """The GPU, or else the processor by name and model: what a timing depends on."""
+    """The GPU, or else the processor: what a timing depends on."""
     import torch
 
-    if torch.cuda.is_available():
-        return _device()
+    return _device() if torch.cuda.is_available() else processor()
+
+
+def processor() -> str:
     info = Path("/proc/cpuinfo")
     facts = dict(re.findall(r"(?m)^(.+?)\s*: (.+)$", info.read_text() if info.exists() else ""))
     name = facts.get("model name") or platform.processor() or platform.machine()

@@ -134,6 +134,7 @@ class Settings:
     data: str = ""  # a corpus file; empty for the Wikibooks Cookbook
     columns: str = ""  # the corpus's unusual names, as in title=Dish
     skip_bad: bool = False
+    schema: str = ""  # a file of stages and verbs; empty for Liu et al.'s
     max_recipes: int = 0  # 0 keeps the whole corpus
     seed: int = 0
     precision: str = "fp32"
@@ -144,6 +145,7 @@ class Settings:
         "distilbert/distilbert-base-uncased", 1, 64, 1.5e-3, 30, 0.01, lora_rank=8
     )
     fast_guide: Training = Training(_TINY_BERT, 1, 128, 4e-3, 30, 0.01, lora_rank=16)
+    checkpoints: bool = False  # the first three bases are trained already, and used as they come
     cuts_per_instruction: int = 2
     fast_guide_cuts: int = 6
     plan_samples: int = 16  # 0 decodes plans greedily
@@ -188,7 +190,7 @@ class Settings:
     )
     translation_recipes: int = 100
     translation_beams: int = 10
-    translation_tokens: int = 400
+    translation_tokens: int = 320
     matcher: Pretrained = Pretrained(DEFAULT_MATCHER)  # behind BERTScore and Kendall's tau
 
     bench_recipes: int = 32
@@ -318,6 +320,17 @@ PROFILES = {
         matcher=Pretrained("FacebookAI/roberta-large"),
     ),
 }
+_PAPER, _LIU = PROFILES["paper"], "yinhongliu/recipe_with_plan"
+PROFILES["published"] = replace(
+    _PAPER,
+    profile="published",
+    checkpoints=True,
+    generator=replace(_PAPER.generator, base=f"{_LIU}_gpt2_generator"),
+    planner=replace(_PAPER.planner, base=f"{_LIU}_bart_planner"),
+    classifier=replace(_PAPER.classifier, base=f"{_LIU}_distilbert_classifier"),
+    alpha=0.5,  # the authors' code ranks as this does
+    translators=(),
+)
 
 
 def load_settings(
@@ -326,9 +339,9 @@ def load_settings(
     """A profile with its corpus file and overrides such as ``"alpha=0.3 planner.epochs=1"``."""
     if profile not in PROFILES:
         raise RecipeplanError(f"unknown profile {profile!r}; choose from {', '.join(PROFILES)}")
-    if profile == "paper" and not data:
+    if profile in ("paper", "published") and not data:
         raise RecipeplanError(
-            "the paper profile needs Recipe1M+'s layer1.json: pass DATA=path/to/layer1.json. "
+            f"the {profile} profile needs Recipe1M+'s layer1.json: pass DATA=path/to/layer1.json. "
             "Its authors give it on request; see https://github.com/torralba-lab/im2recipe"
         )
     pairs = parse_overrides(overrides) if isinstance(overrides, str) else overrides

@@ -10,7 +10,6 @@ from recipeplan.files import read_json
 from recipeplan.locations import SHIPPED
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.matching import Match, MatcherSettings
-from recipeplan.scorers import Guide, Scorer, classifier_guide, fast_guide, own_guide
 from recipeplan.stages import cooking_schema
 from recipeplan.store import MANIFEST, damage
 
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     from recipeplan.translation.translator import Translator
 
 SMALL = "small"  # the name of the shipped generator
-FAST = "fast"  # and of the distilled classifier
+BART = "bart"  # and of the shipped translators
 
 
 def folder(stage: str) -> Path:
@@ -60,17 +59,6 @@ def classifier(stage: str = "classifier") -> "StageClassifier":
     return StageClassifier(folder(stage), cooking_schema(), "auto")
 
 
-def guide(scorer: Scorer | str | None = None) -> Guide:
-    """A user's scorer, the fast guide, or else the classifier."""
-    if callable(scorer):
-        return own_guide(scorer, cooking_schema())
-    if scorer not in (None, FAST):
-        raise RecipeplanError(f"scorer must be {FAST!r} or a function, not {scorer!r}")
-    if scorer:
-        return fast_guide(classifier("fast_guide"), classifier())
-    return classifier_guide(classifier())
-
-
 def generator(model: str | Path = SMALL) -> "Generator":
     """The shipped model or any other. A folder is read afresh, since its weights may change."""
     from recipeplan.models.generator import Generator
@@ -80,13 +68,22 @@ def generator(model: str | Path = SMALL) -> "Generator":
     return Generator(model, "auto")
 
 
-def translator(model: str | Path) -> "Translator | None":
-    """The model in a folder, if it is one of Geluykens et al.'s."""
+def translator(model: str | Path, has_titles: bool = True) -> "Translator | None":
+    """The model, if it is one of Geluykens et al.'s: a folder, or the shipped BART that suits."""
+    if model == BART and not Path(model).exists():
+        return bart("P1" if has_titles else "P2")
     if "problem" not in read_card(Path(model)):
         return None
     from recipeplan.translation.translator import Translator
 
     return Translator.load(Path(model), "auto")
+
+
+@cache
+def bart(problem: str) -> "Translator":
+    from recipeplan.translation.translator import Translator
+
+    return Translator.load(folder(f"bart_{problem.lower()}"), "auto")
 
 
 @lru_cache(maxsize=2)

@@ -1,26 +1,29 @@
 """The run store: one mechanism for caching, resuming and the recorded run."""
 
+import errno
 import hashlib
 import json
 import logging
+import os
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from recipeplan import team
 from recipeplan.errors import RecipeplanError
-from recipeplan.files import checksum, read_json, write_json
+from recipeplan.files import checksum, locked, read_json, write_json
 from recipeplan.provenance import provenance
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 SCRATCH = "scratch"  # inside a partial folder: survives a kill, goes when the stage is whole
 _HASHED_UP_TO = 32 << 20  # larger files are checked by size
+_FULL_BELOW = 1 << 20  # bytes
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,7 @@ class Stage:
     settings: Mapping[str, Any]
     build: Callable[[Path], None] = field(repr=False)
     parents: Sequence["Stage"] = ()
+    shared: bool = False  # a team's processes all call `build`, and divide its work
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -71,21 +75,37 @@ class Store:
         """The stage's folder, built or resumed first if need be."""
         if found := self.find(stage):
             return found
+        with self._building(stage) as partial:
+            if partial:
+                stage.build(partial)
+        return self.root / stage.name / stage.key
+
+    def obtain_together(self, stage: Stage) -> None:
+        """For all of a team's processes. The first keeps the store, on a disk that they share."""
+        if team.agreed(team.is_first() and bool(self.find(stage))):
+            return
+        for parent in stage.parents:
+            self.obtain_together(parent)
+        with self._building(stage) if team.is_first() else nullcontext() as own:
+            if (partial := team.agreed(own)) and (stage.shared or team.is_first()):
+                stage.build(partial)
+            team.wait()
+        team.wait()
+
+    @contextmanager
+    def _building(self, stage: Stage) -> Iterator[Path | None]:
+        """The partial folder to fill, or None if another run has finished it meanwhile."""
         folder = self.root / stage.name / stage.key
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder.with_suffix(".lock"))
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            log.warning("Waiting for another run that is building %s", folder)
-            lock.acquire()
-        try:
-            if not self.find(stage):
-                _set_aside(folder)
-                _build(stage, folder)
-        finally:
-            lock.release()
-        return folder
+        with locked(folder), _naming_a_full_disk(self.root):
+            if self.find(stage):
+                yield None
+                return
+            _set_aside(folder)
+            partial = folder.with_suffix(".partial")
+            started, origin = time.monotonic() - _start_clock(partial), provenance()
+            log.info("Building %s/%s", stage.name, stage.key)
+            yield partial
+            _seal(stage, partial, {**origin, "seconds": round(time.monotonic() - started, 1)})
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -105,28 +125,23 @@ def damage(folder: Path) -> str | None:
     for name, expected in files.items():
         if not (folder / name).is_file():
             return f"{name} is missing"
-        if _describe(folder / name) != expected:
+        if describe(folder / name) != expected:
             return f"{name} has changed"
     return None
 
 
-def _build(stage: Stage, folder: Path) -> None:
-    partial = folder.with_suffix(".partial")
-    earlier_seconds = _start_clock(partial)
-    started, origin = time.monotonic(), provenance()
-    log.info("Building %s/%s", stage.name, stage.key)
-    stage.build(partial)
+def _seal(stage: Stage, partial: Path, origin: Mapping[str, Any]) -> None:
+    folder = partial.with_suffix("")
     files = [path.relative_to(partial) for path in sorted(partial.rglob("*")) if path.is_file()]
     manifest = {
         "format": FORMAT,
         "key": stage.key,
         **stage.identity,
         **origin,
-        "seconds": round(earlier_seconds + time.monotonic() - started, 1),
         "files": {
-            path.as_posix(): _describe(partial / path)
+            path.as_posix(): describe(partial / path)
             for path in files
-            if path.parts[0] not in (SCRATCH, MANIFEST)
+            if path.parts[0] not in (SCRATCH, MANIFEST, f"{MANIFEST}.draft")
         },
     }
     write_json(partial / MANIFEST, manifest)
@@ -139,11 +154,26 @@ def _start_clock(partial: Path) -> float:
     clock = partial / SCRATCH / "clock.json"
     clock.parent.mkdir(parents=True, exist_ok=True)
     spent = 0.0
-    if clock.exists():
+    with suppress(OSError, ValueError, TypeError):  # a first attempt, or a spoilt clock
         last_write = max(path.stat().st_mtime for path in partial.rglob("*"))
         spent = read_json(clock) + last_write - clock.stat().st_mtime
     write_json(clock, spent)
     return spent
+
+
+@contextmanager
+def _naming_a_full_disk(root: Path) -> Iterator[None]:
+    """Each library that writes has its own error for it, and torch's does not say so."""
+    try:
+        yield
+    except Exception as error:
+        says_so = any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+        if not says_so and shutil.disk_usage(root).free > _FULL_BELOW:
+            raise
+        raise RecipeplanError(
+            f"the disk is full under {root}. What was finished is stored; make room, and run the "
+            "same command again. `recipeplan runs` lists the sizes"
+        ) from error
 
 
 def _set_aside(folder: Path) -> None:
@@ -153,7 +183,7 @@ def _set_aside(folder: Path) -> None:
         log.warning("%s is damaged (%s). Kept as %s; building it again", folder, problem, aside)
 
 
-def _describe(path: Path) -> dict[str, Any]:
+def describe(path: Path) -> dict[str, Any]:
     size = path.stat().st_size
     return {"bytes": size, **({"sha256": checksum(path)} if size <= _HASHED_UP_TO else {})}
 

@@ -1,6 +1,5 @@
 """The one training path: full fine-tuning or LoRA, checkpointed by the clock, resumable."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,19 +9,21 @@ from typing import Any
 import torch
 from datasets import Dataset
 from peft import LoraConfig, get_peft_model
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments, set_seed
+from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
 from transformers.pytorch_utils import Conv1D
 from transformers.trainer_callback import ProgressCallback
 
+from recipeplan import team
 from recipeplan.files import write_rows
+from recipeplan.models.checkpoints import Resumable, last_checkpoint
+from recipeplan.models.examples import Encoder, write_examples
 from recipeplan.models.loading import load_base, save_trained
 from recipeplan.models.packing import pack_adapted_layers
+from recipeplan.models.trainer import TeamTrainer
 from recipeplan.settings import Training
 from recipeplan.store import SCRATCH
 
-CHECKPOINT_SECONDS = 90.0
 _CURVE_POINTS = 8
-_WHOLE = "whole"  # marks a checkpoint that was written to its end
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Task:
 
     auto_class: Any
     peft_task: str
-    encode: Callable[[Any], Dataset]  # tokenizer -> examples with `input_ids` and `labels`
+    recipes: Dataset
+    encoder: Callable[[Any], Encoder]  # of a tokenizer
     collator: Callable[[Any], Callable[[list[dict[str, Any]]], Any]]  # tokenizer -> batcher
     new_tokens: dict[str, str] = field(default_factory=dict)  # token -> a word to start it from
     options: dict[str, Any] = field(default_factory=dict)  # for the model's config
@@ -39,6 +41,17 @@ class Task:
     start: Callable[[], tuple[Any, Any]] | None = None  # a model and tokenizer, if not the base's
     validate: Callable[[Any, Any], float] | None = None  # of those two, for a learning curve
     arguments: dict[str, Any] = field(default_factory=dict)  # more for the Trainer
+    prepare: Callable[[Any, Dataset], None] | None = None  # the model, given the examples
+    on_all_cores: bool = True  # unless the encoder runs a model
+
+    def examples(self, tokenizer: Any, folder: Path) -> Dataset:
+        """With ``input_ids`` and ``labels``, mapped from a file in ``folder``."""
+        path = folder / "examples.arrow"
+        if team.is_first():
+            folder.mkdir(parents=True, exist_ok=True)
+            write_examples(self.recipes, self.encoder(tokenizer), path, self.on_all_cores)
+        team.wait()
+        return Dataset.from_file(str(path))
 
 
 def train(
@@ -57,26 +70,32 @@ def train(
         load_base, task.auto_class, settings.base, new_tokens, settings.tiny, **task.options
     )
     model, tokenizer = (task.start or base)()
+    base_model = model
     _start_embeddings(model, tokenizer, task.new_tokens)
     if settings.lora_rank:
         model = _with_lora(model, task, settings, tokenizer.convert_tokens_to_ids(new_tokens))
         if precision == "fp32" and not torch.cuda.is_available():
             pack_adapted_layers(model)
 
-    checkpoints, examples = folder / SCRATCH, task.encode(tokenizer)
-    trainer = Trainer(
+    checkpoints = folder / SCRATCH
+    examples = task.examples(tokenizer, checkpoints)
+    if task.prepare:
+        task.prepare(base_model, examples)
+    trainer = TeamTrainer(
         model,
         _arguments(settings, checkpoints, seed, precision, device_batch_size, task.arguments),
         data_collator=task.collator(tokenizer),
         train_dataset=examples,
-        callbacks=[_Resumable(), *callbacks],
+        callbacks=[Resumable(), *callbacks],
     )
     trainer.remove_callback(PrinterCallback)
     trainer.remove_callback(ProgressCallback)
     trainer.add_callback(_ProgressBar())
     if task.validate:
         trainer.add_callback(_Curve(partial(task.validate, model, tokenizer)))
-    trainer.train(resume_from_checkpoint=_last_checkpoint(checkpoints))
+    trainer.train(resume_from_checkpoint=last_checkpoint(checkpoints))
+    if not team.is_first():
+        return
 
     card = {"base": settings.base, "new_tokens": new_tokens, **task.card}
     save_trained(model, tokenizer, folder, card)
@@ -123,22 +142,21 @@ def _arguments(
     device_batch_size: int,
     more: dict[str, Any],
 ) -> TrainingArguments:
-    batch = settings.batch_size
-    at_once = max(size for size in range(1, device_batch_size + 1) if batch % size == 0)
+    batch, room = settings.batch_size, device_batch_size * team.size()
+    at_once = max(size for size in range(1, room + 1) if batch % size == 0)
     arguments = TrainingArguments(
         output_dir=str(checkpoints),
         num_train_epochs=settings.epochs,
-        per_device_train_batch_size=at_once,
+        per_device_train_batch_size=at_once,  # `TeamTrainer` divides it among the processes
         gradient_accumulation_steps=batch // at_once,
         learning_rate=settings.learning_rate,
         warmup_steps=settings.warmup_steps,
         weight_decay=settings.weight_decay,
-        train_sampling_strategy="group_by_length",
         bf16=precision == "bf16",
         use_cpu=not torch.cuda.is_available(),
         seed=seed,
         logging_steps=0.02,
-        save_strategy="no",  # `_Resumable` decides
+        save_strategy="no",  # `Resumable` decides
         save_total_limit=2,
         remove_unused_columns=False,
         dataloader_pin_memory=torch.cuda.is_available(),
@@ -148,32 +166,6 @@ def _arguments(
     # Given several GPUs, the Trainer would multiply the batch, which is part of the stage's key.
     arguments._n_gpu = min(1, arguments.n_gpu)
     return arguments
-
-
-def _last_checkpoint(checkpoints: Path) -> str | None:
-    whole = [marker.parent for marker in checkpoints.glob(f"checkpoint-*/{_WHOLE}")]
-    return str(max(whole, key=lambda path: int(path.name.split("-")[1]))) if whole else None
-
-
-class _Resumable(TrainerCallback):
-    """Saves by the clock, so that a kill costs as little on a slow machine as on a fast one."""
-
-    def __init__(self) -> None:
-        self._saved = time.monotonic()
-
-    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        # The sampler shuffles before a resumed run has its random state back.
-        torch.manual_seed(args.seed + int(state.epoch or 0))
-
-    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        # A state saved between epochs would be restored over the seed above.
-        mid_epoch = state.epoch % 1 > 0
-        if mid_epoch and time.monotonic() - self._saved >= CHECKPOINT_SECONDS:
-            control.should_save = True
-
-    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        Path(args.output_dir, f"checkpoint-{state.global_step}", _WHOLE).touch()
-        self._saved = time.monotonic()
 
 
 class _Curve(TrainerCallback):

@@ -2,9 +2,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recipeplan import cores
+from recipeplan.benchmark.generated import write_layer1
 from recipeplan.corpora.corpus import build_corpus, liu_view
+from recipeplan.corpora.reading import read_records
 from recipeplan.corpora.sentences import split_sentences
-from recipeplan.corpora.splits import SPLITS, split_by_title, title_key
+from recipeplan.corpora.splits import (
+    SPLITS,
+    DuplicateFinder,
+    Fingerprint,
+    split_by_title,
+    title_key,
+)
 from recipeplan.errors import RecipeplanError
 
 
@@ -67,10 +76,40 @@ def test_a_corpus_s_own_partitions_are_kept_and_the_filter_is_a_view(tmp_path):
     ]
     corpus, _ = build_corpus(rows, tmp_path)
     assert corpus.num_rows == {"train": 2, "validation": 1, "test": 1}
-    (long,) = liu_view(corpus["train"])
+    (long,) = liu_view(corpus["train"], tmp_path / "view.arrow")
     assert long["instructions"] == [f"Add spoon {n}." for n in range(15)]
 
 
 def test_too_small_a_corpus_is_refused(tmp_path):
     with pytest.raises(RecipeplanError, match="at least 3 different titles"):
         build_corpus([recipe("Soup"), recipe("Stew")], tmp_path)
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(["a", "b c", "d e f", "g h i j k"]), min_size=1), max_size=8)
+)
+def test_a_text_is_kept_once_at_most_and_the_first_always(recipes):
+    finder = DuplicateFinder()
+    for steps in recipes * 2:
+        finder.add(Fingerprint.of(steps))
+    outcomes = list(finder.outcomes())
+    assert "kept" not in outcomes[len(recipes) :]
+    assert outcomes[:1] == ["kept"] * bool(recipes)
+
+
+def test_an_id_that_is_used_twice_is_named_by_its_later_place(tmp_path):
+    rows = [recipe(t, id=t[0], place=f"line {n}") for n, t in enumerate(["Soup", "Pie", "Stew"], 1)]
+    with pytest.raises(RecipeplanError, match="line 3: the id 'S' is used twice"):
+        build_corpus(rows, tmp_path)
+
+
+def test_all_cores_make_the_corpus_that_one_makes(tmp_path, monkeypatch):
+    write_layer1(tmp_path / "layer1.json", 60)
+    monkeypatch.setattr(cores, "ITEMS_AT_ONCE", 5)
+    found = []
+    for count in (1, 2):
+        monkeypatch.setattr(cores, "cores", lambda count=count: count)
+        rows = read_records(tmp_path / "layer1.json", on_all_cores=True)
+        found.append({n: split.to_list() for n, split in build_corpus(rows, tmp_path)[0].items()})
+    assert found[0] == found[1]
+    assert [len(split) for split in found[0].values()] == [42, 9, 9]

@@ -9,9 +9,9 @@ from recipeplan.models.tokens import padded
 from recipeplan.models.unpadded import distilbert_logits
 
 
-def test_its_training_data_holds_proper_prefixes(toy_recipes, schema):
+def test_its_training_data_holds_proper_prefixes(toy_recipes, schema, tmp_path):
     tokenizer = AutoTokenizer.from_pretrained("distilbert/distilbert-base-uncased")
-    examples = classifier_task(toy_recipes, schema, 3, 0, {}).encode(tokenizer)
+    examples = classifier_task(toy_recipes, schema, 3, 0, {}).examples(tokenizer, tmp_path)
     texts = tokenizer.batch_decode(list(examples["input_ids"]), skip_special_tokens=True)
     stages = {
         step.lower(): stage

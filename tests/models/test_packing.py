@@ -1,7 +1,8 @@
 import torch
+from peft import LoraConfig, get_peft_model
 from transformers.pytorch_utils import Conv1D
 
-from recipeplan.models.packing import pack_linear_layers
+from recipeplan.models.packing import pack_adapted_layers, pack_linear_layers
 
 
 def test_packed_layers_compute_the_same():
@@ -12,3 +13,13 @@ def test_packed_layers_compute_the_same():
         expected = model(inputs)
         pack_linear_layers(model)
         torch.testing.assert_close(model(inputs), expected)
+
+
+def test_packed_layers_under_an_adapter_give_the_same_gradients():
+    torch.manual_seed(0)
+    base = torch.nn.Sequential(torch.nn.Linear(8, 12), Conv1D(5, 12))
+    model = get_peft_model(base, LoraConfig(target_modules=["0", "1"], init_lora_weights=False))
+    inputs, trained = torch.randn(4, 7, 8), [p for p in model.parameters() if p.requires_grad]
+    expected = torch.autograd.grad(model(inputs).square().sum(), trained)
+    pack_adapted_layers(model)
+    torch.testing.assert_close(torch.autograd.grad(model(inputs).square().sum(), trained), expected)

@@ -46,9 +46,15 @@ def test_it_overfits_a_few_examples_and_reloads(trained, recipes):
 
 
 def test_generate_returns_the_title_that_it_wrote(trained, capsys):
-    arguments = ["--model", str(trained), "--method", "beam", "--ingredient", "tea", "--json"]
+    arguments = ["--model", str(trained), "--ingredient", "tea", "--json"]
     assert main(["generate", *arguments, "--max-new-tokens", "30"]) == 0
     assert json.loads(capsys.readouterr().out)["title"] == "Tea"
+
+
+def test_it_writes_a_title_alone_and_can_avoid_a_word(trained, recipes):
+    translator = Translator.load(trained)
+    assert translator.titles(recipes, 64) == ["Tea", "Rice Pot"]
+    assert "pot" not in translator.titles(recipes, 64, ["pot"])[1].lower().split()
 
 
 def test_no_decoder_sees_later_tokens(untrained):

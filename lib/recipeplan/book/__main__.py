@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from recipeplan.console import run_command
 from recipeplan.corpora.hub import is_hub_id
 from recipeplan.corpora.reading import existing_file, raw_records
+from recipeplan.files import locked
 from recipeplan.locations import KEYS, ROOT
 from recipeplan.ratings.study import KEY_SUFFIX
 
@@ -16,8 +18,10 @@ from recipeplan.ratings.study import KEY_SUFFIX
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m recipeplan.book", description=__doc__)
     parser.add_argument("action", choices=["build", "reproduce", "record"])
-    parser.add_argument("--profile", default="", help="smoke, small or paper")
+    parser.add_argument("--profile", default="", help="smoke, small, paper or published")
     parser.add_argument("--data", default="", help="a corpus file")
+    parser.add_argument("--schema", default="", help="a file of stages and verbs")
+    parser.add_argument("--launch", default="", help="such as 'torchrun --nproc-per-node 8'")
     parser.add_argument("--set", default="", help='overrides, such as "alpha=0.3"')
     parser.add_argument("--runs", default="", help="the run store (default: runs/)")
     parser.add_argument("--build", default="", help="where the book is built (default: build/)")
@@ -30,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _act(options: argparse.Namespace) -> None:
     from recipeplan.book.building import build_book
+    from recipeplan.book.worker import launch
     from recipeplan.experiments.preflight import preflight
     from recipeplan.experiments.recording import record, reproduce
     from recipeplan.experiments.run import Run
@@ -41,7 +46,7 @@ def _act(options: argparse.Namespace) -> None:
     parameters = {
         "profile": options.profile or default_profile(data),
         "data": data,
-        "overrides": options.set,
+        "overrides": _overrides(options),
         "recorded": options.action != "reproduce",
         "runs": str(Path(options.runs).resolve()) if options.runs else "",
     }
@@ -51,12 +56,22 @@ def _act(options: argparse.Namespace) -> None:
         return
     if options.action == "reproduce":
         preflight(run, options.force not in ("", "0"))
+        if options.launch:
+            launch(options.launch, parameters | {"runs": str(run.store.root)})
         reproduce(run)
     build = Path(options.build or ROOT / "build").resolve()
-    html = build_book(ROOT, build, parameters)
-    for name, study in studies(run).items():  # a key is named by its study, so none is overwritten
-        study.write(html / "rate" / f"{name}.html", build / KEYS.name / f"{study.id}{KEY_SUFFIX}")
+    with locked(build / "html"):
+        html = build_book(ROOT, build, parameters)
+        for name, study in studies(run).items():  # a key is named by its study, so none is lost
+            key = build / KEYS.name / f"{study.id}{KEY_SUFFIX}"
+            study.write(html / "rate" / f"{name}.html", key)
     print(f"The book is at {html / 'index.html'}")
+
+
+def _overrides(options: argparse.Namespace) -> str:
+    if not options.schema:
+        return str(options.set)
+    return f"{options.set} schema={shlex.quote(str(existing_file(options.schema).resolve()))}"
 
 
 def default_profile(data: str) -> str:

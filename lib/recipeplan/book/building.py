@@ -26,8 +26,10 @@ def build_book(root: Path, build: Path, parameters: Mapping[str, Any]) -> Path:
         shutil.copy(root / name, mirror)
     if (root / "chapters" / "_static").exists():
         shutil.copytree(root / "chapters" / "_static", mirror / "chapters" / "_static")
-    if (root / "lib").exists():  # for the code that chapters quote
-        shutil.copytree(root / "lib", mirror / "lib", ignore=shutil.ignore_patterns("weights"))
+    for name in ("lib", "examples"):  # which the chapters quote
+        if (root / name).exists():
+            skipped = shutil.ignore_patterns("weights", "__pycache__")
+            shutil.copytree(root / name, mirror / name, ignore=skipped)
 
     pages = list(chapters(root))
     for page in pages:

@@ -1,17 +1,21 @@
 """A cleaned and split corpus, held in ``datasets``."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from datasets import Dataset, DatasetDict
 from datasets.arrow_writer import ArrowWriter
+from tqdm import tqdm
 
+from recipeplan.cores import ITEMS_AT_ONCE, map_items
 from recipeplan.corpora.sentences import split_sentences
 from recipeplan.corpora.splits import (
     SPLITS,
     DuplicateFinder,
+    Fingerprint,
     liu_instructions,
     split_by_title,
     stable_hash,
@@ -30,58 +34,72 @@ def build_corpus(
     Each split is in the order of its ids' hashes, so its first n recipes are a random sample.
     """
     counts = Counter(dict.fromkeys(["read", "incomplete", "damaged", "exact", "near"], 0))
-    path = str(work / "cleaned.arrow")
-    with ArrowWriter(path=path) as writer:
-        for row in _cleaned(rows, counts):
-            writer.write(row)
-        if not counts["kept"]:
-            raise RecipeplanError("the corpus has no recipe with ingredients and instructions")
-        writer.finalize()
-    table = Dataset.from_file(path)
-
-    order = sorted(range(len(table)), key=[stable_hash(id_) for id_ in table["id"]].__getitem__)
-    parts = list(table["partition"])
-    if not all(parts):
-        parts = split_by_title(list(table["title"]))
-    share = min(1.0, max_recipes / len(table)) if max_recipes else 1.0
-    corpus = DatasetDict()
+    path = work / "cleaned.arrow"
+    outcomes = list(_write_cleaned(rows, path, counts).outcomes())
+    counts.update(outcomes)
+    table = Dataset.from_file(str(path))
+    kept = [index for index, outcome in enumerate(outcomes) if outcome == "kept"]
+    members = _members(table, kept)
+    share = min(1.0, max_recipes / len(kept)) if max_recipes else 1.0
+    corpus, table = DatasetDict(), table.select_columns(COLUMNS)
     for split in SPLITS:
-        members = [index for index in order if parts[index] == split]
-        if not members:
+        if not members[split]:
             raise RecipeplanError(f"the corpus names partitions, but has no {split} recipe")
-        kept = members[: max(1, round(share * len(members)))]
-        corpus[split] = table.select(kept).select_columns(COLUMNS)
+        corpus[split] = table.select(
+            members[split][: max(1, round(share * len(members[split])))], keep_in_memory=True
+        )
     return corpus, dict(counts)
 
 
-def _cleaned(rows: Iterable[Row], counts: Counter[str]) -> Iterator[Row]:
-    duplicates, ids = DuplicateFinder(), set()
-    for row in rows:
-        counts["read"] += 1
-        steps = [sentence for step in row["instructions"] for sentence in split_sentences(step)]
-        if not (row["title"] and row["ingredients"] and steps):
-            outcome = "incomplete"
-        elif row.get("damaged"):
-            outcome = "damaged"
-        else:
-            outcome = duplicates.check(steps) or "kept"
-        counts[outcome] += 1
-        if outcome == "kept":
-            id_ = row["id"] or f"#{counts['read']}"
-            if id_ in ids:
-                raise RecipeplanError(f"{row['place']}: the id {id_!r} is used twice")
-            ids.add(id_)
-            yield {
-                "id": id_,
-                "title": row["title"],
-                "ingredients": row["ingredients"],
-                "instructions": steps,
-                "partition": row.get("partition", ""),
-            }
+def _write_cleaned(rows: Iterable[Row], path: Path, counts: Counter[str]) -> DuplicateFinder:
+    duplicates = DuplicateFinder()
+    with ArrowWriter(path=str(path)) as writer:
+        cleaned = map_items(_cleaned, rows)
+        for found in tqdm(cleaned, "Reading", unit=" recipes", disable=None, delay=5):
+            counts["read"] += 1
+            if isinstance(found, str):
+                counts[found] += 1
+                continue
+            row, fingerprint = found
+            writer.write(row | {"id": row["id"] or f"#{counts['read']}"})
+            duplicates.add(fingerprint)
+        if counts["read"] == counts["incomplete"] + counts["damaged"]:
+            raise RecipeplanError("the corpus has no recipe with ingredients and instructions")
+        writer.finalize()
+    return duplicates
 
 
-def liu_view(split: Dataset) -> Dataset:
-    """The split as Liu et al. filter it. A recipe with no instruction left is dropped."""
+def _cleaned(row: Row) -> tuple[Row, Fingerprint] | str:
+    """Or else the reason to drop it."""
+    steps = [sentence for step in row["instructions"] for sentence in split_sentences(step)]
+    if not (row["title"] and row["ingredients"] and steps):
+        return "incomplete"
+    if row.get("damaged"):
+        return "damaged"
+    fields = {name: row.get(name, "") for name in [*COLUMNS, "partition", "place"]}
+    return fields | {"instructions": steps}, Fingerprint.of(steps)
+
+
+def _members(table: Dataset, kept: list[int]) -> dict[str, list[int]]:
+    """Each split's rows, of those that are kept."""
+
+    def column(name: str) -> list[str]:
+        values: list[str] = table.data[name].take(kept).to_pylist()
+        return values
+
+    ids, parts = column("id"), column("partition")
+    if not all(parts):
+        parts = split_by_title(column("title"))
+    order = sorted(range(len(kept)), key=lambda n: stable_hash(ids[n]))
+    for earlier, later in pairwise(order):
+        if ids[earlier] == ids[later]:
+            place = table[kept[later]]["place"]
+            raise RecipeplanError(f"{place}: the id {ids[later]!r} is used twice")
+    return {split: [kept[n] for n in order if parts[n] == split] for split in SPLITS}
+
+
+def liu_view(split: Dataset, path: Path) -> Dataset:
+    """The split as Liu et al. filter it, in a file. A recipe with no step left is dropped."""
 
     def filtered(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
         steps = [liu_instructions(instructions) for instructions in batch["instructions"]]
@@ -91,4 +109,8 @@ def liu_view(split: Dataset) -> Dataset:
             for name, column in columns.items()
         }
 
-    return split.map(filtered, batched=True, keep_in_memory=True)
+    with ArrowWriter(features=split.features, path=str(path)) as writer:
+        for batch in split.iter(ITEMS_AT_ONCE):
+            writer.write_batch(filtered(batch))
+        writer.finalize()
+    return Dataset.from_file(str(path))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from recipeplan.cores import map_items
 from recipeplan.corpora.fields import BadRecord, Columns, normalise, parse_columns
 from recipeplan.corpora.hub import hub_records, is_hub_id
 from recipeplan.corpora.layouts import Located, located_records
@@ -35,6 +36,7 @@ def read_records(
     required: Sequence[str] = WHOLE_RECIPE,
     columns: str | Columns = "",
     skip_bad: bool = False,
+    on_all_cores: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """Each recipe's fields, the ``place`` that it was read from, and its ``number`` there.
 
@@ -42,19 +44,28 @@ def read_records(
     rest of the file cannot be read past it.
     """
     names, count, skipped = parse_columns(columns), 0, 0
+
+    def checked(located: Located) -> Located:
+        where, record = located
+        try:
+            return (
+                located
+                if isinstance(record, BadRecord)
+                else (where, normalise(record, required, names))
+            )
+        except BadRecord as problem:
+            return where, problem
+
     try:
-        for where, record in raw_records(source, names):
+        records = raw_records(source, names)
+        for where, fields in map_items(checked, records) if on_all_cores else map(checked, records):
             place = f"{source}, {where}"
-            try:
-                if isinstance(record, BadRecord):
-                    raise record
-                fields = normalise(record, required, names)
-            except BadRecord as problem:
-                if not skip_bad or problem.ends_file:
-                    raise RecipeplanError(f"{place}: {problem}") from None
+            if isinstance(fields, BadRecord):
+                if not skip_bad or fields.ends_file:
+                    raise RecipeplanError(f"{place}: {fields}")
                 skipped += 1
                 if skipped <= _NAMED_SKIPS:
-                    log.warning("%s: skipped: %s", place, problem)
+                    log.warning("%s: skipped: %s", place, fields)
                 continue
             if required == WHOLE_RECIPE and not (fields["ingredients"] or fields["instructions"]):
                 log.warning("%s: no ingredients and no instructions; is it a recipe?", place)

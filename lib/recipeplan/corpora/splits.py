@@ -2,8 +2,13 @@
 
 import hashlib
 import re
+from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.words import singular_words, without_brackets, words
@@ -26,30 +31,57 @@ def stable_hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "big")
 
 
-class DuplicateFinder:
-    """Compares each recipe's instructions with those of the recipes kept before it."""
+class Fingerprint(NamedTuple):
+    """Hashes of some instructions' words."""
 
-    def __init__(self) -> None:
-        self._texts: set[int] = set()
-        self._first_use: dict[int, int] = {}  # sentence -> the recipe that first had it
+    text: int
+    sentences: dict[int, int]  # with each one's number of words
 
-    def check(self, instructions: Sequence[str]) -> str | None:
-        """``"exact"``, ``"near"``, or None for a new recipe, which is then remembered."""
+    @classmethod
+    def of(cls, instructions: Sequence[str]) -> "Fingerprint":
         sentences = [words(sentence) for sentence in instructions]
         text = stable_hash(" ".join(word for sentence in sentences for word in sentence))
-        if text in self._texts:
-            return "exact"
-        lengths = {stable_hash(" ".join(sentence)): len(sentence) for sentence in sentences}
-        shared: Counter[int] = Counter()
-        for sentence, length in lengths.items():
-            if sentence in self._first_use:
-                shared[self._first_use[sentence]] += length
-        if shared and max(shared.values()) >= COPIED_SHARE * sum(lengths.values()):
-            return "near"
-        self._texts.add(text)
-        for sentence in lengths:
-            self._first_use.setdefault(sentence, text)
-        return None
+        return cls(text, {stable_hash(" ".join(said)): len(said) for said in sentences})
+
+
+class DuplicateFinder:
+    """Compares each recipe's instructions with those of the recipes kept before it.
+
+    It holds flat arrays, since a dictionary of Recipe1M's ten million sentences takes a gigabyte.
+    """
+
+    def __init__(self) -> None:
+        self._texts, self._sentences = array("Q"), array("Q")
+        self._lengths, self._starts = array("I"), array("Q", [0])
+
+    def add(self, fingerprint: Fingerprint) -> None:
+        self._texts.append(fingerprint.text)
+        self._sentences.extend(fingerprint.sentences)
+        self._lengths.extend(fingerprint.sentences.values())
+        self._starts.append(len(self._sentences))
+
+    def outcomes(self) -> Iterator[str]:
+        """``"exact"``, ``"near"`` or ``"kept"``, for each recipe in order."""
+        ordered = np.sort(self._sentences)
+        repeated = set(np.unique(ordered[1:][ordered[1:] == ordered[:-1]]).tolist())
+        del ordered
+        kept: set[int] = set()
+        first_use: dict[int, int] = {}  # a repeated sentence -> the text that first had it
+        for text, (start, end) in zip(self._texts, pairwise(self._starts), strict=True):
+            sentences, lengths = self._sentences[start:end], self._lengths[start:end]
+            shared: Counter[int] = Counter()
+            for sentence, length in zip(sentences, lengths, strict=True):
+                if sentence in first_use:
+                    shared[first_use[sentence]] += length
+            if text in kept:
+                yield "exact"
+            elif shared and max(shared.values()) >= COPIED_SHARE * sum(lengths):
+                yield "near"
+            else:
+                kept.add(text)
+                for sentence in repeated.intersection(sentences):
+                    first_use.setdefault(sentence, text)
+                yield "kept"
 
 
 def split_by_title(titles: Sequence[str]) -> list[str]:

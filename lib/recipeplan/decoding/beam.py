@@ -38,6 +38,10 @@ class BeamSearch:
         self._finished: list[Hypothesis] = []
         self._stop_ids, self._has_strayed = stop_ids, has_strayed
 
+    def is_done(self) -> bool:
+        """Given a full set of finished hypotheses: no running one ranks above the worst."""
+        return all(hypothesis.rank <= self._finished[-1].rank for hypothesis in self.running)
+
     def wanted(self, hypothesis: Hypothesis) -> list[int]:
         """Next tokens to consider besides the likeliest."""
         return []
@@ -54,8 +58,7 @@ class BeamSearch:
         self._finished += filter(self._has_ended, pool[: self.beams])
         self._finished = sorted(self._finished, key=lambda h: h.rank, reverse=True)[: self.beams]
         self.running = [h for h in pool if not self._has_ended(h)][: self.beams]
-        is_full = len(self._finished) == self.beams
-        if is_full and all(h.rank <= self._finished[-1].rank for h in self.running):
+        if len(self._finished) == self.beams and self.is_done():
             self.running = []
 
     def best(self) -> Output:

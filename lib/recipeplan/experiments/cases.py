@@ -6,11 +6,11 @@ from pathlib import Path
 
 from recipeplan.corpora.examples import paper_examples
 from recipeplan.experiments import beyond, liu
-from recipeplan.experiments.data import lexicon
+from recipeplan.experiments.data import lexicon, prompts_digest
 from recipeplan.experiments.outputs import System, outputs, outputs_stage, plans, scores, writer
 from recipeplan.experiments.planning import load_planner
 from recipeplan.experiments.run import Run
-from recipeplan.files import append_rows, digest, resume_rows
+from recipeplan.files import append_rows, resume_rows
 from recipeplan.metrics.faults import KINDS, Fault, find_faults
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.score import Score
@@ -58,7 +58,7 @@ def cases_stage(run: Run, recipes: Sequence[Procedure]) -> Stage:
     for recipe in recipes:
         recipe.check_prompt()
     inputs = {
-        "recipes": digest(repr([(recipe.title, recipe.ingredients) for recipe in recipes])),
+        "recipes": prompts_digest(recipes),
         "methods": {name: outputs_stage(run, system).key for name, system in systems.items()},
     }
     return Stage("cases", 1, inputs, build)

@@ -1,6 +1,6 @@
-"""The corpus stage, and samples of it. It holds corpus text, so it is never recorded."""
+"""The corpus, its filtered view and its samples. They hold corpus text, and are never recorded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -8,12 +8,13 @@ from typing import Any
 
 from datasets import Dataset, DatasetDict
 
+from recipeplan.cores import map_items
 from recipeplan.corpora import wikibooks
 from recipeplan.corpora.corpus import build_corpus, liu_view
 from recipeplan.corpora.hub import is_hub_id, revision
 from recipeplan.corpora.reading import existing_file, read_records
 from recipeplan.experiments.run import Run
-from recipeplan.files import checksum, write_json
+from recipeplan.files import checksum, digest, write_json
 from recipeplan.metrics.ingredients import Lexicon, common_names
 from recipeplan.recipes import Procedure, Requirement
 from recipeplan.store import SCRATCH, Stage
@@ -27,7 +28,11 @@ def corpus_stage(run: Run) -> Stage:
     reading = {name: value for name, value in reading.items() if value}
 
     def build(folder: Path) -> None:
-        rows = read_records(settings.data, **reading) if settings.data else wikibooks.read()
+        rows = (
+            read_records(settings.data, on_all_cores=True, **reading)
+            if settings.data
+            else wikibooks.read()
+        )
         splits, counts = build_corpus(rows, folder / SCRATCH, settings.max_recipes)
         splits.save_to_disk(folder / "splits")
         write_json(folder / "counts.json", counts)
@@ -60,13 +65,29 @@ def corpus(run: Run) -> DatasetDict:
     return DatasetDict.load_from_disk(run.folder(corpus_stage(run)) / "splits")
 
 
+def filtered_stage(run: Run) -> Stage:
+    """Liu et al.'s view of each split. It is no stage's parent, since the corpus decides it."""
+
+    def build(folder: Path) -> None:
+        for name, split in corpus(run).items():
+            liu_view(split, folder / f"{name}.arrow")
+
+    return Stage("filtered", 1, {}, build, [corpus_stage(run)])
+
+
 def liu_split(run: Run, split: str) -> Dataset:
-    return liu_view(corpus(run)[split])
+    return Dataset.from_file(str(run.folder(filtered_stage(run)) / f"{split}.arrow"))
 
 
 def sample(run: Run, split: str) -> list[Procedure]:
     """The recipes that are decoded: the head of a split that is stored in random order."""
-    return list(islice(decodable(run, split), sample_size(run, split)))
+    return list(_head(run.folder(filtered_stage(run)) / f"{split}.arrow", sample_size(run, split)))
+
+
+@lru_cache(maxsize=8)
+def _head(path: Path, count: int) -> tuple[Procedure, ...]:
+    """The path holds the stage's key, so the same path has the same recipes."""
+    return tuple(islice(decodable(Dataset.from_file(str(path))), count))
 
 
 def unfiltered_sample(run: Run, split: str, count: int) -> list[Procedure]:
@@ -76,11 +97,16 @@ def unfiltered_sample(run: Run, split: str, count: int) -> list[Procedure]:
     return [Procedure.from_text(**row) for row in islice(rows, len(ids))]
 
 
-def decodable(run: Run, split: str) -> Iterator[Procedure]:
+def decodable(split: Dataset) -> Iterator[Procedure]:
     """A split's recipes, without those whose prompt may be too long."""
-    for row in liu_split(run, split):
+    for row in split:
         if len(row["title"]) + sum(map(len, row["ingredients"])) <= MAX_PROMPT_CHARACTERS:
             yield Procedure.from_text(**row)
+
+
+def prompts_digest(recipes: Sequence[Procedure]) -> str:
+    """The part of a key that stands for recipes from outside the corpus."""
+    return digest(repr([(recipe.title, recipe.ingredients) for recipe in recipes]))
 
 
 def sample_size(run: Run, split: str) -> int:
@@ -89,7 +115,9 @@ def sample_size(run: Run, split: str) -> int:
 
 def ingredients_stage(run: Run) -> Stage:
     def build(folder: Path) -> None:
-        recipes = (map(Requirement.parse, lines) for lines in corpus(run)["train"]["ingredients"])
+        recipes = map_items(
+            lambda lines: list(map(Requirement.parse, lines)), corpus(run)["train"]["ingredients"]
+        )
         write_json(folder / "names.json", common_names(recipes))
 
     return Stage("ingredients", 1, {}, build, [corpus_stage(run)])

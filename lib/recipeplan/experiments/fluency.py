@@ -1,6 +1,6 @@
 """How well a system's text reads: a second model's surprise at it, and its made-up words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
@@ -10,9 +10,9 @@ from recipeplan.experiments.data import corpus, corpus_stage
 from recipeplan.experiments.outputs import System, outputs, outputs_stage, sample_of
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import identity_of
-from recipeplan.files import append_rows, resume_rows
 from recipeplan.metrics.scoring import Row
 from recipeplan.recipes import Procedure
+from recipeplan.resumable import fill_rows
 from recipeplan.store import Stage
 from recipeplan.tagging import english
 from recipeplan.words import singular_words
@@ -21,18 +21,18 @@ _VOCABULARY_RECIPES = 50_000
 
 
 def fluency_stage(run: Run, system: System) -> Stage:
-    def build(folder: Path) -> None:
+    def judged(recipes: list[Procedure]) -> Iterator[list[Row]]:
         from recipeplan.models.judge import Judge
 
         judge = Judge(run.settings.judge, run.settings.precision)
-        path = folder / "fluency.jsonl"
-        pairs = list(zip(system.sample(run), outputs(run, system), strict=True))
-        for recipe, row in tqdm(pairs[len(resume_rows(path)) :], "Judging", disable=None):
-            text = " ".join(row["instructions"])
-            bits, tokens, _ = judge.surprise(
-                f"{recipe.title}\n\nInstructions:", f" {text}".rstrip()
-            )
-            append_rows(path, [{"id": recipe.id, "bits": round(bits, 2), "tokens": tokens}])
+        texts = {row["id"]: " ".join(row["instructions"]) for row in outputs(run, system)}
+        for recipe in tqdm(recipes, "Judging", disable=None):
+            text = f" {texts[recipe.id]}".rstrip()
+            bits, tokens, _ = judge.surprise(f"{recipe.title}\n\nInstructions:", text)
+            yield [{"id": recipe.id, "bits": round(bits, 2), "tokens": tokens}]
+
+    def build(folder: Path) -> None:
+        fill_rows(folder / "fluency.jsonl", system.sample(run), judged)
 
     inputs = {
         **identity_of(run.settings.judge),
@@ -40,7 +40,7 @@ def fluency_stage(run: Run, system: System) -> Stage:
         **sample_of(run, system),
     }
     parent = outputs_stage(run, system) if system.decoding else corpus_stage(run)
-    return Stage("fluency", 1, inputs, build, [parent])
+    return Stage("fluency", 1, inputs, build, [parent], shared=True)
 
 
 def fluency(run: Run, system: System) -> list[Row]:

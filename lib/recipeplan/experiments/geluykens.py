@@ -17,11 +17,12 @@ from recipeplan.experiments.translating import (
     translations_stage,
     translator_stage,
 )
-from recipeplan.files import append_rows, resume_rows
 from recipeplan.metrics import claims
 from recipeplan.metrics.catalogue import GELUYKENS_METRICS, TITLE_METRICS
 from recipeplan.metrics.matching import MatcherSettings
 from recipeplan.metrics.scoring import Matchers, Pair, Row, rounded, score_recipes, title_pair
+from recipeplan.recipes import Procedure
+from recipeplan.resumable import fill_rows
 from recipeplan.store import Stage
 from recipeplan.tagging.tagger import Tagger
 
@@ -64,25 +65,30 @@ def written(run: Run, source: Source) -> list[Row]:
 
 
 def eight_metrics_stage(run: Run, source: Source) -> Stage:
-    def build(folder: Path) -> None:
-        names, path = lexicon(run), folder / "scores.jsonl"
+    def scored(recipes: list[Procedure]) -> Iterator[list[Row]]:
+        names, tagger = lexicon(run), Tagger(run.schema)
         matchers = Matchers(matcher_settings(run), shipped.matcher)
         own_model = cache(lambda: generator(run, source))  # type: ignore[arg-type]
+        found = {row["id"]: row for row in written(run, source)}
 
-        def scored(pair: Pair, metrics: Sequence[str]) -> Row:
-            return rounded(score_recipes([pair], names, Tagger(run.schema), metrics, matchers)[0])
+        def measured(pair: Pair, metrics: Sequence[str]) -> Row:
+            return rounded(score_recipes([pair], names, tagger, metrics, matchers)[0])
 
-        pairs = list(zip(translation_sample(run), written(run, source), strict=False))
-        for recipe, output in pairs[len(resume_rows(path)) :]:
+        for recipe in recipes:
+            output = found[recipe.id]
             row = {
                 "id": recipe.id,
-                **scored(Pair(recipe, output["instructions"]), GELUYKENS_METRICS),
+                **measured(Pair(recipe, output["instructions"]), GELUYKENS_METRICS),
                 "surprise": output.get("surprise") or own_model().surprise(recipe),
                 "claims": claims.outcomes(recipe, output["instructions"], names),
             }
             if isinstance(source, Entry) and source.problem == "P2":
-                row["title"] = scored(title_pair(recipe, output["title"]), TITLE_METRICS)
-            append_rows(path, [row])
+                row["title"] = measured(title_pair(recipe, output["title"]), TITLE_METRICS)
+            yield [row]
+
+    def build(folder: Path) -> None:
+        recipes = translation_sample(run)[: len(written(run, source))]
+        fill_rows(folder / "scores.jsonl", recipes, scored)
 
     inputs = {
         "metrics": GELUYKENS_METRICS,
@@ -92,7 +98,7 @@ def eight_metrics_stage(run: Run, source: Source) -> Stage:
     parent = (
         translations_stage(run, source) if isinstance(source, Entry) else outputs_stage(run, source)
     )
-    return Stage("eight_metrics", 1, inputs, build, [parent, ingredients_stage(run)])
+    return Stage("eight_metrics", 1, inputs, build, [parent, ingredients_stage(run)], shared=True)
 
 
 def eight_metrics(run: Run, source: Source) -> list[Row]:

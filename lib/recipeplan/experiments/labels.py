@@ -1,23 +1,27 @@
 """Silver labels from the tagger, and the model-labelled sets that check it."""
 
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
 from tqdm import tqdm
 
+from recipeplan.cores import map_batches
 from recipeplan.corpora.splits import SPLITS
 from recipeplan.experiments.data import corpus, corpus_stage, liu_split
 from recipeplan.experiments.run import Run
 from recipeplan.files import append_rows, read_rows, resume_rows
 from recipeplan.locations import DATA
+from recipeplan.stages import Schema, cooking_schema
 from recipeplan.store import Stage
 from recipeplan.tagging import english, tagger
 
 STAGE_LABELS = DATA / "stage_labels.jsonl"
 REQUIREMENT_LABELS = DATA / "requirement_labels.jsonl"
 _RECIPES_AT_ONCE = 256
+_UNLABELLED_INSTRUCTIONS = 300
 
 
 def tagger_identity(run: Run) -> dict[str, Any]:
@@ -26,16 +30,25 @@ def tagger_identity(run: Run) -> dict[str, Any]:
 
 def labels_stage(run: Run) -> Stage:
     def build(folder: Path) -> None:
-        rules = tagger.Tagger(run.schema)
         for split in SPLITS:
-            recipes, path = liu_split(run, split), folder / f"{split}.jsonl"
-            starts = range(len(resume_rows(path)), len(recipes), _RECIPES_AT_ONCE)
-            for start in tqdm(starts, f"Tagging {split}", unit="batch", disable=None):
-                batch = recipes[start : start + _RECIPES_AT_ONCE]
-                plans = zip(batch["id"], rules.plans(batch["instructions"]), strict=True)
-                append_rows(path, ({"id": id_, "plan": run.schema.ids(p)} for id_, p in plans))
+            write_plans(liu_split(run, split), run.schema, folder / f"{split}.jsonl")
 
     return Stage("labels", 1, tagger_identity(run), build, [corpus_stage(run)])
+
+
+def write_plans(recipes: Dataset, schema: Schema, path: Path) -> None:
+    """Tags on all cores, going on from the rows that the file holds."""
+    rules = tagger.Tagger(schema)
+
+    def tagged(start: int) -> list[dict[str, Any]]:
+        batch = recipes[start : start + _RECIPES_AT_ONCE]
+        plans = zip(batch["id"], rules.plans(batch["instructions"]), strict=True)
+        return [{"id": id_, "plan": schema.ids(plan)} for id_, plan in plans]
+
+    starts = range(len(resume_rows(path)), len(recipes), _RECIPES_AT_ONCE)
+    batches = map_batches(tagged, starts)
+    for rows in tqdm(batches, f"Tagging {path.stem}", len(starts), unit="batch", disable=None):
+        append_rows(path, rows)
 
 
 def silver_plans(run: Run, split: str) -> dict[str, list[int]]:
@@ -45,11 +58,27 @@ def silver_plans(run: Run, split: str) -> dict[str, list[int]]:
 def labelled_split(run: Run, split: str) -> Dataset:
     """Liu et al.'s view of a split, with each recipe's silver ``plan``."""
     recipes, plans = liu_split(run, split), silver_plans(run, split)
-    return recipes.add_column("plan", [plans[id_] for id_ in recipes["id"]])
+    column = [plans[id_] for id_ in recipes["id"]]
+    return recipes.add_column("plan", column, new_fingerprint=labels_stage(run).key + split)
+
+
+def has_gold_labels(run: Run) -> bool:
+    """The model-labelled instructions have the seven stages of cooking."""
+    return run.schema.names == cooking_schema().names
 
 
 def gold_instructions(run: Run) -> list[dict[str, Any]]:
-    """Wikibooks test instructions with model-labelled ``stages``, whatever the run's corpus."""
+    """Wikibooks test instructions with model-labelled ``stages``, whatever the run's corpus.
+
+    With other stages, some of the run's own test instructions, which only raters can label.
+    """
+    if not has_gold_labels(run):
+        own = (
+            {"id": row["id"], "step": step, "stages": [], "text": text}
+            for row in liu_split(run, "test")
+            for step, text in enumerate(row["instructions"])
+        )
+        return list(islice(own, _UNLABELLED_INSTRUCTIONS))
     steps = {row["id"]: row["instructions"] for row in liu_split(_on_wikibooks(run), "test")}
     return [{**row, "text": steps[row["id"]][row["step"]]} for row in read_rows(STAGE_LABELS)]
 
@@ -62,4 +91,6 @@ def gold_requirements(run: Run) -> list[dict[str, Any]]:
 
 
 def _on_wikibooks(run: Run) -> Run:
-    return replace(run, settings=replace(run.settings, data="", max_recipes=0))
+    return replace(
+        run, settings=replace(run.settings, data="", max_recipes=0, columns="", skip_bad=False)
+    )

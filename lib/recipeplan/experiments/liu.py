@@ -77,7 +77,9 @@ def table_4_systems(run: Run) -> dict[str, list[System]]:
 
 def stages(run: Run) -> Iterator[Stage]:
     yield from (ingredients_stage(run), labels_stage(run))
-    yield from (classifier_stage(run), classified_stage(run), fast_guide_stage(run))
+    yield from (classifier_stage(run), classified_stage(run))
+    if not run.settings.checkpoints:
+        yield fast_guide_stage(run)
     yield from (planner_stage(run), prior_stage(run))
     yield from (plans_stage(run, "validation"), plans_stage(run, "test"))
     if run.settings.plan_samples:

@@ -16,10 +16,11 @@ from recipeplan.experiments.labels import labels_stage, silver_plans, tagger_ide
 from recipeplan.experiments.planning import plans_stage, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_stage, generator_stage, identity_of
-from recipeplan.files import append_rows, resume_rows, write_rows
+from recipeplan.files import write_rows
 from recipeplan.metrics.catalogue import LIU_METRICS
 from recipeplan.metrics.scoring import Pair, Row, rounded, score_recipes
 from recipeplan.recipes import Procedure
+from recipeplan.resumable import fill_rows
 from recipeplan.scorers import classifier_guide
 from recipeplan.settings import GUIDED_METHODS, STRICT_VERSION, Decoding
 from recipeplan.store import Stage
@@ -59,22 +60,17 @@ def outputs_stage(run: Run, system: System) -> Stage:
     if decoding is None:
         raise TypeError("the references are not decoded")
 
-    def build(folder: Path) -> None:
-        recipes, path = system.sample(run), folder / "outputs.jsonl"
-        done = {row["id"]: row for row in resume_rows(path)}
-        left = [recipe for recipe in recipes if recipe.id not in done]
+    def decoded(recipes: list[Procedure]) -> Iterator[list[Row]]:
         given = plans(run, system) if system.reads_plans else {}
-        batches = writer(run, system).write(
-            left, [given.get(r.id, []) for r in left], decoding, run.settings.decode_batch_size
-        )
-        for batch in batches:
-            rows = [
-                {"id": left[position].id, "instructions": steps, "truncated": truncated}
+        planned, size = [given.get(r.id, []) for r in recipes], run.settings.decode_batch_size
+        for batch in writer(run, system).write(recipes, planned, decoding, size):
+            yield [
+                {"id": recipes[position].id, "instructions": steps, "truncated": truncated}
                 for position, steps, truncated, _ in batch
             ]
-            append_rows(path, rows)
-            done |= {row["id"]: row for row in rows}
-        write_rows(path, (done[recipe.id] for recipe in recipes))
+
+    def build(folder: Path) -> None:
+        fill_rows(folder / "outputs.jsonl", system.sample(run), decoded)
 
     inputs = {**asdict(decoding), **sample_of(run, system)}
     parents = [corpus_stage(run) if system.pretrained else generator_stage(run)]
@@ -88,7 +84,7 @@ def outputs_stage(run: Run, system: System) -> Stage:
     if decoding.method == "strict":
         inputs |= {"strict": STRICT_VERSION, "without": system.without}
         parents.append(ingredients_stage(run))
-    return Stage("outputs", 1, inputs, build, parents)
+    return Stage("outputs", 1, inputs, build, parents, shared=True)
 
 
 def scores_stage(run: Run, system: System) -> Stage:

@@ -1,6 +1,6 @@
 """The planner's plans for the held-out splits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,9 +10,10 @@ from recipeplan.experiments.data import liu_split, sample, sample_size
 from recipeplan.experiments.labels import labels_stage, silver_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import planner_stage
-from recipeplan.files import append_rows, resume_rows, write_json
+from recipeplan.files import write_json
 from recipeplan.metrics.consensus import feature_shares
 from recipeplan.recipes import Procedure
+from recipeplan.resumable import Row, fill_rows
 from recipeplan.store import Stage
 
 
@@ -42,19 +43,20 @@ def plans_stage(run: Run, split: str) -> Stage:
     """Plans for the whole test split, as in Table 2, or for the validation sample."""
     settings = run.settings
 
-    def build(folder: Path) -> None:
+    def planned(recipes: list[Procedure]) -> Iterator[list[Row]]:
         planner = load_planner(run)
+        size = max(1, settings.decode_batch_size // max(1, settings.plan_samples))
+        starts = range(0, len(recipes), size)
+        for start in tqdm(starts, f"Planning {split}", unit="batch", disable=None):
+            batch = recipes[start : start + size]
+            yield [{"id": r.id, "plan": p} for r, p in zip(batch, planner(batch), strict=True)]
+
+    def build(folder: Path) -> None:
         if split == "test":
             recipes = [Procedure.from_text(**row) for row in liu_split(run, split)]
         else:
             recipes = sample(run, split)
-        path = folder / "plans.jsonl"
-        size = max(1, settings.decode_batch_size // max(1, settings.plan_samples))
-        starts = range(len(resume_rows(path)), len(recipes), size)
-        for start in tqdm(starts, f"Planning {split}", unit="batch", disable=None):
-            batch = recipes[start : start + size]
-            plans = planner(batch)
-            append_rows(path, ({"id": r.id, "plan": p} for r, p in zip(batch, plans, strict=True)))
+        fill_rows(folder / "plans.jsonl", recipes, planned)
 
     inputs = {
         "split": split,
@@ -62,7 +64,7 @@ def plans_stage(run: Run, split: str) -> Stage:
         "samples": settings.plan_samples,
         "seed": settings.seed,
     }
-    return Stage("plans", 1, inputs, build, [planner_stage(run), prior_stage(run)])
+    return Stage("plans", 1, inputs, build, [planner_stage(run), prior_stage(run)], shared=True)
 
 
 def predicted_plans(run: Run, split: str) -> dict[str, list[int]]:

@@ -46,7 +46,9 @@ def preflight(run: Run, go_on: bool = False) -> None:
     )
     for job in jobs:
         log.info("  %-36s %s", job.name, duration(job.operations / speed))
-    log.info("Roughly %s, less any decoding that is stored already", duration(seconds))
+    log.info(
+        "Roughly %s on one device, less any decoding that is stored already", duration(seconds)
+    )
     log.info(
         "Disk: about %.1f GB of the %.1f GB free, and the models' downloads",
         needed / 1e9,
@@ -73,6 +75,7 @@ def _trainings_left(run: Run, recipes: int) -> list[Job]:
             planner_stage(run),
             generator_stage(run),
         )
+        if not run.settings.checkpoints
     ]
     stages += [
         (name, translator_stage(run, Entry(name, problem)))

@@ -8,7 +8,7 @@ from typing import Any
 from recipeplan.files import read_json, read_rows
 from recipeplan.locations import RESULTS, RUNS, SHIPPED
 from recipeplan.settings import Settings, load_settings
-from recipeplan.stages import Schema, cooking_schema
+from recipeplan.stages import Schema, cooking_schema, open_schema
 from recipeplan.store import Stage, Store
 
 
@@ -32,7 +32,8 @@ class Run:
         """The run that a chapter's parameters describe. A change of None changes nothing."""
         settings = load_settings(profile, data, overrides)
         settings = settings.changed({k: v for k, v in changes.items() if v is not None})
-        return cls(settings, Store(Path(runs or RUNS), (RESULTS, SHIPPED) if recorded else ()))
+        store = Store(Path(runs or RUNS), (RESULTS, SHIPPED) if recorded else ())
+        return cls(settings, store, open_schema(settings.schema))
 
     def folder(self, stage: Stage) -> Path:
         return self.store.obtain(stage)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from recipeplan.experiments import liu
 from recipeplan.experiments.classifying import classified_stage
-from recipeplan.experiments.data import sample
-from recipeplan.experiments.labels import gold_instructions
+from recipeplan.experiments.data import corpus_name, sample
+from recipeplan.experiments.labels import gold_instructions, has_gold_labels
 from recipeplan.experiments.outputs import outputs
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import WIKIBOOKS_CREDIT, data_card
@@ -38,7 +38,7 @@ def studies(run: Run) -> dict[str, Study]:
         }
         found[page] = pair_study(sample(run, "test")[start:], systems, seed=seed, credit=credit)
     steps = [(row["id"], row["step"], row["text"]) for row in gold_instructions(run)]
-    credit = f"Instructions: {WIKIBOOKS_CREDIT}."
+    credit = f"Instructions: {WIKIBOOKS_CREDIT if has_gold_labels(run) else corpus_name(run)}."
     return found | {STAGE_PAGE: stage_study(steps, run.schema, len(steps), seed, credit)}
 
 

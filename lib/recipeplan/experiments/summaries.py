@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
-from recipeplan.corpora.corpus import liu_view
 from recipeplan.experiments.classifying import classified_stage
-from recipeplan.experiments.data import corpus
+from recipeplan.experiments.data import corpus, liu_split
 from recipeplan.experiments.labels import gold_requirements, silver_plans
 from recipeplan.experiments.outputs import System, outputs, scores
 from recipeplan.experiments.planning import predicted_plans
@@ -21,13 +20,14 @@ from recipeplan.metrics.statistics import SignTest, bootstrap, mean_score, share
 from recipeplan.recipes import Requirement
 
 Plans = list[list[int]]
+SUMMARISED_PLANS = 10_000  # the head of a split: a bootstrap over all Recipe1M's would take hours
 NGRAM_NAMES = {1: "Unigram", 2: "Bigram", 3: "Trigram"}
 
 
 def split_sizes(run: Run) -> dict[str, dict[str, float]]:
     sizes = {}
     for name, split in corpus(run).items():
-        view = liu_view(split)
+        view = liu_split(run, name)
         sizes[name] = {
             "Recipes": len(split),
             "Ingredients a recipe": fmean(map(len, split["ingredients"])),
@@ -50,12 +50,13 @@ def parser_accuracy(run: Run) -> dict[str, Score]:
 def held_out_plans(run: Run) -> tuple[Plans, Plans]:
     """The planner's plans for the test split, and the reference plans in the same order."""
     predicted, references = predicted_plans(run, "test"), silver_plans(run, "test")
-    return list(predicted.values()), [references[id_] for id_ in predicted]
+    ids = list(predicted)[:SUMMARISED_PLANS]
+    return [predicted[id_] for id_ in ids], [references[id_] for id_ in ids]
 
 
 def fixed_plans(run: Run) -> dict[str, list[int]]:
     """Baselines, each chosen on the training split."""
-    training = list(silver_plans(run, "train").values())
+    training = list(silver_plans(run, "train").values())[:SUMMARISED_PLANS]
     return {
         "Most common plan": most_common_plan(training),
         "Best fixed plan": best_fixed_plan(training, len(run.schema.names)),

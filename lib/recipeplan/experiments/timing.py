@@ -4,7 +4,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recipeplan.experiments.data import decodable
+from recipeplan.experiments.data import decodable, liu_split
 from recipeplan.experiments.labels import tagger_identity
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_stage, fast_guide_stage, generator_stage
@@ -26,11 +26,17 @@ RACES = {
 _NAME = "benchmark"
 
 
+def races(run: Run) -> list[str]:
+    """A run that trains nothing has no fast guide."""
+    return ["speedup"] if run.settings.checkpoints else list(RACES)
+
+
 def held_out_race(run: Run, count: int, decoding: Decoding, batch_size: int) -> "Race":
     """A run's models on up to ``count`` held-out recipes, each with its reference plan."""
     from recipeplan.benchmark.contenders import Race
 
-    recipes = list(islice(chain(decodable(run, "test"), decodable(run, "validation")), count))
+    held_out = (decodable(liu_split(run, split)) for split in ("test", "validation"))
+    recipes = list(islice(chain.from_iterable(held_out), count))
     tagged = Tagger(run.schema).plans([recipe.instructions for recipe in recipes])
     generator, classifier, fast_guide = map(run.folder, _models(run))
     plans = list(map(run.schema.ids, tagged))
@@ -73,4 +79,5 @@ def _benchmark_on(run: Run, name: str, device: str) -> Stage:
 
 
 def _models(run: Run) -> list[Stage]:
-    return [generator_stage(run), classifier_stage(run), fast_guide_stage(run)]
+    guide = classifier_stage(run) if run.settings.checkpoints else fast_guide_stage(run)
+    return [generator_stage(run), classifier_stage(run), guide]

@@ -14,6 +14,7 @@ from recipeplan.files import checksum
 from recipeplan.settings import Pretrained, Training
 from recipeplan.store import Stage
 
+CHECKPOINT_ROLES = ("generator", "planner", "classifier")
 _VERSION = 1
 _LONG_TRAINING_MINUTES = 5
 WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
@@ -73,6 +74,8 @@ def training_stage(
     run: Run, name: str, training: Training, task: Callable[[Any], Any], parent: Stage, **more: Any
 ) -> Stage:
     settings = run.settings
+    if settings.checkpoints and name in CHECKPOINT_ROLES:
+        return _checkpoint_stage(run, name, training.base, parent)
 
     def build(folder: Path) -> None:
         _refuse_long_training(run, name, training)
@@ -88,7 +91,19 @@ def training_stage(
         "precision": settings.precision,
         **more,
     }
-    return Stage(name, _VERSION, inputs, build, [parent])
+    return Stage(name, _VERSION, inputs, build, [parent], shared=True)
+
+
+def _checkpoint_stage(run: Run, role: str, source: str, parent: Stage) -> Stage:
+    """Someone else's trained model, in the place of one that we would train."""
+
+    def build(folder: Path) -> None:
+        from recipeplan.models.published import copy_checkpoint
+
+        copy_checkpoint(role, source, run.schema, folder)
+
+    inputs = {"checkpoint": identity_of(Pretrained(source))["base"]}
+    return Stage(role, _VERSION, inputs | {"precision": run.settings.precision}, build, [parent])
 
 
 def _refuse_long_training(run: Run, name: str, training: Training) -> None:

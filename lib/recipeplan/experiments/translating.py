@@ -2,17 +2,24 @@
 
 import random
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from recipeplan import team
 from recipeplan.corpora.examples import paper_examples
-from recipeplan.experiments.data import corpus, corpus_stage, unfiltered_sample
+from recipeplan.experiments.data import corpus, corpus_stage, prompts_digest, unfiltered_sample
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import data_card, training_stage
-from recipeplan.files import append_rows, digest, resume_rows, write_json, write_rows
+from recipeplan.files import write_json
 from recipeplan.recipes import Procedure
+from recipeplan.resumable import Row, fill_rows
 from recipeplan.store import Stage, read_manifest
+
+if TYPE_CHECKING:
+    from recipeplan.translation.translator import Translator
 
 PROBLEMS = ("P1", "P2")
 _CURVE_RECIPES = 16
@@ -48,8 +55,26 @@ def translation_sample(run: Run) -> list[Procedure]:
 def translations_stage(run: Run, entry: Entry) -> Stage:
     """All that the book needs of a trained model, since its weights are not recorded."""
     settings, parent = run.settings, translator_stage(run, entry)
-    examples = paper_examples("geluykens")
+    examples = [] if entry.shuffled else paper_examples("geluykens")
     search = (settings.translation_beams, settings.translation_tokens, settings.decode_batch_size)
+
+    def translated(translator: "Translator", recipes: list[Procedure]) -> Iterator[list[Row]]:
+        moved = [shuffled(recipe, settings.seed) for recipe in recipes]
+
+        def row(position: int, title: str, tasks: list[str], truncated: bool) -> Row:
+            recipe = recipes[position]
+            found: Row = {"id": recipe.id, "title": title, "instructions": tasks}
+            found["truncated"] = truncated
+            if recipe.instructions:
+                found["surprise"] = translator.surprise(
+                    moved[position] if entry.shuffled else recipe
+                )
+            if recipe.instructions and not entry.shuffled:
+                found["surprise_shuffled"] = translator.surprise(moved[position])
+            return found
+
+        for batch in translator.translate(moved if entry.shuffled else recipes, *search):
+            yield [row(*one) for one in batch]
 
     def build(folder: Path) -> None:
         from recipeplan.translation.translator import Translator
@@ -57,37 +82,22 @@ def translations_stage(run: Run, entry: Entry) -> Stage:
         weights = run.folder(parent)
         translator = Translator.load(weights, settings.precision)
         for name, recipes in [("outputs", translation_sample(run)), ("examples", examples)]:
-            path = folder / f"{name}.jsonl"
-            done = {row["id"]: row for row in resume_rows(path)}
-            left = [recipe for recipe in recipes if recipe.id not in done]
-            given = [shuffled(r, settings.seed) for r in left] if entry.shuffled else left
-            for batch in translator.translate(given, *search):
-                rows = []
-                for position, title, tasks, truncated in batch:
-                    recipe = left[position]
-                    row: dict[str, Any] = {"id": recipe.id, "title": title, "instructions": tasks}
-                    row["truncated"] = truncated
-                    if recipe.instructions:
-                        row["surprise"] = translator.surprise(recipe)
-                        row["surprise_shuffled"] = translator.surprise(
-                            shuffled(recipe, settings.seed)
-                        )
-                    rows.append(row)
-                append_rows(path, rows)
-                done |= {row["id"]: row for row in rows}
-            write_rows(path, (done[recipe.id] for recipe in recipes))
-        shutil.copyfile(weights / "curve.jsonl", folder / "curve.jsonl")
-        facts = {"parameters": translator.parameters, "seconds": read_manifest(weights)["seconds"]}
-        write_json(folder / "model.json", facts)
+            fill_rows(folder / f"{name}.jsonl", recipes, partial(translated, translator))
+        if team.is_first():
+            shutil.copyfile(weights / "curve.jsonl", folder / "curve.jsonl")
+            seconds = read_manifest(weights)["seconds"]
+            write_json(
+                folder / "model.json", {"parameters": translator.parameters, "seconds": seconds}
+            )
 
     inputs = {
         "recipes": min(settings.translation_recipes, settings.test_recipes),
         "beams": settings.translation_beams,
         "max_new_tokens": settings.translation_tokens,
         "shuffled": entry.shuffled,
-        "examples": digest(repr([(recipe.title, recipe.ingredients) for recipe in examples])),
+        "examples": prompts_digest(examples),
     }
-    return Stage("translations", 1, inputs, build, [parent])
+    return Stage("translations", 2, inputs, build, [parent], shared=True)
 
 
 def shuffled(recipe: Procedure, seed: int) -> Procedure:

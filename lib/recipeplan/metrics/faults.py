@@ -10,6 +10,7 @@ from recipeplan.words import fold, singular_words
 
 KINDS = ("Oven never used", "Repeated step", "Title needs", "Unused", "Invented")
 
+# Strict decoding's critic reads the next two as well: a change needs a new STRICT_VERSION.
 HEATS_OVEN = re.compile(r"\b(pre-? ?heat\w*|heat|set|turn on) (the |your |an? )?oven\b")
 USES_OVEN = re.compile(
     r"\b(bake[sd]?|roast|broil|baking(?! (powder|soda|sheet|dish|pan|tray|paper|tin)))\b"

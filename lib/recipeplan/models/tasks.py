@@ -2,8 +2,6 @@
 
 import math
 import random
-import uuid
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -16,6 +14,7 @@ from transformers import (
 
 from recipeplan.markup import Separator
 from recipeplan.models.classifier import InstructionEncoder, StageClassifier
+from recipeplan.models.examples import Encoder, Example
 from recipeplan.models.planner import SourceEncoder, stage_tokens
 from recipeplan.models.separators import SeparatorLayout
 from recipeplan.models.tokens import IGNORED, padded, token_ids
@@ -26,7 +25,6 @@ GENERATOR_TOKENS = 512
 TAUGHT_WORDS = 2
 MID_WORD_SHARE = 0.15  # the generator writes some words in pieces, so some cuts fall inside one
 
-Example = tuple[list[int], Any]  # input ids, and labels or one label
 
 _SEPARATOR_STARTS = {
     Separator.TITLE_START: "Recipe",
@@ -43,7 +41,7 @@ _SEPARATOR_STARTS = {
 def generator_task(recipes: Dataset, card: dict[str, Any]) -> Task:
     """Language modelling, with the loss on the instructions only."""
 
-    def encode(tokenizer: Any) -> Dataset:
+    def encoder(tokenizer: Any) -> Encoder:
         layout = SeparatorLayout(tokenizer)
 
         def example(row: dict[str, Any]) -> list[Example]:
@@ -53,7 +51,7 @@ def generator_task(recipes: Dataset, card: dict[str, Any]) -> Task:
             fits = len(prompt) < GENERATOR_TOKENS
             return [(ids[:GENERATOR_TOKENS], labels[:GENERATOR_TOKENS])] if fits else []
 
-        return examples_of(recipes, example)
+        return example
 
     def collator(tokenizer: Any) -> Any:
         def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
@@ -67,13 +65,13 @@ def generator_task(recipes: Dataset, card: dict[str, Any]) -> Task:
         return collate
 
     starts = {separator.value: word for separator, word in _SEPARATOR_STARTS.items()}
-    return Task(AutoModelForCausalLM, "CAUSAL_LM", encode, collator, starts, card=card)
+    return Task(AutoModelForCausalLM, "CAUSAL_LM", recipes, encoder, collator, starts, card=card)
 
 
 def planner_task(recipes: Dataset, schema: Schema, card: dict[str, Any]) -> Task:
     """From a title and ingredients to the silver ``plan``."""
 
-    def encode(tokenizer: Any) -> Dataset:
+    def encoder(tokenizer: Any) -> Encoder:
         source, stages = SourceEncoder(tokenizer), token_ids(tokenizer, stage_tokens(schema))
 
         def example(row: dict[str, Any]) -> list[Example]:
@@ -81,7 +79,7 @@ def planner_task(recipes: Dataset, schema: Schema, card: dict[str, Any]) -> Task
             labels = [tokenizer.bos_token_id, *plan, tokenizer.eos_token_id]
             return [(source(row["title"], row["ingredients"]), labels)]
 
-        return examples_of(recipes, example)
+        return example
 
     def collator(tokenizer: Any) -> Any:
         return lambda rows: {
@@ -91,7 +89,9 @@ def planner_task(recipes: Dataset, schema: Schema, card: dict[str, Any]) -> Task
 
     starts = dict(zip(stage_tokens(schema), (f" {name}" for name in schema.names), strict=True))
     card = {**card, "stages": schema.names}
-    return Task(AutoModelForSeq2SeqLM, "SEQ_2_SEQ_LM", encode, collator, starts, card=card)
+    return Task(
+        AutoModelForSeq2SeqLM, "SEQ_2_SEQ_LM", recipes, encoder, collator, starts, card=card
+    )
 
 
 def classifier_task(
@@ -108,8 +108,8 @@ def classifier_task(
     probabilities instead.
     """
 
-    def encode(tokenizer: Any) -> Dataset:
-        encoder = InstructionEncoder(tokenizer)
+    def encoder(tokenizer: Any) -> Encoder:
+        encode = InstructionEncoder(tokenizer)
 
         def examples(row: dict[str, Any]) -> list[Example]:
             stream = random.Random(f"{seed} {row['id']}")
@@ -122,9 +122,9 @@ def classifier_task(
                     short, teacher.log_probs([prefixes[i] for i in short]), strict=True
                 ):
                     labels[i] = stream.choices(range(len(scores)), list(map(math.exp, scores)))[0]
-            return list(zip(encoder(prefixes), labels, strict=True))
+            return list(zip(encode(prefixes), labels, strict=True))
 
-        return examples_of(recipes, examples)
+        return examples
 
     def collator(tokenizer: Any) -> Any:
         return lambda rows: {
@@ -135,10 +135,12 @@ def classifier_task(
     return Task(
         AutoModelForSequenceClassification,
         "SEQ_CLS",
-        encode,
+        recipes,
+        encoder,
         collator,
         options={"num_labels": len(schema.names)},
         card={**card, "stages": schema.names},
+        on_all_cores=not teacher,
     )
 
 
@@ -149,23 +151,6 @@ def random_prefix(instruction: str, stream: random.Random, mid_word_share: float
     if stream.random() < mid_word_share:
         last = last[: stream.randint(min(2, len(last)), len(last))]
     return " ".join([*whole, last])
-
-
-def examples_of(recipes: Dataset, of_recipe: Callable[[dict[str, Any]], list[Example]]) -> Dataset:
-    def encode(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        rows = (
-            dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)
-        )
-        examples = [example for row in rows for example in of_recipe(row)]
-        return {"input_ids": [ids for ids, _ in examples], "labels": [y for _, y in examples]}
-
-    return recipes.map(
-        encode,
-        batched=True,
-        remove_columns=recipes.column_names,
-        keep_in_memory=True,
-        new_fingerprint=uuid.uuid4().hex,  # nothing is cached, so do not hash a model to name it
-    )
 
 
 def _inputs(rows: list[dict[str, Any]], pad: int) -> dict[str, torch.Tensor]:

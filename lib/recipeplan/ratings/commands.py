@@ -18,7 +18,7 @@ from recipeplan.ratings.study import (
 )
 from recipeplan.recipes import Procedure
 from recipeplan.settings import check_positive
-from recipeplan.stages import cooking_schema
+from recipeplan.stages import open_schema
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def _stage_study(options: Namespace) -> Study:
     ]
     if not steps:
         raise RecipeplanError(f"{options.stages}: no instructions found")
-    return stage_study(steps, cooking_schema(), options.items, options.seed)
+    return stage_study(steps, open_schema(options.schema), options.items, options.seed)
 
 
 def import_(options: Namespace) -> None:

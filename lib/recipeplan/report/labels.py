@@ -52,6 +52,8 @@ def banner(run: Run) -> None:
         scale = (
             "This is a toy run with tiny random models. Its numbers only show that the code runs."
         )
+    elif run.settings.checkpoints:
+        scale = "The generator, the planner and the classifier were trained elsewhere."
     else:
         scale = f"The papers had about {PRINTED['training_recipes']:,}, from Recipe1M+."
     say(f"{source(run, f'{recipes:,} training recipes')} {scale}", "run-banner")
@@ -77,7 +79,7 @@ def _is_toy(run: Run) -> bool:
 def _changes(run: Run) -> list[str]:
     defaults = PROFILES[run.settings.profile].flat()
     return [
-        f"{name}={model_name(value) if name.endswith('.base') else value}"
+        f"{name}={model_name(value) if name.endswith(('.base', 'schema')) else value}"
         for name, value in run.settings.flat().items()
         if value != defaults[name]
     ]

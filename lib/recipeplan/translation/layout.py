@@ -1,5 +1,6 @@
 """Figure 1 of Geluykens et al.: a procedure as a source and a target sequence."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
@@ -28,7 +29,7 @@ class TranslationLayout:
 
     def __init__(self, tokenizer: Any, problem: str, moses: bool) -> None:
         self._plain, self._moses = plain_tokenizer(tokenizer), moses
-        self._title_end, self._requirement_end, self._task_end = token_ids(tokenizer, SEPARATORS)
+        self.title_end, self._requirement_end, self._task_end = token_ids(tokenizer, SEPARATORS)
         self._not_text = {*token_ids(tokenizer, SEPARATORS), *tokenizer.all_special_ids}
         self.writes_title = problem == "P2"
         self.end: int = tokenizer.eos_token_id
@@ -46,7 +47,7 @@ class TranslationLayout:
 
     def read(self, tokens: Sequence[int]) -> tuple[str, list[str]]:
         """An output's title, which is empty if it has none, and its tasks."""
-        end = tokens.index(self._title_end) if self._title_end in tokens else 0
+        end = tokens.index(self.title_end) if self.title_end in tokens else 0
         end *= self.writes_title
         return " ".join(self._parts(tokens[:end])), self._parts(tokens[end:])
 
@@ -57,7 +58,7 @@ class TranslationLayout:
 
     def pieces(self, tokens: Sequence[int]) -> list[str]:
         """Each token, for a reader."""
-        ids = (self._title_end, self._requirement_end, self._task_end)
+        ids = (self.title_end, self._requirement_end, self._task_end)
         names = {self.end: "</s>", **dict(zip(ids, SEPARATORS, strict=True))}
         return [names.get(token) or self._plain.decode([token]).strip() for token in tokens]
 
@@ -66,12 +67,13 @@ class TranslationLayout:
         return [self._sentence(words) for words in lines if words]
 
     def _sentence(self, words: list[str]) -> str:
-        return (
-            str(_moses()[1].detokenize(words, unescape=False)) if self._moses else " ".join(words)
-        )
+        if not self._moses:
+            return " ".join(words)
+        text = _moses()[1].detokenize(words, unescape=False)
+        return re.sub(r"(?<=\d) ° (?=[CF]\b)", "°", text)  # Moses splits "350°F" for good
 
     def _title(self, recipe: Procedure) -> list[int]:
-        return [*self._encode(recipe.title), self._title_end]
+        return [*self._encode(recipe.title), self.title_end]
 
     def _joined(self, lines: Sequence[str], between: int) -> list[int]:
         return [token for line in lines for token in (between, *self._encode(line))][1:]

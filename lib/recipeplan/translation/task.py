@@ -10,8 +10,8 @@ from datasets import Dataset
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from recipeplan.errors import RecipeplanError
+from recipeplan.models.examples import Encoder, Example
 from recipeplan.models.loading import load_base, load_config
-from recipeplan.models.tasks import Example, examples_of
 from recipeplan.recipes import Procedure
 from recipeplan.settings import Scratch, Translating
 from recipeplan.training import Task
@@ -55,10 +55,10 @@ def translation_task(
             model, tokenizer = load_base(auto_class, settings.base, SEPARATORS, settings.tiny)
             if settings.random_start:
                 model = auto_class.from_config(model.config)
-        made["model"] = model
+        made["config"] = model.config
         return model, tokenizer
 
-    def encode(tokenizer: Any) -> Dataset:
+    def encoder(tokenizer: Any) -> Encoder:
         texts = layout(tokenizer)
 
         def example(row: dict[str, Any]) -> list[Example]:
@@ -66,17 +66,17 @@ def translation_task(
             source, target = texts.source(recipe), texts.target(recipe)
             return [(source + target, len(source))]  # together, so that batches sort by both
 
-        examples = examples_of(recipes, example)
-        if settings.shortlist:
-            rows = islice(examples, _VOCABULARY_RECIPES)
-            counts = Counter(token for row in rows for token in row["input_ids"][row["labels"] :])
-            frequent = torch.tensor([token for token, _ in counts.most_common(settings.shortlist)])
-            train_with_sampled_softmax(made["model"], frequent, settings.shortlist)
-        return examples
+        return example
+
+    def use_shortlist(model: Any, examples: Dataset) -> None:
+        rows = islice(examples, _VOCABULARY_RECIPES)
+        counts = Counter(token for row in rows for token in row["input_ids"][row["labels"] :])
+        frequent = torch.tensor([token for token, _ in counts.most_common(settings.shortlist)])
+        train_with_sampled_softmax(model, frequent, settings.shortlist)
 
     def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
         pairs = [(r["input_ids"][: r["labels"]], r["input_ids"][r["labels"] :]) for r in rows]
-        inputs = teacher_forced(made["model"].config, pairs)
+        inputs = teacher_forced(made["config"], pairs)
         # A causal model shifts its labels itself, unless they come shifted.
         return inputs | {"shift_labels": inputs["labels"]} if causal else inputs
 
@@ -87,12 +87,14 @@ def translation_task(
     return Task(
         auto_class,
         "CAUSAL_LM" if causal else "SEQ_2_SEQ_LM",
-        encode,
+        recipes,
+        encoder,
         lambda tokenizer: collate,
         {} if scratch else _SEPARATOR_STARTS,
         card={**card, "problem": problem, "causal": causal, "moses": bool(scratch)},
         start=start,
         validate=validate,
+        prepare=use_shortlist if settings.shortlist else None,
         arguments={
             "max_steps": settings.updates or -1,
             "label_smoothing_factor": settings.smoothing,

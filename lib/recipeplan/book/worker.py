@@ -1,0 +1,45 @@
+"""What a launcher such as torchrun starts: one of the processes that build a run together."""
+
+import json
+import logging
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from os import environ, pathsep
+from pathlib import Path
+from typing import Any
+
+from recipeplan import team
+from recipeplan.console import run_command
+from recipeplan.errors import RecipeplanError
+
+
+def launch(launcher: str, parameters: Mapping[str, Any]) -> None:
+    """Run this module under a command that takes Python's ``-m``."""
+    path = pathsep.join([str(Path(sys.executable).parent), environ.get("PATH", "")])
+    try:
+        command = [*shlex.split(launcher), "-m", __name__, json.dumps(dict(parameters))]
+        status = subprocess.run(command, env={**environ, "PATH": path}, check=False).returncode
+    except (OSError, ValueError) as error:
+        raise RecipeplanError(f"cannot start LAUNCH={launcher!r}: {error}") from error
+    if status:
+        raise RecipeplanError(
+            f"{launcher!r} ended with status {status}. What was finished is stored; "
+            "run the same command again to go on"
+        )
+
+
+def _work(parameters: Mapping[str, Any]) -> None:
+    from recipeplan.experiments.pipeline import result_stages
+    from recipeplan.experiments.run import Run
+
+    run = replace(Run.open(**parameters), long_training=True)
+    with team.joined():
+        for stage in result_stages(run):
+            run.store.obtain_together(stage)
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(lambda: _work(json.loads(sys.argv[1])), logging.INFO))

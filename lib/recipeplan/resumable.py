@@ -1,0 +1,38 @@
+"""A stage's file of one row for each recipe, which survives a kill and which a team can share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from recipeplan import team
+from recipeplan.files import append_rows, resume_rows, write_rows
+from recipeplan.recipes import Procedure
+from recipeplan.store import SCRATCH
+
+Row = dict[str, Any]
+
+
+def fill_rows(
+    path: Path,
+    recipes: Sequence[Procedure],
+    make: Callable[[list[Procedure]], Iterable[list[Row]]],
+) -> None:
+    """``make`` gets the recipes that are left to this process, and gives rows with their ``id``.
+
+    Each process appends to a file of its own, so a run can go on with another number of them.
+    """
+    scratch = path.parent / SCRATCH
+
+    def found() -> dict[str, Row]:
+        parts = [path, *sorted(scratch.glob(f"{path.name}.*"))] if team.is_first() else []
+        return {row["id"]: row for part in parts for row in resume_rows(part)}
+
+    done = team.agreed(set(found()))
+    if left := team.share([recipe for recipe in recipes if recipe.id not in done]):
+        own = path if team.is_first() else scratch / f"{path.name}.{team.rank()}"
+        for batch in make(left):
+            append_rows(own, batch)
+    team.wait()
+    if team.is_first():
+        rows = found()
+        write_rows(path, (rows[recipe.id] for recipe in recipes))

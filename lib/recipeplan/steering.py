@@ -1,0 +1,92 @@
+"""A schema with its planner and classifier: the shipped ones, or a user's own."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tqdm import tqdm
+
+from recipeplan import shipped
+from recipeplan.cards import check_schema
+from recipeplan.errors import RecipeplanError
+from recipeplan.files import read_json
+from recipeplan.recipes import Procedure
+from recipeplan.scorers import Guide, Scorer, classifier_guide, fast_guide, own_guide
+from recipeplan.settings import Settings
+from recipeplan.stages import open_schema
+from recipeplan.store import MANIFEST, read_manifest
+
+FAST = "fast"  # the name of the distilled classifier
+
+Source = str | Path | None  # None stands for the shipped one
+
+
+class Steering:
+    def __init__(
+        self, schema: Source = None, planner: Source = None, classifier: Source = None
+    ) -> None:
+        self.schema = open_schema(schema)
+        self._planner, self._classifier = planner, classifier
+        self._check(planner, "planner")
+        self._check(classifier, "classifier", "fast_guide")
+
+    def guide(self, scorer: Scorer | str | None = None) -> Guide:
+        """A user's scorer, the fast guide, or else the classifier."""
+        if callable(scorer):
+            return own_guide(scorer, self.schema)
+        if scorer not in (None, FAST):
+            raise RecipeplanError(f"scorer must be {FAST!r} or a function, not {scorer!r}")
+        if self._classifier:
+            if scorer:
+                raise RecipeplanError("the fast guide works only with the shipped classifier")
+            from recipeplan.models.classifier import StageClassifier
+
+            return classifier_guide(StageClassifier(self._classifier, self.schema, "auto"))
+        self._check_shipped("classifier")
+        if scorer:
+            return fast_guide(shipped.classifier("fast_guide"), shipped.classifier())
+        return classifier_guide(shipped.classifier())
+
+    def planning(self) -> Callable[[Sequence[Procedure], Sequence[list[int]]], list[list[int]]]:
+        """A function that puts the planner's plans in place of the empty ones."""
+        if self._planner:
+            from recipeplan.models.planner import Planner
+
+            planner = Planner(self._planner, self.schema, "auto")
+            prior = _prior_beside(Path(self._planner))
+        else:
+            self._check_shipped("planner")
+            planner, prior = shipped.planner(), shipped.prior()
+        samples = Settings.plan_samples if prior else 0
+
+        def filled(recipes: Sequence[Procedure], plans: Sequence[list[int]]) -> list[list[int]]:
+            progress = tqdm(recipes, "planning", unit="recipe", disable=None, leave=False)
+            return [
+                plan or planner.plan([recipe], samples, prior)[0]
+                for recipe, plan in zip(progress, plans, strict=True)
+            ]
+
+        return filled
+
+    def _check(self, source: Source, *stages: str) -> None:
+        if source and (Path(source) / MANIFEST).is_file():
+            if (found := read_manifest(Path(source)).get("stage")) not in stages:
+                raise RecipeplanError(f"{source} holds the stage {found!r}, not a {stages[0]}")
+            check_schema(Path(source), self.schema)
+
+    def _check_shipped(self, role: str) -> None:
+        try:
+            check_schema(shipped.folder(role), self.schema, f"the shipped {role}'s weights")
+        except RecipeplanError as error:
+            raise RecipeplanError(
+                f"{error}. Train one with `make reproduce SCHEMA=...`, and name it with --{role}"
+            ) from None
+
+
+def _prior_beside(planner: Path) -> dict[str, float]:
+    """The training split's plan statistics, if the planner is still in its run store."""
+    if (planner / MANIFEST).is_file():
+        parents = read_manifest(planner)["parents"]
+        for manifest in planner.resolve().parent.parent.glob(f"prior/*/{MANIFEST}"):
+            if read_json(manifest)["parents"] == parents:
+                return dict(read_json(manifest.with_name("shares.json")))
+    return {}
