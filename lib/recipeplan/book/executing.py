@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +16,7 @@ import papermill
 
 from recipeplan.errors import MissingResource, RecipeplanError
 from recipeplan.files import write_json
+from recipeplan.report.phones import NARROW
 
 KERNEL = "python3"
 
@@ -87,4 +89,16 @@ def _for_readers(notebook: Any) -> Any:
     for cell in notebook.cells:
         for name in ("papermill", "execution"):
             cell.metadata.pop(name, None)
+        for output in cell.get("outputs", ()):
+            _offer_both_widths(output, cell.metadata.get("mystnb", {}).get("image", {}))
     return notebook
+
+
+def _offer_both_widths(output: Any, image: Mapping[str, str]) -> None:
+    if narrow := output.get("metadata", {}).pop("image/png", {}).get(NARROW):
+        png = "data:image/png;base64,"
+        output["data"] = {
+            "text/html": f'<picture><source media="(max-width: 600px)" srcset="{png}{narrow}">'
+            f'<img alt="{escape(image.get("alt", ""))}" src="{png}{output["data"]["image/png"]}">'
+            "</picture>"
+        }

@@ -25,12 +25,13 @@ def training_job(settings: Settings, role: str, recipes: int) -> Job:
     training: Training = getattr(settings, role)
     cuts = {"classifier": settings.cuts_per_instruction, "fast_guide": settings.fast_guide_cuts}
     seen = getattr(training, "updates", 0) * training.batch_size or recipes * training.epochs
-    tokens = seen * _TOKENS.get(role, _TRANSLATED_TOKENS) * cuts.get(role, 1)
-    size = parameters(training)
+    each = _TOKENS.get(role, _TRANSLATED_TOKENS) * cuts.get(role, 1)
+    size, tokens = parameters(training), seen * each
     trained = size / 50 if training.lora_rank else size
     # Two checkpoints are kept, each with the weights and Adam's two moments.
+    passing = 24 * trained + 8 * recipes * each  # and so are the tokenised examples
     return Job(
-        f"Train {role}", (4 if training.lora_rank else 6) * size * tokens, 4 * trained, 24 * trained
+        f"Train {role}", (4 if training.lora_rank else 6) * size * tokens, 4 * trained, passing
     )
 
 

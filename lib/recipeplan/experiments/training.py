@@ -116,7 +116,8 @@ def _refuse_long_training(run: Run, name: str, training: Training) -> None:
     if minutes > _LONG_TRAINING_MINUTES:
         raise RecipeplanError(
             f"no stored {name} has these settings, and training one takes about {minutes:,.0f} "
-            "minutes on two CPU cores. Run `make reproduce` with the same PROFILE, DATA and SET"
+            "minutes on two CPU cores. Run `make reproduce` with the same PROFILE, DATA, "
+            "SCHEMA and SET"
         )
 
 

@@ -12,6 +12,7 @@ from matplotlib.patches import Rectangle
 from recipeplan.experiments.live import Explained
 from recipeplan.metrics.score import Score
 from recipeplan.recipes import Procedure
+from recipeplan.report.phones import TwoWidthFigure
 from recipeplan.stages import Schema
 
 OURS, OTHER = "#0072B2", "#999999"
@@ -22,14 +23,19 @@ def figure(
     source: str, columns: int = 1, height: float = 3.2, **options: Any
 ) -> tuple[Figure, Any]:
     """Axes in the book's style, above a line that says which run they show."""
-    canvas = _canvas(source, height)
+    canvas = _canvas(source, height, TwoWidthFigure)
     return canvas, canvas.subplots(1, columns, **options)
 
 
-def _canvas(source: str, height: float) -> Figure:
+def diagram(source: str, height: float) -> Figure:
+    """A drawing that cannot be laid out again, and so scrolls on a phone."""
+    return _canvas(source, height, Figure)
+
+
+def _canvas(source: str, height: float, kind: type[Figure]) -> Figure:
     # A dollar sign in a title or a token is text, not mathematics.
     sns.set_theme("paper", "whitegrid", font_scale=1.1, rc={"text.parse_math": False})
-    canvas = plt.figure(figsize=(_WIDTH, height), dpi=130, layout="constrained")
+    canvas = plt.figure(figsize=(_WIDTH, height), dpi=130, layout="constrained", FigureClass=kind)
     canvas.supxlabel(textwrap.fill(source, 120), x=0.01, ha="left", fontsize=8, color="#555555")
     return canvas
 
@@ -56,7 +62,7 @@ def control_and_fluency(
 
 def decoding_step(recipe: Procedure, explained: Explained, schema: Schema, source: str) -> Figure:
     """Above, the input, the plan and the text so far. Below, Equation 3 at one token."""
-    choice, canvas = explained.turning_point, _canvas(source, 4.4)
+    choice, canvas = explained.turning_point, diagram(source, 4.4)
     grid = canvas.add_gridspec(2, 1)
     above, below = (canvas.add_subfigure(grid[row]) for row in range(2))
     _draw_flow(above.subplots(), recipe, explained, schema)

@@ -12,7 +12,7 @@ from recipeplan.metrics.score import Score
 from recipeplan.printed import printed_translation
 from recipeplan.report.cells import Cell, cell
 from recipeplan.report.labels import MODEL_NAMES, TRANSLATION_METRIC_NAMES
-from recipeplan.report.plots import OURS, figure
+from recipeplan.report.plots import OURS, diagram, figure
 
 # Colour-blind-safe, and apart from the stages' colours.
 _LINES = list(
@@ -72,7 +72,8 @@ def system_overview(
     source_tokens: Sequence[str], target_tokens: Sequence[str], source: str
 ) -> Figure:
     """The source goes up through the encoder, and the decoder is fed its own output."""
-    canvas, axes = figure(source, height=3.6)
+    canvas = diagram(source, 3.6)
+    axes = canvas.subplots()
     axes.set(xlim=(0, 1), ylim=(0, 1))
     axes.set_axis_off()
 
