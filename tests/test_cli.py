@@ -68,6 +68,16 @@ def test_by_default_there_is_one_sentence_for_each_stage(run):
     assert re.fullmatch(r"(.+\n){2} 1\. \[pre-processing\] .+\.\n 2\. \[final\] .+[.!]\n", out)
 
 
+def test_only_a_recipe_with_no_title_gets_one(run, jsonl):
+    recipes = jsonl("in", TOAST, {"ingredients": ["4 potatoes", "1 l stock", "2 leeks"]})
+    short = ["--plan", "final", "--max-new-tokens", 4, "--json"]
+    toast, named = map(
+        json.loads, run("generate", *PAPERS, "--input", recipes, *short)[1].splitlines()
+    )
+    assert toast["title"] == "Toast"
+    assert re.search("potato|leek|soup", named["title"].lower())
+
+
 def test_generate_avoids_words_and_lists_the_ingredients_left_out(run):
     _, out, err = run(*GENERATE, "--avoid", "leek,salt", "--json", "--max-new-tokens", 30)
     assert "leek" not in " ".join(json.loads(out)["instructions"]).lower()

@@ -12,7 +12,7 @@ from recipeplan.experiments.training import generator_stage
 
 
 def keys(tmp_path, overrides):
-    run = Run.open(overrides=f"alpha=0.4 {overrides}", runs=tmp_path)
+    run = Run.open(overrides=f"alpha=0.4 translators= {overrides}", runs=tmp_path)
     return {(stage.name, stage.key) for stage in all_stages(run)}
 
 

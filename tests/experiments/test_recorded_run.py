@@ -4,8 +4,9 @@ from itertools import combinations
 
 import pytest
 
+import recipeplan
 from recipeplan.corpora.splits import title_key
-from recipeplan.experiments import beyond, liu, summaries
+from recipeplan.experiments import beyond, geluykens, geluykens_summaries, liu, summaries
 from recipeplan.experiments.classifying import classified_stage
 from recipeplan.experiments.data import corpus, ingredients_stage, liu_split, sample
 from recipeplan.experiments.fluency import known_words, unknown_words
@@ -16,6 +17,7 @@ from recipeplan.experiments.pipeline import all_stages
 from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.timing import benchmark_stage
+from recipeplan.experiments.translating import PROBLEMS, Entry, translation_sample
 from recipeplan.locations import RESULTS, ROOT, SHIPPED
 from recipeplan.printed import PRINTED
 from recipeplan.tagging.tagger import Tagger
@@ -142,3 +144,24 @@ def test_a_recipe_of_strict_decoding_decodes_again_to_the_recorded_text(run):
     rows = [row["instructions"] for row in outputs(run, system)]
     shortest = min(range(len(rows)), key=lambda n: len(" ".join(rows[n])))
     assert decode_again(run, system, [shortest]) == [rows[shortest]]
+
+
+def test_each_translator_learnt_and_every_output_is_scored(run):
+    for entry in geluykens.entries(run):
+        curve = [p["validation"] for p in geluykens_summaries.training_facts(run, entry)["curve"]]
+        assert curve[-1] < curve[0]
+        assert geluykens_summaries.totals(run, entry)["meteor"].recipes >= 100
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_the_shipped_bart_writes_the_recorded_text(run, problem):
+    rows = geluykens.written(run, Entry("bart", problem))
+    shortest = min(range(len(rows)), key=lambda n: len(" ".join(rows[n]["instructions"])))
+    recipe, row = translation_sample(run)[shortest], rows[shortest]
+    again = recipeplan.generate(
+        recipe.title if problem == "P1" else None,
+        recipe.ingredients,
+        model="bart",
+        max_new_tokens=run.settings.translation_tokens,
+    )
+    assert (again.title, again.instructions) == (row["title"] or recipe.title, row["instructions"])

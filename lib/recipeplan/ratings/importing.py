@@ -32,6 +32,8 @@ def import_files(
     """Add the files' answers to those in ``folder``. If any row is wrong, nothing is stored."""
     known = {key["study"]: key for key in (read_versioned(path, "a key") for path in keys)}
     rows = [row for file in files for row in _rows(file)]
+    if not rows:
+        raise RecipeplanError(f"{files[0]}: there is no row under the header")
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         studies: dict[str, Ratings] = {}

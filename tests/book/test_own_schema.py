@@ -1,0 +1,27 @@
+"""A whole book for other stages, built by two processes."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from recipeplan.locations import ROOT
+
+LAUNCH = "torchrun --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
+
+
+@pytest.mark.slow
+def test_the_chapters_follow_the_schema(tmp_path):
+    command = ["make", "reproduce", "PROFILE=smoke", f"RUNS={tmp_path}/runs", f"BUILD={tmp_path}"]
+    command += ["DATA=examples/bicycle.jsonl", "SCHEMA=examples/bicycle.toml"]
+    command += [
+        f"VENV={os.path.relpath(sys.prefix, ROOT)}",
+        f"LAUNCH={LAUNCH} --local-addr 127.0.0.1",
+    ]
+    on_cpu = {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo"}
+    subprocess.run(command, cwd=ROOT, env=os.environ | on_cpu, check=True)
+    for chapter in ("tagging", "planner", "generation"):
+        page = (tmp_path / "html" / "chapters" / f"{chapter}.html").read_text(encoding="utf-8")
+        assert "with schema=bicycle.toml; bicycle.jsonl" in page
+        assert ">removing</span>" in page and ">mixing</span>" not in page
