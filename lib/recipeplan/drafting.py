@@ -42,8 +42,8 @@ def by_translator(
     translator: "Translator", max_new_tokens: int, batch_size: int, avoid: Sequence[str]
 ) -> Drafter:
     def draft(recipes: Sequence[Procedure], plans: Plans) -> list[Draft]:
-        beams = Settings.translation_beams
-        batches = translator.translate(recipes, beams, max_new_tokens, batch_size, avoid)
+        beams, no_repeat = Settings.translation_beams, Settings.translation_no_repeat
+        batches = translator.translate(recipes, beams, max_new_tokens, batch_size, no_repeat, avoid)
         return [
             Draft(
                 title if translator.layout.writes_title else recipes[n].title,

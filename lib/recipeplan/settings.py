@@ -190,7 +190,8 @@ class Settings:
     )
     translation_recipes: int = 100
     translation_beams: int = 10
-    translation_tokens: int = 320
+    translation_tokens: int = 400
+    translation_no_repeat: int = 6  # no run of so many tokens may come twice; 0 allows any
     matcher: Pretrained = Pretrained(DEFAULT_MATCHER)  # behind BERTScore and Kendall's tau
 
     bench_recipes: int = 32
@@ -213,7 +214,7 @@ class Settings:
                 )
         if self.precision not in PRECISIONS:
             raise RecipeplanError(f"precision must be fp32 or bf16, not {self.precision!r}")
-        may_be_zero = {"max_recipes", "seed", "plan_samples"}
+        may_be_zero = {"max_recipes", "seed", "plan_samples", "translation_no_repeat"}
         counts = [f.name for f in fields(self) if f.type is int and f.name not in may_be_zero]
         check_positive(**{name: getattr(self, name) for name in counts})
 
@@ -317,6 +318,7 @@ PROFILES = {
         bart_from_scratch=replace(_PAPER_BART, random_start=True),
         translation_recipes=4000,
         translation_tokens=512,
+        translation_no_repeat=0,
         matcher=Pretrained("FacebookAI/roberta-large"),
     ),
 }

@@ -56,6 +56,7 @@ def odd_outputs(run: Run, entry: Entry) -> dict[str, int | None]:
         "No title": sum(not row["title"] for row in rows) if entry.problem == "P2" else None,
         "Cut at the cap": sum(row["truncated"] for row in rows),
         "Have a τ": sum(row["kendall_tau"] is not None for row in eight_metrics(run, entry)),
+        "Mean words": round(fmean(word_count(row["instructions"]) for row in rows)),
     }
 
 

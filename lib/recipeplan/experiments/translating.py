@@ -56,7 +56,12 @@ def translations_stage(run: Run, entry: Entry) -> Stage:
     """All that the book needs of a trained model, since its weights are not recorded."""
     settings, parent = run.settings, translator_stage(run, entry)
     examples = [] if entry.shuffled else paper_examples("geluykens")
-    search = (settings.translation_beams, settings.translation_tokens, settings.decode_batch_size)
+    search = (
+        settings.translation_beams,
+        settings.translation_tokens,
+        settings.decode_batch_size,
+        settings.translation_no_repeat,
+    )
 
     def translated(translator: "Translator", recipes: list[Procedure]) -> Iterator[list[Row]]:
         moved = [shuffled(recipe, settings.seed) for recipe in recipes]
@@ -94,6 +99,7 @@ def translations_stage(run: Run, entry: Entry) -> Stage:
         "recipes": min(settings.translation_recipes, settings.test_recipes),
         "beams": settings.translation_beams,
         "max_new_tokens": settings.translation_tokens,
+        "no_repeat": settings.translation_no_repeat,
         "shuffled": entry.shuffled,
         "examples": prompts_digest(examples),
     }

@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from recipeplan.cards import read_card
-from recipeplan.decoding.beam import BeamSearch, Hypothesis, search
+from recipeplan.decoding.beam import search
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.grouping import in_batches
 from recipeplan.models.judge import Surprise
@@ -20,9 +20,8 @@ from recipeplan.models.tokens import IGNORED, decoder_start, padded
 from recipeplan.recipes import Procedure
 from recipeplan.translation import convolutional, lstm  # noqa: F401  (they register their types)
 from recipeplan.translation.layout import MAX_TARGET_TOKENS, TranslationLayout
+from recipeplan.translation.searches import TITLE_BEAMS, TaskSearch, TitleSearch
 from recipeplan.wording import wording
-
-_TITLE_BEAMS, _TITLE_TOKENS = 5, 16
 
 
 class Translation(NamedTuple):
@@ -30,26 +29,6 @@ class Translation(NamedTuple):
     title: str  # empty for P1, and for an output of P2 that has none
     instructions: list[str]
     truncated: bool
-
-
-class _FairseqSearch(BeamSearch):
-    """Ends once a beam's worth of hypotheses has ended, as in the toolkit that the paper used."""
-
-    def is_done(self) -> bool:
-        return True
-
-
-class _TitleSearch(BeamSearch):
-    """Ends at the title's separator, after at least one token of text."""
-
-    def __init__(self, layout: TranslationLayout, constraints: Constraints | None) -> None:
-        super().__init__(_TITLE_BEAMS, _TITLE_TOKENS, {layout.title_end}, constraints)
-        self._layout = layout
-
-    def allows(self, hypothesis: Hypothesis, token: int) -> bool:
-        is_end = token == self._layout.title_end and bool(hypothesis.tokens)
-        is_text = bool(self._layout.spelling([token]).strip())
-        return (is_end or is_text) and super().allows(hypothesis, token)
 
 
 def teacher_forced(config: Any, pairs: Sequence[tuple[list[int], list[int]]]) -> dict[str, Any]:
@@ -88,6 +67,7 @@ class Translator:
         beams: int,
         max_new_tokens: int,
         batch_size: int,
+        no_repeat: int = 0,
         avoid: Sequence[str] = (),
     ) -> Iterator[list[Translation]]:
         """Yields a batch at a time."""
@@ -96,7 +76,7 @@ class Translator:
 
         def decode(chosen: list[int]) -> list[Translation]:
             rules = [self._bans(recipes[i], avoid) for i in chosen]
-            searches = [_FairseqSearch(beams, limit, {layout.end}, rule) for rule in rules]
+            searches = [TaskSearch(beams, limit, layout, rule, no_repeat) for rule in rules]
             outputs = search(self.model, [sources[i] for i in chosen], searches)
             return [
                 Translation(i, *layout.read(rule.trimmed(tokens) if rule else tokens), truncated)
@@ -112,12 +92,12 @@ class Translator:
         layout, sources = self.layout, list(map(self.layout.source, recipes))
 
         def decode(chosen: list[int]) -> list[tuple[int, str]]:
-            searches = [_TitleSearch(layout, self._bans(recipes[i], avoid)) for i in chosen]
+            searches = [TitleSearch(layout, self._bans(recipes[i], avoid)) for i in chosen]
             outputs = search(self.model, [sources[i] for i in chosen], searches)
             titles = (layout.read([*tokens, layout.title_end])[0] for tokens, _ in outputs)
             return list(zip(chosen, titles, strict=True))
 
-        batches = in_batches(sources, max(1, batch_size // _TITLE_BEAMS), decode, "naming")
+        batches = in_batches(sources, max(1, batch_size // TITLE_BEAMS), decode, "naming")
         return [title for _, title in sorted(chain.from_iterable(batches))]
 
     def _bans(self, recipe: Procedure, avoid: Sequence[str]) -> Constraints | None:

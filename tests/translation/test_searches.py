@@ -1,0 +1,11 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recipeplan.metrics.plans import ngrams
+from recipeplan.translation.searches import repeating
+
+
+@given(st.lists(st.integers(0, 2), max_size=12).map(tuple), st.integers(1, 4))
+def test_a_token_is_banned_if_and_only_if_it_repeats_a_run(tokens, size):
+    seen = ngrams(tokens, size)
+    assert repeating(tokens, size) == {t for t in range(3) if (*tokens, t)[-size:] in seen}
