@@ -206,6 +206,8 @@ def _prompts(options: Namespace) -> tuple[list[Procedure], list[list[str] | None
             log.warning("%s; skipped", error)
     if not recipes:
         raise RecipeplanError(f"{options.input}: every record was skipped")
+    if untitled := sum(not recipe.title for recipe in recipes):
+        log.warning("%s: %d of the records have no title, and get one", options.input, untitled)
     return recipes, plans
 
 

@@ -36,7 +36,7 @@ def last_checkpoint(root: Path) -> str | None:
 def _is_whole(folder: Path) -> bool:
     marker = folder / _WHOLE
     try:
-        is_unlisted = marker.stat().st_size == 0  # as version 0.1 first wrote it
+        is_unlisted = marker.stat().st_size == 0  # by an earlier release
         return is_unlisted or read_json(marker) == _listing(folder)
     except (OSError, ValueError):
         return False
