@@ -50,4 +50,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
 	  --constraint constraints.txt --editable '.[book,dev]'
+	@# On all cores, unlike pip. Some packages hold files that are not meant to compile.
+	$(BIN)/python -m compileall -qq -j0 $$($(BIN)/python -c 'import site; print(*site.getsitepackages())') || true
 	touch $@

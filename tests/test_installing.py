@@ -72,7 +72,7 @@ def test_the_wheel_works_with_only_the_dependencies_that_it_declares(tmp_path):
 def test_a_git_url_installs_into_a_clean_environment(tmp_path):
     environment = tmp_path / "environment"
     venv.create(environment, symlinks=True)
-    pins = ["--constraint", ROOT / "constraints.txt", "--no-compile"]
+    pins = ["--constraint", ROOT / "constraints.txt"]
     pip("--python", environment / "bin/python", "install", *pins, f"git+{ROOT.as_uri()}")
     check_commands(environment, tmp_path)
 

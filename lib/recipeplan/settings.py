@@ -166,7 +166,7 @@ class Settings:
     ablation_recipes: int = 20
     judge: Pretrained = Pretrained("openai-community/gpt2")  # of fluency
 
-    translators: tuple[str, ...] = ()  # which of the models below are run, each on P1 and P2
+    translators: tuple[str, ...] = TRANSLATORS[:5]  # the models below that run, on P1 and P2
     lstm: Scratch = Scratch("lstm", 5, 8, 8e-3, 50, vocabulary=2000, width=128)
     cnn: Scratch = Scratch(
         "cnn", 5, 8, 4e-3, 50, vocabulary=2000, width=128, dropout=0, convolutions="3x96x3"
@@ -277,7 +277,6 @@ PROFILES = {
         language_model_tokens=180,
         ablation_recipes=1,
         judge=Pretrained("openai-community/gpt2", tiny=True),
-        translators=TRANSLATORS[:5],
         lstm=_tiny_scratch("lstm"),
         cnn=_tiny_scratch("cnn"),
         transformer=_tiny_scratch("transformer"),
