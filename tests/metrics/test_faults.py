@@ -12,6 +12,7 @@ from recipeplan.recipes import Procedure
         ("Tea", ["Bake the tea.", "Heat oven to 350."], ["1 Oven never used"]),
         ("Tea", ["Pre-heat oven.", "Put the tea in the hot oven."], []),
         ("Tea", ["Heat the oven and roast the tea."], []),
+        ("Tea", ["Bake the tea in a preheated oven."], []),
         ("Tea", ["Heat a Dutch oven.", "Add the tea."], []),
         ("Tea", ["Stir the tea and wait.", "Stir tea again, and wait!"], ["1 Repeated step"]),
         ("Iced Tea", ["Slice and serve the tea."], ["None Title needs: ice"]),

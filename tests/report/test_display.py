@@ -26,7 +26,7 @@ def test_text_stays_text_everywhere_in_a_table(shown):
     display.table({MARKUP: {MARKUP: MARKUP}}, MARKUP, MARKUP, MARKUP)
     display.say(MARKUP)
     assert "<script>" not in "".join(shown)
-    assert [html.count("&lt;TITLE_START&gt;&lt;script&gt;") for html in shown] == [6, 1]
+    assert [html.count("&lt;TITLE_START&gt;&lt;script&gt;") for html in shown] == [7, 1]
 
 
 def test_text_stays_text_in_the_explorer(shown, schema):

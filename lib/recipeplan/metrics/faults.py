@@ -66,7 +66,9 @@ def find_faults(recipe: Procedure, steps: Sequence[str], lexicon: Lexicon) -> li
 def _idle_oven(said: Sequence[str]) -> Iterator[Fault]:
     for step, text in enumerate(said):
         heating = HEATS_OVEN.search(text)
-        if heating and not USES_OVEN.search(" ".join([text[heating.end() :], *said[step + 1 :]])):
+        if not heating or heating[1].endswith("ed"):  # "a preheated oven" is one in use
+            continue
+        if not USES_OVEN.search(" ".join([text[heating.end() :], *said[step + 1 :]])):
             yield Fault("Oven never used", step)
             return
 

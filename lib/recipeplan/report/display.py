@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from IPython.display import HTML, display
 
-from recipeplan.report.cells import cell, stage_chips
+from recipeplan.report.cells import Cell, cell, stage_chips
 from recipeplan.report.downloads import as_csv, as_latex
 from recipeplan.stages import Schema
 from recipeplan.words import words
@@ -26,10 +26,7 @@ def table(
     cells = [[cell(name), *map(cell, map(row.get, columns))] for name, row in rows.items()]
     names = [corner, *columns]
     head = "".join(f'<th scope="col">{escape(name)}</th>' for name in names)
-    body = "".join(
-        f'<tr><th scope="row">{first.html}</th>{"".join(f"<td>{c.html}</td>" for c in rest)}</tr>'
-        for first, *rest in cells
-    )
+    body = "".join(_row(names, row) for row in cells)
     name = "-".join(words(caption)[:8])
     downloads = [
         _download("CSV", f"{name}.csv", "\ufeff" + as_csv(names, cells, source)),
@@ -40,6 +37,14 @@ def table(
         f'<table class="result"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
         f'<p class="result-source">{escape(source)} {" · ".join(downloads)}</p>'
     )
+
+
+def _row(names: Sequence[str], cells: Sequence[Cell]) -> str:
+    """Each cell carries its column's name, which a phone shows in place of the header."""
+    first, *rest = cells
+    labelled = zip(map(escape, names[1:]), rest, strict=True)
+    values = "".join(f'<td data-column="{name}">{one.html}</td>' for name, one in labelled)
+    return f'<tr><th scope="row">{first.html}</th>{values}</tr>'
 
 
 def _download(label: str, name: str, text: str) -> str:
