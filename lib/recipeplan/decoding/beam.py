@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from recipeplan.decoding import tree
 from recipeplan.decoding.batch import Candidate, Output, open_batch
 from recipeplan.decoding.constraints import Constraints, Progress
 from recipeplan.decoding.encoded import EncodedBatch
@@ -89,12 +90,17 @@ class BeamSearch:
 
 
 def search(
-    model: Any, prompts: Sequence[Sequence[int]], searches: Sequence[BeamSearch]
+    model: Any, prompts: Sequence[Sequence[int]], searches: Sequence[BeamSearch], wide: bool = False
 ) -> list[Output]:
-    """Run one search for each prompt, all in one batch."""
+    """Run one search for each prompt, all in one batch. ``wide`` beams share their cache."""
     room = max(one.limit for one in searches), max(one.beams for one in searches)
-    is_encoded = model.config.is_encoder_decoder
-    batch = EncodedBatch(model, prompts) if is_encoded else open_batch(model, prompts, *room)
+    batch: Any
+    if wide and model.config.model_type in tree.MODEL_TYPES:
+        batch = tree.TreeBatch(model, prompts, *room)
+    elif model.config.is_encoder_decoder:
+        batch = EncodedBatch(model, prompts)
+    else:
+        batch = open_batch(model, prompts, *room)
     rows = [(one, hypothesis) for one in searches for hypothesis in one.running]
 
     def allows(row: int, token: int) -> bool:

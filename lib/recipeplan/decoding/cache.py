@@ -60,6 +60,15 @@ class InPlaceCache(Cache):
                 used.index_copy_(0, targets, used.index_select(0, sources))
 
     @torch.inference_mode()
+    def keep(self, rows: Tensor, columns: Tensor) -> None:
+        """Only these rows, each with its own ``columns``, moved to the front."""
+        for layer in self.layers:
+            layer.columns = columns.shape[1]
+            for buffer in layer.buffers:
+                kept = buffer[rows[:, None], :, columns].transpose(1, 2)
+                buffer[: len(rows), :, : layer.columns] = kept
+
+    @torch.inference_mode()
     def take(self, row: int, tokens: int) -> States:
         """A copy of a row's last tokens."""
         return [
