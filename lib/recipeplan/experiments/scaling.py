@@ -16,25 +16,14 @@ from recipeplan.benchmark.generated import write_layer1
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import corpus, corpus_stage
 from recipeplan.experiments.run import Run
-from recipeplan.files import write_json
 from recipeplan.provenance import processor
 from recipeplan.settings import Settings
-from recipeplan.store import SCRATCH, Stage, Store
+from recipeplan.store import Store
 
-RECIPES = 1_000_000
 _FEWEST = 100
 _SAMPLE_SECONDS = 0.25
 
 Work = Callable[[], object]
-
-
-def scaling_stage() -> Stage:
-    """It depends on no setting of a run, so only `make record` builds it."""
-
-    def build(folder: Path) -> None:
-        write_json(folder / "scaling.json", measure_scaling(RECIPES, folder / SCRATCH))
-
-    return Stage("scaling", 1, {"recipes": RECIPES}, build)
 
 
 def measure_scaling(recipes: int, folder: Path) -> dict[str, Any]:
