@@ -51,6 +51,7 @@ def odd_outputs(run: Run, entry: Entry) -> dict[str, int | None]:
     rows = written(run, entry)
     return {
         "Outputs": len(rows),
+        "Different": len({tuple(row["instructions"]) for row in rows}),
         "Empty": sum(not row["instructions"] for row in rows),
         "One task": sum(len(row["instructions"]) == 1 for row in rows),
         "No title": sum(not row["title"] for row in rows) if entry.problem == "P2" else None,
