@@ -15,6 +15,15 @@ FOODS = ["flour", "sugar", "butter", "eggs", "milk", "rice", "beans", "leeks"]
 FOODS += ["garlic", "thyme", "cream", "honey", "oats", "salt", "oil"]
 
 
+@pytest.fixture(scope="module", params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def schema():
     return cooking_schema()

@@ -2,15 +2,6 @@ import pytest
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
 
-CUDA = pytest.param(
-    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-)
-
-
-@pytest.fixture(scope="module", params=["cpu", CUDA])
-def device(request):
-    return request.param
-
 
 @pytest.fixture(scope="module", params=["absolute positions", "rotary positions"])
 def model(request, device):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 import torch
+from transformers import BatchEncoding
 
 from recipeplan.cli import main
 from recipeplan.decoding.beam import BeamSearch, search
@@ -20,13 +21,13 @@ def trained(task, settings, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def untrained(task):
+def untrained(task, device):
     torch.manual_seed(0)
-    return task.start()[0].eval()
+    return task.start()[0].to(device).eval()
 
 
 def logits(model, *pairs):
-    inputs = teacher_forced(model.config, pairs)
+    inputs = dict(BatchEncoding(teacher_forced(model.config, pairs)).to(model.device))
     labels = inputs.pop("labels")
     with torch.no_grad():
         return [
