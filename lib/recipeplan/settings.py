@@ -197,6 +197,7 @@ class Settings:
     bench_recipes: int = 32
     bench_scale: int = 10  # our decoder is also timed on this many times the recipes
     bench_tokens: int = 100
+    bench_corpus: int = 1_000_000  # generated recipes that `make record` times; 0 for none
 
     # These change speed and memory only, so only the benchmark's key includes one.
     decode_batch_size: int = 64
@@ -214,7 +215,13 @@ class Settings:
                 )
         if self.precision not in PRECISIONS:
             raise RecipeplanError(f"precision must be fp32 or bf16, not {self.precision!r}")
-        may_be_zero = {"max_recipes", "seed", "plan_samples", "translation_no_repeat"}
+        may_be_zero = {
+            "max_recipes",
+            "seed",
+            "plan_samples",
+            "translation_no_repeat",
+            "bench_corpus",
+        }
         counts = [f.name for f in fields(self) if f.type is int and f.name not in may_be_zero]
         check_positive(**{name: getattr(self, name) for name in counts})
 
@@ -289,6 +296,7 @@ PROFILES = {
         bench_recipes=2,
         bench_scale=2,
         bench_tokens=6,
+        bench_corpus=0,
     ),
     "paper": Settings(
         profile="paper",

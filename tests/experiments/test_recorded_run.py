@@ -13,13 +13,15 @@ from recipeplan.experiments.fluency import known_words, unknown_words
 from recipeplan.experiments.labels import gold_instructions, silver_plans
 from recipeplan.experiments.live import decode_again
 from recipeplan.experiments.outputs import outputs, scores_stage
-from recipeplan.experiments.pipeline import all_stages
+from recipeplan.experiments.pipeline import recorded_stages
 from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.run import Run
+from recipeplan.experiments.scaling import scaling_stage
 from recipeplan.experiments.timing import benchmark_stage
 from recipeplan.experiments.translating import PROBLEMS, Entry, translation_sample
 from recipeplan.locations import RESULTS, ROOT, SHIPPED
-from recipeplan.printed import PRINTED
+from recipeplan.printed import PRINTED, TABLE_4_MODELS, printed_translation
+from recipeplan.report.labels import MODEL_NAMES
 from recipeplan.tagging.tagger import Tagger
 
 
@@ -30,7 +32,7 @@ def run(tmp_path_factory):
 
 def test_it_holds_every_stage_and_nothing_else(run):
     found = set()
-    for stage in all_stages(run):
+    for stage in recorded_stages(run):
         folder = run.store.find(stage)
         assert folder, f"{stage.name} is not recorded; run make record"
         found.add(folder)
@@ -118,6 +120,23 @@ def test_the_readme_repeats_the_recorded_and_the_printed_figures(run):
         f"{judged.count('absurd')} of {len(judged)}",
     ):
         assert figure in " ".join(readme.split())
+
+
+@pytest.mark.parametrize("model", TABLE_4_MODELS)
+def test_the_readme_repeats_each_translator_s_figures(run, model):
+    cells = [MODEL_NAMES[model]]
+    for problem in PROBLEMS:
+        ours = geluykens_summaries.totals(run, Entry(model, problem))
+        for metric in ("bleu", "requirement_coverage"):
+            paper = printed_translation(model, problem, metric)
+            cells.append(f"{ours[metric].value:.2f} ({paper:.2f})")
+    assert f"| {' | '.join(cells)} |" in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_a_million_recipes_are_read_in_two_gigabytes(run):
+    reading = run.json(scaling_stage(run), "scaling.json")["rows"][0]
+    assert reading["recipes"] == 1_000_000
+    assert reading["peak_megabytes"] < 2000
 
 
 def test_strict_decoding_meets_its_targets(run):

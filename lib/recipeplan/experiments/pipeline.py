@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from recipeplan.experiments import beyond, cases, geluykens, liu
 from recipeplan.experiments.run import Run
+from recipeplan.experiments.scaling import scaling_stage
 from recipeplan.experiments.timing import benchmark_stage, races
 from recipeplan.store import Stage
 
@@ -23,3 +24,9 @@ def all_stages(run: Run) -> Iterator[Stage]:
     """The benchmark comes last, and wants the device to itself."""
     yield from result_stages(run)
     yield from (benchmark_stage(run, race) for race in races(run))
+
+
+def recorded_stages(run: Run) -> Iterator[Stage]:
+    yield from all_stages(run)
+    if run.settings.bench_corpus:
+        yield scaling_stage(run)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from recipeplan.experiments.pipeline import all_stages
+from recipeplan.experiments.pipeline import all_stages, recorded_stages
 from recipeplan.experiments.run import Run
 from recipeplan.locations import RESULTS, SHIPPED
 from recipeplan.store import MANIFEST, Stage, read_manifest
@@ -32,7 +32,7 @@ def reproduce(run: Run) -> None:
 def record(run: Run, results: Path = RESULTS, shipped: Path = SHIPPED) -> None:
     """Make the recorded run equal to this one, building what is missing."""
     reproduce(run)
-    kept = copy_stages(run, all_stages(run), results, shipped)
+    kept = copy_stages(run, recorded_stages(run), results, shipped)
     for root in (results, shipped):
         for manifest in list(root.glob(f"*/*/{MANIFEST}")):
             if manifest.parent not in kept:

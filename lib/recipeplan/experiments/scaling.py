@@ -15,15 +15,27 @@ import psutil
 from recipeplan.benchmark.generated import write_layer1
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import corpus, corpus_stage
+from recipeplan.experiments.labels import tagger_identity, write_plans
 from recipeplan.experiments.run import Run
+from recipeplan.files import write_json
 from recipeplan.provenance import processor
 from recipeplan.settings import Settings
-from recipeplan.store import Store
+from recipeplan.store import SCRATCH, Stage, Store
 
 _FEWEST = 100
 _SAMPLE_SECONDS = 0.25
 
 Work = Callable[[], object]
+
+
+def scaling_stage(run: Run) -> Stage:
+    """It reads none of the run's own data, so only ``make record`` builds it."""
+    recipes = run.settings.bench_corpus
+
+    def build(folder: Path) -> None:
+        write_json(folder / "scaling.json", measure_scaling(recipes, folder / SCRATCH))
+
+    return Stage("scaling", 1, {"recipes": recipes, **tagger_identity(run)}, build)
 
 
 def measure_scaling(recipes: int, folder: Path) -> dict[str, Any]:
@@ -79,7 +91,6 @@ def _reading(run: Run, count: int) -> Work:
 
 
 def _tagging(run: Run, count: int) -> Work:
-    from recipeplan.experiments.labels import write_plans
     from recipeplan.tagging.english import english
 
     english()
