@@ -4,6 +4,7 @@ import json
 import pytest
 
 from recipeplan.cli import main
+from recipeplan.errors import RecipeplanError
 from recipeplan.store import Stage, Store
 
 
@@ -24,7 +25,7 @@ def test_runs_tells_whole_from_damaged_and_from_what_a_full_disk_left(tmp_path, 
     store = Store(tmp_path)
     store.obtain(Stage("a", 1, {}, write))
     (store.obtain(Stage("b", 1, {}, write)) / "file").write_text("y" * 5000)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(RecipeplanError, match="the disk is full"):
         store.obtain(Stage("c", 1, {}, fill_the_disk))
     assert states() == ["whole", "damaged: file has changed", "partial"]
 

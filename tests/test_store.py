@@ -1,6 +1,7 @@
 import json
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -27,6 +28,14 @@ def test_a_stage_is_built_once_and_its_manifest_says_how(tmp_path):
     manifest = read_manifest(folder)
     assert manifest["settings"] == {"seed": 3}
     assert {"format", "commit", "versions", "device", "seconds"} <= manifest.keys()
+
+
+def test_a_stage_s_seconds_leave_out_those_of_one_that_it_builds(tmp_path, monkeypatch):
+    store, waited = Store(tmp_path), []
+    monkeypatch.setattr("recipeplan.store.time", SimpleNamespace(monotonic=lambda: sum(waited)))
+    inner = Stage("inner", 1, {}, lambda folder: waited.append(60))
+    outer = Stage("outer", 1, {}, lambda folder: (waited.append(5), store.obtain(inner)))
+    assert [read_manifest(store.obtain(stage))["seconds"] for stage in (outer, inner)] == [5, 60]
 
 
 def test_the_key_follows_settings_version_and_parents_but_not_spelling():

@@ -59,6 +59,7 @@ class Store:
     def __init__(self, root: Path, recorded: Sequence[Path] = ()) -> None:
         self.root = root
         self.recorded = tuple(recorded)
+        self._counted = 0.0  # seconds; a stage that builds another does not count them again
 
     def find(self, stage: Stage) -> Path | None:
         """The stage's folder, if a whole one exists."""
@@ -102,10 +103,13 @@ class Store:
                 return
             _set_aside(folder)
             partial = folder.with_suffix(".partial")
-            started, origin = time.monotonic() - _start_clock(partial), provenance()
+            earlier, origin = _start_clock(partial), provenance()
+            started = time.monotonic() - self._counted
             log.info("Building %s/%s", stage.name, stage.key)
             yield partial
-            _seal(stage, partial, {**origin, "seconds": round(time.monotonic() - started, 1)})
+            own = time.monotonic() - self._counted - started
+            self._counted += own
+            _seal(stage, partial, {**origin, "seconds": round(earlier + own, 1)})
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from recipeplan.store import read_manifest
 
 
 def manifests(run: Run) -> list[dict[str, Any]]:
-    return [read_manifest(run.folder(stage)) for stage in all_stages(run)]
+    return list(map(read_manifest, dict.fromkeys(map(run.folder, all_stages(run)))))
 
 
 def costs(run: Run) -> dict[str, dict[str, Any]]:
