@@ -3,9 +3,10 @@
 import io
 import textwrap
 from base64 import b64encode
-from functools import cached_property
+from copy import deepcopy
 from typing import Any
 
+import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
 NARROW = "narrow"  # the picture's name in an output's metadata
@@ -15,14 +16,11 @@ _LETTERS = 58  # in a line of the source
 
 class TwoWidthFigure(Figure):
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        wide, narrow = self._pictures
-        return {"image/png": wide}, {"image/png": {NARROW: narrow}}
-
-    @cached_property
-    def _pictures(self) -> tuple[str, str]:
-        wide = self._png(self.dpi)
-        self._stack()
-        return wide, self._png(_DPI)
+        """Lays out a copy, since IPython may draw this figure again."""
+        wide, narrow = self._png(self.dpi), deepcopy(self)
+        plt.close(narrow)
+        narrow._stack()
+        return {"image/png": wide}, {"image/png": {NARROW: narrow._png(_DPI)}}
 
     def _stack(self) -> None:
         """Panels go one under another, and a legend that stood beside them goes above."""
