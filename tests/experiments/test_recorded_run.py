@@ -17,6 +17,7 @@ from recipeplan.experiments.pipeline import recorded_stages
 from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.scaling import scaling_stage
+from recipeplan.experiments.scorecard import geluykens as second_paper
 from recipeplan.experiments.timing import benchmark_stage
 from recipeplan.experiments.translating import PROBLEMS, Entry, translation_sample
 from recipeplan.locations import RESULTS, ROOT, SHIPPED
@@ -131,6 +132,13 @@ def test_the_readme_repeats_each_translator_s_figures(run, model):
             paper = printed_translation(model, problem, metric)
             cells.append(f"{ours[metric].value:.2f} ({paper:.2f})")
     assert f"| {' | '.join(cells)} |" in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_scorecard_takes_neither_one_case_nor_an_unmoved_bleu_as_proof(run):
+    lines = {line.item: line for line in second_paper.lines(run)}
+    assert "too close" in lines["Table 5"].ours and lines["Table 5"].holds is None
+    assert geluykens_summaries.shuffling_outputs(run, "bleu").p_value > 0.05
+    assert lines["Figure 1"].holds is False
 
 
 def test_a_million_recipes_are_read_in_two_gigabytes(run):

@@ -5,16 +5,23 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from statistics import fmean
 
+import numpy as np
+from scipy.stats import fisher_exact
+
 from recipeplan.experiments import geluykens_summaries as summaries
 from recipeplan.experiments.data import corpus
-from recipeplan.experiments.geluykens import written
+from recipeplan.experiments.geluykens import eight_metrics, written
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.scorecard.line import Finding, Line
 from recipeplan.experiments.translating import PROBLEMS, Entry, translation_sample
+from recipeplan.metrics.scoring import per_recipe
+from recipeplan.metrics.statistics import sign_test
 from recipeplan.printed import PRINTED, TABLE_4_MODELS, printed_translation
 
 _RESULTS, _CLAIMS = "translation-results", "translation-claims"
 _EIGHT = tuple(PRINTED["geluykens"]["table_4"]["P1"])
+_LEVEL = 0.05
+_FEWEST_CHANGES = 12  # with under six in each, neither sign test could reach that level
 
 
 def lines(run: Run) -> Iterator[Line]:
@@ -28,7 +35,7 @@ def lines(run: Run) -> Iterator[Line]:
         return finding() if is_run else ("Not trained in this run", None)
 
     bart, both = ["bart"], ["bart", "gpt2"]
-    claim = "Shuffling the requirements moves BART's BLEU neither way, at p < 0.05"
+    claim = "Shuffling the requirements moves neither BART's perplexity nor its BLEU"
     yield Line("Figure 1", _CLAIMS, claim, None, *test(bart, lambda: _order(run)))
     claim = "From requirements alone, BART writes a title and several tasks nine times in ten"
     yield Line("Table 1", _CLAIMS, claim, None, *test(bart, lambda: _whole(run)))
@@ -53,14 +60,12 @@ def lines(run: Run) -> Iterator[Line]:
         ("BART orders tasks best on P1, by Kendall τ", "P1", "kendall_tau"),
         ("BART covers most requirements on P2", "P2", "requirement_coverage"),
     ]:
-        shown = _leads(lambda *cell: printed_translation(*cell) or 0.0, problem, metric)[0]
-        yield Line(
-            "Table 4",
-            _RESULTS,
-            claim,
-            shown,
-            *test(TABLE_4_MODELS, partial(_leads, value, problem, metric)),
+        *others, best = (printed_translation(m, problem, metric) or 0.0 for m in TABLE_4_MODELS)
+        shown, finding = (
+            f"{best:.2f} against {max(others):.2f}",
+            partial(_leads, run, problem, metric),
         )
+        yield Line("Table 4", _RESULTS, claim, shown, *test(TABLE_4_MODELS, finding))
     claim = "BART cuts up what the reference cuts up more often than the Transformer, on P2"
     finding = partial(_rates, run, "granularity", "transformer", "P2", 1)
     yield Line("Table 5", _CLAIMS, claim, None, *test([*bart, "transformer"], finding))
@@ -83,8 +88,14 @@ def lines(run: Run) -> Iterator[Line]:
 
 
 def _order(run: Run) -> Finding:
-    test = summaries.shuffling_outputs(run, "bleu")
-    return f"{test.higher} up, {test.lower} down, p = {test.p_value:.2f}", test.p_value >= 0.05
+    tests = {
+        "Perplexity": summaries.shuffling_surprise(run, Entry("bart", "P1"))[2],
+        "BLEU": summaries.shuffling_outputs(run, "bleu"),
+    }
+    shown = "; ".join(f"{name} {t.higher} up, {t.lower} down" for name, t in tests.items())
+    if sum(test.higher + test.lower for test in tests.values()) < _FEWEST_CHANGES:
+        return shown, None
+    return shown, all(test.p_value >= _LEVEL for test in tests.values())
 
 
 def _whole(run: Run) -> Finding:
@@ -116,23 +127,35 @@ def _wins(
     return f"{sum(won)} of {len(won)} comparisons", all(won)
 
 
-def _leads(value: Callable[[str, str, str], float], problem: str, metric: str) -> Finding:
-    *others, bart = (value(model, problem, metric) for model in TABLE_4_MODELS)
-    others = [other for other in others if not math.isnan(other)]
-    if math.isnan(bart) or not others:
+def _leads(run: Run, problem: str, metric: str) -> Finding:
+    """BART against the best other model, by a sign test where both have a value."""
+    *others, bart = (
+        per_recipe([eight_metrics(run, Entry(model, problem))], metric) for model in TABLE_4_MODELS
+    )
+    others = [values for values in others if not np.isnan(values).all()]
+    if np.isnan(bart).all() or not others:
         return "Too few matched tasks", None
-    return f"{bart:.2f} against {max(others):.2f}", bart > max(others)
+    rival = max(others, key=lambda values: float(np.nanmean(values)))
+    test = sign_test(bart, rival)
+    shown = f"{np.nanmean(bart):.2f} against {np.nanmean(rival):.2f}"
+    return _unless_chance(shown, test.higher > test.lower, test.p_value)
 
 
 def _rates(run: Run, claim: str, rival: str, problem: str, direction: int) -> Finding:
-    (ours, count), (theirs, their_count) = (
-        summaries.claim_rates(run, Entry(model, problem))[claim] for model in ("bart", rival)
-    )
-    if not (count and their_count):
+    rates = [summaries.claim_rates(run, Entry(model, problem))[claim] for model in ("bart", rival)]
+    if not all(count for _, count in rates):
         return "No case", None
-    return f"{ours.value:.0f}% against {theirs.value:.0f}%", direction * (
-        ours.value - theirs.value
-    ) > 0
+    ours, theirs = (rate.value for rate, _ in rates)
+    counts = [
+        [round(count * share / 100) for share in (rate.value, 100 - rate.value)]
+        for rate, count in rates
+    ]
+    shown = f"{ours:.0f}% against {theirs:.0f}%"
+    return _unless_chance(shown, direction * (ours - theirs) > 0, fisher_exact(counts).pvalue)
+
+
+def _unless_chance(shown: str, holds: bool, p_value: float) -> Finding:
+    return (shown, holds) if p_value < _LEVEL else (f"{shown}: too close, p = {p_value:.2f}", None)
 
 
 def _shorter(run: Run) -> Finding:
