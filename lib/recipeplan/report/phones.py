@@ -33,6 +33,8 @@ class TwoWidthFigure(Figure):
             if any(len(label.get_text()) > 6 for label in labels):
                 axes.set_xticks(axes.get_xticks(), [x.get_text().replace("\n", "") for x in labels])
                 axes.tick_params("x", rotation=90)
+            elif len(labels) > 12:
+                axes.tick_params("x", labelsize=7)
             axes.set_xlabel(textwrap.fill(axes.get_xlabel(), 34))
             if (legend := axes.get_legend()) and legend.get_window_extent().x0 > axes.bbox.x1:
                 legend.remove()
