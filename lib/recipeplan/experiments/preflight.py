@@ -20,6 +20,7 @@ from recipeplan.provenance import hardware
 WEEK = 7 * 24 * 3600
 _EFFICIENCY = {"cpu": 0.7, "cuda": 0.25}  # of a large matrix product's speed
 _SPARE_BYTES = 2e8
+_BRIEF_SECONDS = 120
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +46,13 @@ def preflight(run: Run, go_on: bool = False) -> None:
         "%s: %s recipes", corpus_name(run), ", ".join(f"{n:,} {name}" for name, n in sizes.items())
     )
     for job in jobs:
-        log.info("  %-36s %s", job.name, duration(job.operations / speed))
+        if job.operations / speed >= _BRIEF_SECONDS:
+            log.info("  %-36s %s", job.name, duration(job.operations / speed))
+    if brief := [job.name for job in jobs if job.operations / speed < _BRIEF_SECONDS]:
+        log.info("  A minute or so each: %s", "; ".join(brief))
     log.info(
-        "Roughly %s on one device, less any decoding that is stored already", duration(seconds)
+        "Roughly %s on one device, less any decoding that is stored, and then the book",
+        duration(seconds),
     )
     log.info(
         "Disk: about %.1f GB of the %.1f GB free, and the models' downloads",
