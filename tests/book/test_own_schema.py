@@ -1,12 +1,14 @@
 """A whole book for other stages, built by two processes."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
 from recipeplan.locations import ROOT
+from recipeplan.stages import open_schema
 
 LAUNCH = "torchrun --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
 
@@ -24,4 +26,5 @@ def test_the_chapters_follow_the_schema(tmp_path):
     for chapter in ("tagging", "planner", "generation"):
         page = (tmp_path / "html" / "chapters" / f"{chapter}.html").read_text(encoding="utf-8")
         assert "with schema=bicycle.toml; bicycle.jsonl" in page
-        assert ">removing</span>" in page and ">mixing</span>" not in page
+        shown = set(re.findall(r'class="stage"[^>]*>([^<]+)', page))
+        assert shown and shown <= set(open_schema(str(ROOT / "examples/bicycle.toml")).names)
