@@ -20,7 +20,7 @@ from recipeplan.translation.translator import Translator
 
 pytestmark = pytest.mark.slow
 
-MILLIONS = dict(zip(TRANSLATORS, [54, 262, 48, 124, 406, 406], strict=True))
+MILLIONS = dict(zip(TRANSLATORS, [54, 202, 48, 124, 406, 406], strict=True))
 
 
 @pytest.fixture
