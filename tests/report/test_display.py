@@ -40,6 +40,15 @@ def test_text_stays_text_in_the_explorer(shown, schema):
     assert "final, planned cooking" in shown[0]
 
 
+@pytest.mark.parametrize(("count", "is_folded"), [(11, False), (30, True)])
+def test_a_card_that_runs_on_is_folded_and_loses_no_step(shown, schema, count, is_folded):
+    steps = [f"Stir {n} times." for n in range(count)]
+    version = Version(steps, ["mixing"] * count, ["mixing"], [], True, "")
+    cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
+    assert re.findall(r"Stir \d+ times\.", shown[0]) == steps
+    assert ('20 more steps</summary><ol start="11">' in shown[0]) == is_folded
+
+
 def test_a_download_keeps_its_labels_and_runs_no_formula(shown):
     rows = {"=1+1": {"50% & up": Score(-1.25, -2, 0)}, "@a_b": {"50% & up": printed(3.0)}}
     display.table(rows, "Caption", "Toy result.")

@@ -8,6 +8,8 @@ from recipeplan.recipes import Procedure
 from recipeplan.report.display import show
 from recipeplan.stages import Schema
 
+_STEPS_SHOWN = 10
+
 
 def show_versions(
     recipe: Procedure, versions: Mapping[str, Version], schema: Schema, source: str
@@ -68,6 +70,17 @@ def _card(name: str, version: Version, schema: Schema) -> str:
     if unwritten := version.plan[len(items) :]:
         notes.append(f"Planned and not written: {', '.join(unwritten)}.")
     return (
-        f'<div class="version"><b>{escape(name)}</b><ol>{"".join(items)}</ol>'
+        f'<div class="version"><b>{escape(name)}</b>{_folded(items, len(version.plan))}'
         f"<small>{escape(' '.join(notes))}</small>{marks(None)}</div>"
+    )
+
+
+def _folded(items: Sequence[str], planned: int) -> str:
+    """An output that runs on would push the other cards off the screen."""
+    shown = max(planned, _STEPS_SHOWN)
+    if len(items) <= shown + 1:
+        return f"<ol>{''.join(items)}</ol>"
+    return (
+        f"<ol>{''.join(items[:shown])}</ol><details><summary>{len(items) - shown} more steps"
+        f'</summary><ol start="{shown + 1}">{"".join(items[shown:])}</ol></details>'
     )
