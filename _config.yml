@@ -9,12 +9,6 @@ execute:
 parse:
   myst_enable_extensions: [colon_fence, dollarmath]
 
-html:
-  extra_footer: >-
-    The open corpus is the <a href="https://en.wikibooks.org/wiki/Cookbook">Wikibooks Cookbook</a>,
-    by its contributors, under
-    <a href="https://creativecommons.org/licenses/by-sa/4.0/">CC BY-SA 4.0</a>.
-
 sphinx:
   extra_extensions: [recipeplan.book.mathml, recipeplan.book.no_thebe]
   config:
@@ -27,3 +21,7 @@ sphinx:
     nb_output_stderr: remove # progress bars
     html_theme_options:
       navbar_persistent: [] # else the theme shows two search boxes
+      extra_footer: >-
+        The open corpus is the <a href="https://en.wikibooks.org/wiki/Cookbook">Wikibooks Cookbook</a>,
+        by its contributors, under
+        <a href="https://creativecommons.org/licenses/by-sa/4.0/">CC BY-SA 4.0</a>.
