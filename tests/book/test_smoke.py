@@ -78,7 +78,7 @@ def test_every_chapter_has_its_page_and_its_table(smoke, chapter):
     assert page.count("profile smoke") == page.count("Toy result. Ours: profile smoke")
     assert "Ours: profile small" not in page
     assert str(smoke[0]) not in page
-    assert "CC BY-SA 4.0" in page.rpartition("<footer class=\"bd-footer-content")[2]
+    assert "CC BY-SA 4.0" in page.rpartition('<footer class="bd-footer-content')[2]
 
 
 def test_changing_alpha_in_a_cell_decodes_again_and_trains_nothing(smoke, tmp_path):

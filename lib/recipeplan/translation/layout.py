@@ -73,11 +73,11 @@ class TranslationLayout:
         return re.sub(r"(?<=\d) ° (?=[CF]\b)", "°", text)  # Moses splits "350°F" for good
 
     def _title(self, recipe: Procedure) -> list[int]:
-        return [*self._encode(recipe.title), self.title_end]
+        return [*self.encode(recipe.title), self.title_end]
 
     def _joined(self, lines: Sequence[str], between: int) -> list[int]:
-        return [token for line in lines for token in (between, *self._encode(line))][1:]
+        return [token for line in lines for token in (between, *self.encode(line))][1:]
 
-    def _encode(self, text: str) -> list[int]:
+    def encode(self, text: str) -> list[int]:
         text = " ".join(moses_tokens(text)) if self._moses else text
         return list(self._plain.encode(f" {text}", add_special_tokens=False).ids)

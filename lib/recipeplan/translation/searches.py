@@ -1,13 +1,19 @@
 """The beam searches of the translators: for a whole target, and for a title alone."""
 
+import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from recipeplan.decoding.beam import BeamSearch, Hypothesis
 from recipeplan.decoding.constraints import Constraints
+from recipeplan.decoding.neurologic import NeuroLogic
+from recipeplan.recipes import Procedure
 from recipeplan.translation.layout import TranslationLayout
+from recipeplan.wording import wording
 from recipeplan.words import singular_words
 
 TITLE_BEAMS, _TITLE_TOKENS = 5, 16
+_NAME_PIECE = re.compile(r" ?[\w'&\ufffd-]+")  # U+FFFD stands for part of a character
 
 
 class TaskSearch(BeamSearch):
@@ -35,19 +41,27 @@ class TaskSearch(BeamSearch):
         return not repeats and super().allows(hypothesis, token)
 
 
-class TitleSearch(BeamSearch):
-    """Ends at the title's separator, after some text in which no word comes twice."""
+class TitleSearch(NeuroLogic):
+    """Ends at the title's separator, after a plain name in which no word comes twice.
 
-    def __init__(self, layout: TranslationLayout, constraints: Constraints | None) -> None:
-        super().__init__(TITLE_BEAMS, _TITLE_TOKENS, {layout.title_end}, constraints)
+    It prefers a title that names an ingredient: a briefly trained model often ignores them all.
+    """
+
+    def __init__(self, layout: TranslationLayout, recipe: Procedure, avoid: Sequence[str]) -> None:
+        clauses, banned, allowed = wording(recipe, avoid, require=True)
+        names = sorted(name for clause in clauses for name in clause if name not in banned)
+        rules = Constraints(layout.spelling, [names], banned, allowed)
+        spellings = [layout.encode(name.title()) for name in names]
+        super().__init__(TITLE_BEAMS, _TITLE_TOKENS, {layout.title_end}, rules, [spellings])
         self._layout = layout
 
     def allows(self, hypothesis: Hypothesis, token: int) -> bool:
+        spelling = self._layout.spelling
         if token == self._layout.title_end:
-            said = singular_words(self._layout.spelling(hypothesis.tokens))
-            is_fit = 0 < len(said) == len(set(said))
+            is_fit = bool(singular_words(spelling(hypothesis.tokens)))
         else:
-            is_fit = bool(self._layout.spelling([token]).strip())
+            piece, said = spelling([token]), singular_words(spelling([*hypothesis.tokens, token]))
+            is_fit = bool(_NAME_PIECE.fullmatch(piece)) and len(said) == len(set(said))
         return is_fit and super().allows(hypothesis, token)
 
 

@@ -92,7 +92,7 @@ class Translator:
         layout, sources = self.layout, list(map(self.layout.source, recipes))
 
         def decode(chosen: list[int]) -> list[tuple[int, str]]:
-            searches = [TitleSearch(layout, self._bans(recipes[i], avoid)) for i in chosen]
+            searches = [TitleSearch(layout, recipes[i], avoid) for i in chosen]
             outputs = search(self.model, [sources[i] for i in chosen], searches, wide=True)
             titles = (layout.read([*tokens, layout.title_end])[0] for tokens, _ in outputs)
             return list(zip(chosen, titles, strict=True))
