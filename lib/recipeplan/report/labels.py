@@ -36,11 +36,18 @@ MODEL_NAMES = {
     "bart": "BART",
     "bart_from_scratch": "BART from scratch",
 }
+_CHANGES_NAMED = 3
 
 
 def source(run: Run, sample: str) -> str:
-    """The line under every table and figure."""
-    changed = f" with {', '.join(changes)}" if (changes := _changes(run)) else ""
+    """The line under every table and figure. Only the banner has room for many changes."""
+    changes = _changes(run)
+    few = changes if len(changes) <= _CHANGES_NAMED else [f"{len(changes)} settings changed"]
+    return _line(run, few, sample)
+
+
+def _line(run: Run, changes: list[str], sample: str) -> str:
+    changed = f" with {', '.join(changes)}" if changes else ""
     toy = "Toy result. " if _is_toy(run) else ""
     return f"{toy}Ours: profile {run.settings.profile}{changed}; {corpus_name(run)}; {sample}."
 
@@ -56,7 +63,7 @@ def banner(run: Run) -> None:
         scale = "The generator, the planner and the classifier were trained elsewhere."
     else:
         scale = f"The papers had about {PRINTED['training_recipes']:,}, from Recipe1M+."
-    say(f"{source(run, f'{recipes:,} training recipes')} {scale}", "run-banner")
+    say(f"{_line(run, _changes(run), f'{recipes:,} training recipes')} {scale}", "run-banner")
 
 
 def note_untrained(run: Run) -> None:
