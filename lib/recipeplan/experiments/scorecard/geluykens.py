@@ -6,7 +6,7 @@ from functools import cache, partial
 from statistics import fmean
 
 import numpy as np
-from scipy.stats import fisher_exact
+from scipy.stats import binomtest, fisher_exact
 
 from recipeplan.experiments import geluykens_summaries as summaries
 from recipeplan.experiments.data import corpus
@@ -106,7 +106,10 @@ def _whole(run: Run) -> Finding:
 
 def _optional(run: Run) -> Finding:
     rate, count = summaries.claim_rates(run, Entry("bart", "P2"))["optional"]
-    return (f"{rate.value:.0f}% of {count}", rate.value > 50) if count else ("No case", None)
+    if not count:
+        return "No case", None
+    p_value = binomtest(round(count * rate.value / 100), count).pvalue
+    return _unless_chance(f"{rate.value:.0f}% of {count}", rate.value > 50, p_value)
 
 
 def _wins(
