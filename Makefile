@@ -30,8 +30,9 @@ lab: $(INSTALLED)
 	cp chapters/jupyterlab.json $(VENV)/share/jupyter/lab/settings/overrides.json
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter lab chapters
 
+# In the files' own order, so that the long smoke run starts first.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow
