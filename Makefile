@@ -37,13 +37,13 @@ test: lint
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow
 
+# A chapter's imports are not sorted: `recipeplan.notebook` must quieten libraries before they load.
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	for chapter in chapters/*.md; do \
-	  $(BIN)/jupytext --quiet --to ipynb --output - $$chapter \
-	    | $(BIN)/ruff check --quiet --stdin-filename $${chapter%.md}.ipynb || exit 1; \
-	done
+	copies=$$(mktemp -d) && trap 'rm -r "$$copies"' EXIT && cp chapters/*.md "$$copies" \
+	  && $(BIN)/jupytext --quiet --to ipynb "$$copies"/*.md \
+	  && $(BIN)/ruff check --config pyproject.toml --ignore I001 "$$copies"/*.ipynb
 	$(BIN)/mypy
 
 $(INSTALLED): pyproject.toml constraints.txt
