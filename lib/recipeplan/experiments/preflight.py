@@ -20,7 +20,7 @@ from recipeplan.provenance import hardware
 WEEK = 7 * 24 * 3600
 _EFFICIENCY = {"cpu": 0.7, "cuda": 0.25}  # of a large matrix product's speed
 _SPARE_BYTES = 2e8
-_BRIEF_SECONDS = 120
+_BRIEF = "a minute or so"
 
 log = logging.getLogger(__name__)
 
@@ -45,10 +45,13 @@ def preflight(run: Run, go_on: bool = False) -> None:
     log.info(
         "%s: %s recipes", corpus_name(run), ", ".join(f"{n:,} {name}" for name, n in sizes.items())
     )
+    brief = []
     for job in jobs:
-        if job.operations / speed >= _BRIEF_SECONDS:
-            log.info("  %-36s %s", job.name, duration(job.operations / speed))
-    if brief := [job.name for job in jobs if job.operations / speed < _BRIEF_SECONDS]:
+        if (takes := duration(job.operations / speed)) == _BRIEF:
+            brief.append(job.name)
+        else:
+            log.info("  %-36s %s", job.name, takes)
+    if brief:
         log.info("  A minute or so each: %s", "; ".join(brief))
     log.info(
         "Roughly %s on one device, less any decoding that is stored, and then the book",
@@ -113,4 +116,4 @@ def duration(seconds: float) -> str:
     for unit, length in [("days", 86400), ("hours", 3600), ("minutes", 60)]:
         if seconds >= 2 * length:
             return f"{seconds / length:,.0f} {unit}"
-    return "a minute or so"
+    return _BRIEF
