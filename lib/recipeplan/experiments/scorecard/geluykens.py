@@ -14,6 +14,7 @@ from recipeplan.experiments.geluykens import eight_metrics, written
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.scorecard.line import Finding, Line
 from recipeplan.experiments.translating import PROBLEMS, Entry, translation_sample
+from recipeplan.metrics.score import Score
 from recipeplan.metrics.scoring import per_recipe
 from recipeplan.metrics.statistics import sign_test
 from recipeplan.printed import PRINTED, TABLE_4_MODELS, printed_translation
@@ -61,10 +62,8 @@ def lines(run: Run) -> Iterator[Line]:
         ("BART covers most requirements on P2", "P2", "requirement_coverage"),
     ]:
         *others, best = (printed_translation(m, problem, metric) or 0.0 for m in TABLE_4_MODELS)
-        shown, finding = (
-            f"{best:.2f} against {max(others):.2f}",
-            partial(_leads, run, problem, metric),
-        )
+        shown = f"{best:.2f} against {max(others):.2f}"
+        finding = partial(_leads, run, problem, metric)
         yield Line("Table 4", _RESULTS, claim, shown, *test(TABLE_4_MODELS, finding))
     claim = "BART cuts up what the reference cuts up more often than the Transformer, on P2"
     finding = partial(_rates, run, "granularity", "transformer", "P2", 1)
@@ -108,7 +107,7 @@ def _optional(run: Run) -> Finding:
     rate, count = summaries.claim_rates(run, Entry("bart", "P2"))["optional"]
     if not count:
         return "No case", None
-    p_value = binomtest(round(count * rate.value / 100), count).pvalue
+    p_value = binomtest(_hits(rate, count), count).pvalue
     return _unless_chance(f"{rate.value:.0f}% of {count}", rate.value > 50, p_value)
 
 
@@ -149,12 +148,13 @@ def _rates(run: Run, claim: str, rival: str, problem: str, direction: int) -> Fi
     if not all(count for _, count in rates):
         return "No case", None
     ours, theirs = (rate.value for rate, _ in rates)
-    counts = [
-        [round(count * share / 100) for share in (rate.value, 100 - rate.value)]
-        for rate, count in rates
-    ]
+    counts = [[_hits(rate, count), count - _hits(rate, count)] for rate, count in rates]
     shown = f"{ours:.0f}% against {theirs:.0f}%"
     return _unless_chance(shown, direction * (ours - theirs) > 0, fisher_exact(counts).pvalue)
+
+
+def _hits(rate: Score, count: int) -> int:
+    return round(count * rate.value / 100)
 
 
 def _unless_chance(shown: str, holds: bool, p_value: float) -> Finding:
