@@ -32,6 +32,10 @@ _FILLERS = _set(
     "then now next first second last also again just meanwhile please very always "
     "afterwards afterward later and or but so , well hand optional re - \" '"
 )
+# How a thing is done, as in "blind bake" and "flash-fry".
+MANNERS = _set("air blind double flash oven pan par pre quick re rough slow twice")
+_LINKING = _set("turn turns become becomes get gets go goes look looks")
+_NEED_A_VERB = _set("when whenever once as until after if while")
 _MODALS = _set("can may could should must will 'll might")
 _FINITE = _MODALS | _set("is are was were has have does would")
 _NEGATIONS = _set("not n't never dont")
@@ -99,7 +103,7 @@ def is_base_form(sentence: Sequence[Word], position: int) -> bool:
     """Whether a word can be the verb of "let it cool" or "use a fork to mash"."""
     word, before = sentence[position], sentence[position - 1]
     after = sentence[position + 1] if position + 1 < len(sentence) else Word(".", ".", ".")
-    if word.text != word.lemma and word.tag != "VB":
+    if before.text in ("the", "a", "your") or (word.text != word.lemma and word.tag != "VB"):
         return False
     if before.text == "to" or before.tag == "PRP" or word.tag in ("VB", "VBP"):
         return True
@@ -111,6 +115,8 @@ def _is_filler(sentence: Sequence[Word], position: int) -> bool:
     word = sentence[position]
     is_adverb = word.text.endswith("ly") and not word.text.endswith("pply")
     if is_adverb or word.text in _FILLERS or word.text in ("you", "we"):
+        return True
+    if position == 0 and word.text in MANNERS:
         return True
     return word.text in _MODALS and (position == 0 or sentence[position - 1].text in ("you", "we"))
 
@@ -138,6 +144,8 @@ def _follows_opener(sentence: Sequence[Word], position: int) -> bool:
     before = sentence[position - 1]
     if before.tag in _BEFORE_NOUNS or before.text in _FINITE | _NEGATIONS | {"to", "and", "or"}:
         return False
+    if before.text in _LINKING or _is_subordinate_verb(sentence, position):
+        return False
     clause = clause_after(sentence, position)
     if not clause:
         return sentence[position].tag == "VB"
@@ -146,6 +154,17 @@ def _follows_opener(sentence: Sequence[Word], position: int) -> bool:
     if sentence[position].tag.startswith("VB") or clause[0].tag in _STARTS_OBJECT:
         return True
     return before.tag.startswith(("NN", "VB")) and before.tag != "VBG"
+
+
+def _is_subordinate_verb(sentence: Sequence[Word], position: int) -> bool:
+    """Whether a word is the "soften" of "once the onions soften": it follows a bare subject."""
+    start = position - 1
+    while start >= 0 and sentence[start].tag.startswith(("NN", "JJ", "DT", "PRP", "CC")):
+        start -= 1
+    subject = sentence[start + 1 : position]
+    is_plural = bool(subject) and (subject[-1].tag == "NNS" or subject[-1].text in ("they", "you"))
+    is_time = any(word.tag == "CD" or word.lemma in ("minute", "hour", "day") for word in subject)
+    return start >= 0 and sentence[start].text in _NEED_A_VERB and is_plural and not is_time
 
 
 def _took_object(sentence: Sequence[Word], position: int) -> bool:

@@ -6,13 +6,30 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from recipeplan.stages import Schema, cooking_schema
-from recipeplan.tagging.clauses import Word, clause_after, imperatives, is_base_form, passive_verb
+from recipeplan.tagging.clauses import (
+    MANNERS,
+    Word,
+    clause_after,
+    imperatives,
+    is_base_form,
+    passive_verb,
+)
 from recipeplan.tagging.english import english
 from recipeplan.words import fold, singular, without_brackets
 
-VERSION = 1  # raise it when a rule changes: the labels, and all that learns from them, follow
+VERSION = 2  # raise it when a rule changes: the labels, and all that learns from them, follow
 _MAX_CHARACTERS = 2000  # the main verb comes long before this
-_NUMBERING = re.compile(r"^\W*(step\s*)?\d+\s*[.):]\s+|^\W+")
+_NUMBERING = re.compile(
+    r"""^[\W_]*(?:
+        (?:step|no\.)[\W_]*(?:\d+[a-z]?|one|two|three|four|five|six|seven|eight|nine|ten|[ivx]+)
+            (?:\ of\ \d+)?(?![a-z\d])
+        | [①-⒛❶-➓]
+        | \d+(?:[./]\d+)*(?:[a-z](?=[.):])|st|nd|rd|th)?
+        | (?:[a-z]|[ivx]+)(?=[.):](?!\w\.))
+    )?[\W_]*""",
+    re.VERBOSE,
+)
+_COMPOUND = re.compile(r"\b[a-z]+-[a-z]+\b")
 _PHRASE_REACH = 6  # words between a verb and the rest of its phrase
 
 
@@ -54,7 +71,8 @@ class Tagger:
         participle = passive_verb(sentence)  # "it can be served cold"
         return "" if participle is None else self._entry(sentence, participle)
 
-    def _entry(self, sentence: Sequence[Word], position: int) -> str:
+    def _entry(self, sentence: Sequence[Word], position: int, subject: Sequence[str] = ()) -> str:
+        """``subject`` is what a light verb has put first: the dough, in "let the dough rest"."""
         word = sentence[position]
         verb = word.text if word.text in self._known else word.lemma
         clause = clause_after(sentence, position)
@@ -65,8 +83,9 @@ class Tagger:
             following = [singular(later.text) for later in sentence[position + 1 :]]
         else:
             following = _before_place(following)
+        ahead = [later.text for later in sentence[position + 1 :]]
         for rest in self._phrases.get(verb, ()):
-            if _completes(rest, following):
+            if _completes(rest, following, subject, ahead):
                 return " ".join([verb, *rest])
         is_light = {verb, " ".join([verb, *following[:1]])} & self.schema.light_verbs
         if not is_light:
@@ -75,7 +94,8 @@ class Tagger:
             governed = (
                 is_base_form(sentence, offset) or later.tag == "VBG" or offset == position + 1
             )
-            if governed and (entry := self._entry(sentence, offset)):
+            between = [singular(earlier.text) for earlier in sentence[position + 1 : offset]]
+            if governed and (entry := self._entry(sentence, offset, between)):
                 return entry
         for offset in range(position + len(clause) + 2, len(sentence)):  # "use a, b, or c to grind"
             if verb == "use" and sentence[offset - 1].text == "to":
@@ -86,7 +106,16 @@ class Tagger:
         text = fold(text[:_MAX_CHARACTERS]).replace("’", "'")
         text = _NUMBERING.sub("", " ".join((without_brackets(text) or text).split()))
         # An underscore keeps "stir-fry" in one token.
-        return self._compound.sub(lambda match: re.sub("[- ]", "_", match[0]), text)
+        text = self._compound.sub(lambda match: re.sub("[- ]", "_", match[0]), text)
+        return _COMPOUND.sub(self._as_listed, text)
+
+    def _as_listed(self, compound: re.Match[str]) -> str:
+        """The schema's verb for one that it does not list: "par-boil", or "flash-fry"."""
+        manner, verb = compound[0].split("-")
+        if manner + verb in self._known:
+            return manner + verb
+        opens = not compound.start()
+        return verb if verb in self._known and (opens or manner in MANNERS) else compound[0]
 
     def _word(self, token: Any) -> Word:
         text = token.text.replace("_", "-")
@@ -97,11 +126,16 @@ class Tagger:
         return Word(text, lemma, token.tag_)
 
 
-def _completes(rest: list[str], following: list[str]) -> bool:
-    """Whether the words after a verb complete a phrase."""
+def _completes(
+    rest: list[str], following: list[str], subject: Sequence[str], ahead: list[str]
+) -> bool:
+    """Whether the words around a verb complete a phrase. ``ahead`` runs past the verb's clause."""
+    if rest[0] == "before":
+        return any(ahead[start : start + len(rest)] == rest for start in range(len(ahead)))
+    rest = list(map(singular, rest))
     if rest[0] in ("in", "with", "up"):  # particles only right after the verb
         return following[: len(rest)] == rest
-    return all(word in following for word in rest)
+    return all(word in following for word in rest) or rest == subject[-len(rest) :]
 
 
 def _before_place(following: list[str]) -> list[str]:
