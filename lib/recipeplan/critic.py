@@ -11,7 +11,7 @@ from recipeplan.metrics.ingredients import Lexicon, Name
 from recipeplan.metrics.plans import ngrams
 from recipeplan.recipes import Procedure
 from recipeplan.wording import ingredient_phrases
-from recipeplan.words import singular_words, words
+from recipeplan.words import stems, words
 
 # In nats, like the log probabilities that they are added to.
 NEW_INGREDIENT = 3.0  # up to the step's share of the unused ones
@@ -53,7 +53,7 @@ class RecipeCritic:
         without: str = "",  # a group of terms to leave out, for an ablation
     ) -> None:
         self._finder = lexicon.finder(recipe.requirements)
-        self._title = set(singular_words(recipe.title))
+        self._title = set(stems(recipe.title))
         self._phrases = ingredient_phrases(recipe)
         self._table = PhraseTable(map(tokens_of, phrases) for phrases in self._phrases)
         self._steps, self._without = steps, without
@@ -68,7 +68,7 @@ class RecipeCritic:
 
     def permits(self, text: str, whole: bool) -> bool:
         """Whether a draft may go on; if ``whole``, whether it may end here."""
-        said = singular_words(text)
+        said = stems(text)
         if not said or _NOT_PROSE.search(text) or _loops(said):
             return False
         if len(said) > _SAME_START and any(step[: len(said)] == said for step in self._earlier):
@@ -85,7 +85,7 @@ class RecipeCritic:
         new = {min(found) for name in mentions if (found := self._ingredients(name) & self._unused)}
         steps_left = self._steps - len(self._earlier)
         share = math.ceil(_SHARE * len(self._unused) / steps_left)
-        said = singular_words(text)
+        said = stems(text)
         repeats = self._earlier_phrases.intersection(ngrams(said, 4))
         terms = {
             "ingredients": NEW_INGREDIENT * min(share, len(new | self._begun(text, named)))
@@ -119,7 +119,7 @@ class RecipeCritic:
         self._oven_is_idle |= bool(HEATS_OVEN.search(text.lower()))
         self._oven_is_idle &= not USES_OVEN.search(text.lower())
         self._named_by_stage[stage] |= named
-        self._earlier.append(singular_words(text))
+        self._earlier.append(stems(text))
         self._named_by_verb[self._earlier[-1][:1]] |= named
         self._earlier_phrases.update(ngrams(self._earlier[-1], 4))
         self._index_unused()

@@ -112,17 +112,25 @@ class Writer:
             return [(steps, False, ()) for steps in written]
         if is_neurologic:
             each = zip(limits, rules, wordings, strict=True)
-            outputs = search(model, prompts, [self._neurologic(decoding.width, *e) for e in each])
+            guided = [self._neurologic(decoding.width, *e) for e in each]
+            outputs = search(model, prompts, guided, decoding.no_repeat)
         elif decoding.method == "beam":
             beams = [
                 BeamSearch(decoding.width, limit, layout.stop_ids, rule, layout.has_strayed)
                 for limit, rule in zip_longest(limits, rules)
             ]
-            outputs = search(model, prompts, beams)
+            outputs = search(model, prompts, beams, decoding.no_repeat)
         else:
             chooser = self._chooser(orders, decoding, trace)
             outputs = decode(
-                model, prompts, limits, layout.stop_ids, chooser, rules, layout.has_strayed
+                model,
+                prompts,
+                limits,
+                layout.stop_ids,
+                chooser,
+                rules,
+                layout.has_strayed,
+                decoding.no_repeat,
             )
         return [
             (layout.steps(rule.trimmed(tokens) if rule else tokens), truncated, tokens)

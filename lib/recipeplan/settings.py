@@ -34,6 +34,12 @@ def check_positive(**values: float) -> None:
             raise RecipeplanError(f"{name} must be more than 0, not {value!r}")
 
 
+def check_not_negative(**values: int) -> None:
+    for name, value in values.items():
+        if isinstance(value, bool) or not isinstance(value, int) or value < 0:
+            raise RecipeplanError(f"{name} must be a whole number, 0 or more, not {value!r}")
+
+
 @dataclass(frozen=True)
 class Training:
     """How one model is trained."""
@@ -108,6 +114,7 @@ class Decoding:
     width: int = 5  # k for top-k, the beam's size, or S in Equation 3
     alpha: float = 0.0  # for the guided methods
     seed: int = 0  # for top-k
+    no_repeat: int = 0  # no run of so many tokens may come twice; 0 allows any
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -116,6 +123,7 @@ class Decoding:
             )
         check_alpha(self.alpha)
         check_positive(max_new_tokens=self.max_new_tokens, width=self.width)
+        check_not_negative(no_repeat=self.no_repeat)
 
     @property
     def rows_per_recipe(self) -> int:
@@ -140,7 +148,7 @@ class Settings:
     precision: str = "fp32"
 
     generator: Training = Training("openai-community/gpt2", 1, 4, 1e-3, 20, lora_rank=8)
-    planner: Training = Training("facebook/bart-base", 2, 16, 1e-3, 20, 0.01, lora_rank=8)
+    planner: Training = Training("facebook/bart-base", 1, 8, 1e-3, 20, 0.01, lora_rank=8)
     classifier: Training = Training(
         "distilbert/distilbert-base-uncased", 1, 64, 1.5e-3, 30, 0.01, lora_rank=8
     )

@@ -25,7 +25,7 @@ def banned_phrases(avoid: Sequence[str]) -> set[str]:
 def ingredient_phrases(recipe: Procedure) -> list[set[str]]:
     """For each ingredient, its names and their short forms."""
     return [
-        {" ".join(form) for name in names for form in short_forms(tuple(words(name)))}
+        {" ".join(form) for name in names for form in short_forms(words(name))}
         for names in ingredients_of(recipe.requirements)
     ]
 

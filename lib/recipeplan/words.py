@@ -25,6 +25,8 @@ _IRREGULAR = {
     "kiwis": "kiwi",
     "molasses": "molasses",
 }
+_DOUBTFUL_ENDING = re.compile(r"(?:(?<=[cs]h)|(?<=ss)|(?<=.[oix]))e$|(?<=..u)se$")
+_SPELLINGS = {"chilli": "chili", "yoghurt": "yogurt", "filet": "fillet", "gelatine": "gelatin"}
 
 
 def fold(text: str) -> str:
@@ -42,7 +44,7 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 16)
 def singular(word: str) -> str:
-    """A form that a folded English noun shares with its plural."""
+    """The usual singular of a folded English noun. A change moves titles between splits."""
     if word in _IRREGULAR:
         return _IRREGULAR[word]
     if len(word) <= 3 or not word.endswith("s") or word.endswith(("ss", "us", "is")):
@@ -54,19 +56,34 @@ def singular(word: str) -> str:
     return word[:-1]
 
 
+@lru_cache(maxsize=1 << 16)
+def stem(word: str) -> str:
+    """What a folded noun shares with its plural and its other spellings. It may be no word.
+
+    Spelling cannot tell "brioches" from "peaches", or "salamis" from "couscous", so the endings
+    that are in doubt are cut from both forms.
+    """
+    word = _IRREGULAR.get(word, word)
+    if len(word) > 3 and word.endswith("s") and not word.endswith("ss"):
+        word = word[:-1]
+    word = re.sub(r"(?<=..)(?<![aeou])y$", "i", _DOUBTFUL_ENDING.sub("", word))
+    return _SPELLINGS.get(word, word)
+
+
+def stems(text: str) -> tuple[str, ...]:
+    """The words of a text with case, accents and plurals folded."""
+    return tuple(map(stem, words(text)))
+
+
 def inflections(phrase: str) -> set[str]:
     """A phrase as given, and with its last word in the singular and in the plural."""
     start, space, last = " ".join(fold(phrase).split()).rpartition(" ")
-    stem = singular(last)
-    forms = {stem + "s", stem + "es", stem.removesuffix("y") + "ies", *_IRREGULAR}
-    forms = {last, stem, *(form for form in forms if singular(form) == stem)}
-    forms.add(last + "es" if last == stem and last.endswith("s") else last)
-    return {start + space + form for form in forms}
-
-
-def singular_words(text: str) -> tuple[str, ...]:
-    """The words of a text with case, accents and plurals folded."""
-    return tuple(singular(word) for word in words(text))
+    one = singular(last)
+    forms = {one, one + "s", one + "es", one.removesuffix("y") + "ies", *_IRREGULAR}
+    forms |= {last.removesuffix("s"), re.sub("(?<=us)es$", "", last)}
+    return {start + space + form for form in forms if stem(form) == stem(last)} | {
+        start + space + last
+    }
 
 
 def without_brackets(text: str) -> str:

@@ -25,7 +25,7 @@ from recipeplan.locations import RESULTS, ROOT, SHIPPED
 from recipeplan.printed import PRINTED, TABLE_4_MODELS, printed_translation
 from recipeplan.report.labels import MODEL_NAMES
 from recipeplan.tagging.tagger import Tagger
-from recipeplan.words import singular_words
+from recipeplan.words import stems
 
 
 @pytest.fixture(scope="module")
@@ -178,9 +178,9 @@ def test_a_recipe_of_strict_decoding_decodes_again_to_the_recorded_text(run):
 def test_the_shipped_bart_s_titles_name_an_ingredient_and_no_word_twice():
     lists = [["leeks", "stock", "potatoes"], ["leeks", "stock"], ["water"]]
     titles = shipped.bart("P2").titles([Procedure.from_text("", one) for one in lists], 64)
-    for said, listed in zip(map(singular_words, titles), lists, strict=True):
+    for said, listed in zip(map(stems, titles), lists, strict=True):
         assert len(said) == len(set(said))
-        assert set(said) & set(singular_words(" ".join(listed)))
+        assert set(said) & set(stems(" ".join(listed)))
 
 
 def test_each_translator_learnt_and_every_output_is_scored(run):

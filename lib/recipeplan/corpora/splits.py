@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.words import singular_words, without_brackets, words
+from recipeplan.words import singular, without_brackets, words
 
 SPLITS = ("train", "validation", "test")
 HELD_OUT_SHARE = 0.1  # each of validation and test
@@ -24,7 +24,7 @@ _VARIANT_NUMBER = re.compile(r"\s+([IVX]+|#?\d+)$")
 def title_key(title: str) -> str:
     """What "Pancakes", "Pancake II" and "Pancakes (Vegan)" have in common."""
     stem = _VARIANT_NUMBER.sub("", without_brackets(title))
-    return " ".join(singular_words(stem) or singular_words(title))
+    return " ".join(map(singular, words(stem) or words(title)))
 
 
 def stable_hash(text: str) -> int:

@@ -1,7 +1,7 @@
 """A batch of growing sequences: one pass of the language model for each token."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -38,6 +38,13 @@ class Rows:
 
     _log_probs: Tensor  # [slots, vocabulary]
     _slots: list[int]  # of each row
+
+    @torch.inference_mode()
+    def forbid(self, tokens: Sequence[Collection[int]]) -> None:
+        """Give some next tokens of each row no chance. The others keep their probabilities."""
+        slots = [slot for slot, some in zip(self._slots, tokens, strict=True) for _ in some]
+        if slots:
+            self._log_probs[slots, [token for some in tokens for token in some]] = -torch.inf
 
     def top(self, k: int) -> list[list[Candidate]]:
         """Each row's k likeliest next tokens, best first."""

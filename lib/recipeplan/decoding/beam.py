@@ -1,5 +1,6 @@
 """Beam search with the results of transformers' defaults, on a batch that drops ended prompts."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ from recipeplan.decoding import tree
 from recipeplan.decoding.batch import Candidate, Output, open_batch
 from recipeplan.decoding.constraints import Constraints, Progress
 from recipeplan.decoding.encoded import EncodedBatch
+from recipeplan.decoding.guard import repeating
 
 
 class Hypothesis(NamedTuple):
@@ -73,6 +75,7 @@ class BeamSearch:
             (beam.log_prob + log_prob, row, token)
             for row, beam in enumerate(self.running, first_row)
             for token, log_prob in candidates[row]
+            if log_prob > -math.inf
         ]
         for log_prob, row, token in sorted(options, key=lambda option: -option[0]):
             beam = self.running[row - first_row]
@@ -90,12 +93,12 @@ class BeamSearch:
 
 
 def search(
-    model: Any, prompts: Sequence[Sequence[int]], searches: Sequence[BeamSearch], wide: bool = False
+    model: Any, prompts: Sequence[Sequence[int]], searches: Sequence[BeamSearch], no_repeat: int = 0
 ) -> list[Output]:
-    """Run one search for each prompt, all in one batch. ``wide`` beams share their cache."""
+    """Run one search for each prompt, all in one batch."""
     room = max(one.limit for one in searches), max(one.beams for one in searches)
     batch: Any
-    if wide and model.config.model_type in tree.MODEL_TYPES:
+    if model.config.model_type in tree.MODEL_TYPES:
         batch = tree.TreeBatch(model, prompts, *room)
     elif model.config.is_encoder_decoder:
         batch = EncodedBatch(model, prompts)
@@ -108,6 +111,7 @@ def search(
         return owner.allows(hypothesis, token)
 
     while rows:
+        batch.forbid([repeating(hypothesis.tokens, no_repeat) for _, hypothesis in rows])
         likeliest = batch.top_allowed(max(one.width for one in searches), allows)
         wanted = batch.look_up([one.wanted(hypothesis) for one, hypothesis in rows])
         candidates = [dict.fromkeys(a + b) for a, b in zip(likeliest, wanted, strict=True)]

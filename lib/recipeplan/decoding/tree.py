@@ -1,4 +1,4 @@
-"""A batch for wide beams, in which a prompt's beams share one row of the cache.
+"""A batch for beam search, in which a prompt's beams share one row of the cache.
 
 Sibling beams differ in a few tokens only. Their newest tokens go in side by side, and a mask shows
 each its own ancestors, so that attention reads what they share once and no row is ever reordered.
@@ -16,7 +16,7 @@ from recipeplan.decoding.batch import Rows
 from recipeplan.decoding.cache import InPlaceCache
 from recipeplan.models.tokens import decoder_start, padded
 
-MODEL_TYPES = ("gpt2", "bart")  # known to take such a mask, and positions that repeat
+MODEL_TYPES = ("gpt2", "llama", "bart")  # known to take such a mask, and positions that repeat
 _STEPS_BETWEEN_PRUNINGS = 8
 
 

@@ -15,6 +15,7 @@ from recipeplan.corpora.hub import is_hub_id, revision
 from recipeplan.corpora.reading import existing_file, read_records
 from recipeplan.experiments.run import Run
 from recipeplan.files import checksum, digest, write_json
+from recipeplan.metrics import ingredients
 from recipeplan.metrics.ingredients import Lexicon, common_names
 from recipeplan.recipes import Procedure, Requirement
 from recipeplan.store import SCRATCH, Stage
@@ -120,7 +121,7 @@ def ingredients_stage(run: Run) -> Stage:
         )
         write_json(folder / "names.json", common_names(recipes))
 
-    return Stage("ingredients", 1, {}, build, [corpus_stage(run)])
+    return Stage("ingredients", ingredients.VERSION, {}, build, [corpus_stage(run)])
 
 
 def lexicon(run: Run) -> Lexicon:

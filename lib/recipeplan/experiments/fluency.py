@@ -15,7 +15,7 @@ from recipeplan.recipes import Procedure
 from recipeplan.resumable import fill_rows
 from recipeplan.store import Stage
 from recipeplan.tagging import english
-from recipeplan.words import singular_words
+from recipeplan.words import stems
 
 _VOCABULARY_RECIPES = 50_000
 
@@ -50,9 +50,9 @@ def fluency(run: Run, system: System) -> list[Row]:
 def known_words(run: Run) -> set[str]:
     """Those of the training split, and those that spaCy's English model was trained on."""
     recipes = islice(corpus(run)["train"]["instructions"], _VOCABULARY_RECIPES)
-    return set(singular_words(" ".join(chain(*recipes, english.vocabulary()))))
+    return set(stems(" ".join(chain(*recipes, english.vocabulary()))))
 
 
 def unknown_words(recipe: Procedure, steps: Sequence[str], known: set[str]) -> set[str]:
-    own = singular_words(" ".join([recipe.title, *recipe.ingredients]))
-    return {w for w in singular_words(" ".join(steps)) if w.isalpha() and w not in known} - set(own)
+    own = stems(" ".join([recipe.title, *recipe.ingredients]))
+    return {w for w in stems(" ".join(steps)) if w.isalpha() and w not in known} - set(own)

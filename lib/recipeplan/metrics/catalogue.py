@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from recipeplan.errors import RecipeplanError
+from recipeplan.metrics import ingredients
 from recipeplan.metrics.matching import RELEASED_TASK_MATCHER, THRESHOLD, MatcherSettings
 from recipeplan.metrics.overlap import RELEASED_CHARACTERS
 from recipeplan.metrics.wordnet import wordnet
@@ -63,8 +64,11 @@ def signature(metric: str, matcher: MatcherSettings, model: str = "") -> str:
     if metric == "meteor":
         return f"{of('nltk')}|wordnet:{wordnet().get_version()}|case:lower|tokens:words"
     if "coverage" in metric or "extra" in metric:
-        loosely = "any token" if metric.startswith(("requirement", "essential")) else "substring"
-        return f"match:{loosely if metric.endswith('_released') else 'whole words'}|case:lower"
+        names = f"list:{ingredients.MAX_NAMES}|parser:{ingredients.VERSION}|case:lower"
+        if not metric.endswith("_released"):
+            return f"match:whole words|{names}"
+        is_liu = metric in LIU_METRICS
+        return f"match:substring|{names}" if is_liu else "match:any token|case:lower"
     return {
         "bleu": f"{of('sacrebleu')}|case:lower|tok:13a|smooth:exp",
         "rouge_l": f"{of('rouge-score')}|f1|stem:no",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
-from recipeplan.words import fold, singular_words
+from recipeplan.words import fold, stems
 
 KINDS = ("Oven never used", "Repeated step", "Title needs", "Unused", "Invented")
 
@@ -74,7 +74,7 @@ def _idle_oven(said: Sequence[str]) -> Iterator[Fault]:
 
 
 def _repeats(said: Sequence[str]) -> Iterator[Fault]:
-    gists = [[word for word in singular_words(text) if word not in _FILLER] for text in said]
+    gists = [[word for word in stems(text) if word not in _FILLER] for text in said]
     return (Fault("Repeated step", step) for step, gist in enumerate(gists) if gist in gists[:step])
 
 
@@ -87,12 +87,13 @@ def _missing_for_title(recipe: Procedure, text: str) -> Iterator[Fault]:
 
 
 def _inventions(recipe: Procedure, steps: Sequence[str], lexicon: Lexicon) -> Iterator[Fault]:
-    finder, title = lexicon.finder(recipe.requirements), singular_words(recipe.title)
-    implied, seen = {*title, *map(_IMPLIED.get, title)}, set(finder.own)
+    finder, title = lexicon.finder(recipe.requirements), stems(recipe.title)
+    # Water comes from the tap, and few recipes list it.
+    implied, seen = {*title, *map(_IMPLIED.get, title), "water"}, set(finder.own)
     for step, text in enumerate(steps):
         names = dict.fromkeys(finder.mentions(text.partition(" ")[2]))  # the first word is a verb
         if new := [
-            " ".join(name) for name in names if name not in seen and name[-1] not in implied
+            finder.written(name) for name in names if name not in seen and name[-1] not in implied
         ]:
             yield Fault("Invented", step, ", ".join(new))
         seen.update(names)

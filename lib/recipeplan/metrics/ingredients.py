@@ -2,30 +2,75 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from recipeplan.metrics.plans import ngrams
 from recipeplan.recipes import Requirement
 from recipeplan.requirements import is_descriptor, is_state
-from recipeplan.words import singular, singular_words, words
+from recipeplan.words import stem, stems, words
 
-Name = tuple[str, ...]  # folded words
+Name = tuple[str, ...]  # the stems of its words
 
 MIN_RECIPES = 2  # a name that only one recipe has is often a slip of the parser
+MAX_NAMES = 1200  # the commonest; with a longer list, more words would count as extra
+VERSION = 2  # of the parser and the matcher: raise it when a rule changes, and the scores follow
 _LONGEST_NAME = 8
-_PUNCTUATION = re.compile(r"[,.;:!?()]")
+# Punctuation, and a likeness such as "the size of peas", which puts nothing in the dish.
+_BETWEEN_PHRASES = re.compile(
+    r"[,.;:!?()]|\b(?:(?:size|consistency|texture|shape) of|resembl\w+|(?:looks?|feels?) like"
+    r"|thi\w+er than)"
+    r"(?: (?:an?|small|large|fine|coarse|thick|heavy|wet))* \w+|\bturns? orange",
+    re.IGNORECASE,
+)
 _ALTERNATIVES = re.compile(r",? (?:and/)?or |, |\s*/\s*")
 _BETWEEN_ITEMS = re.compile(r",? and (?!half\b)|, ")  # "half and half" is one item
-_PAIR = re.compile(r" (?:and|&) ")
+_PAIR = re.compile(r"(?<!\bhalf)(?<!\bsweet),? (?:and|&) ")
+_BEFORE_AN_OBJECT = frozenset(stems("the a an it them together both each lightly until"))
 # Last words that cooks leave out: "garlic cloves" are "the garlic", "vanilla extract" is "vanilla".
 _FORMS = frozenset(
-    singular_words(
+    stems(
         "cloves leaves sprigs stalks sticks pods seeds slices pieces strips cubes flakes chunks "
         "wedges florets kernels breasts thighs fillets filets meat extract essence cheese root "
-        "bulbs stems powder paste granules"
+        "bulbs stems powder paste granules halves wings wingettes legs drumsticks steaks chops loin shoulder "
+        "tenderloin belly roast parts ribs nuts peppers pasta noodles lettuce mushrooms threads "
+        "rings hearts flesh crumbs mince shells weed chiles starch sauce puree packet mix blend"
     )
 )
+_NO_NAME_ALONE = ("cream", "baking", "pine")  # cream cheese is not cream
 _PARTS = ("juice", "zest", "peel", "rind", "yolk", "white")  # "lemon zest" uses the lemon
+_OF_ANY_KIND = frozenset(stems("oil flour sugar salt vinegar stock broth wine cheese rice water"))
+# A word for a class names any member that the recipe has.
+_CLASSES = {
+    stem(name): frozenset(stems(members))
+    for name, members in {
+        "cheese": "cheddar parmesan mozzarella ricotta feta gruyere pecorino paneer brie gouda "
+        "mascarpone parmigiano reggiano romano emmental halloumi",
+        "pasta": "spaghetti macaroni linguine penne rigatoni fettuccine fusilli lasagna noodles "
+        "tagliatelle orzo ziti vermicelli",
+        "noodles": "spaghetti macaroni linguine fettuccine pasta vermicelli ramen udon soba",
+        "fish": "cod salmon tuna tilapia halibut haddock catfish trout mackerel snapper herring "
+        "sardines stockfish bass sole",
+        "meat": "beef pork lamb mutton veal goat chicken turkey duck rabbit venison steak mince "
+        "chuck",
+        "wings": "wingettes",
+        "bread": "buns rolls baguette loaf toast",
+        "nuts": "almonds walnuts pecans cashews hazelnuts peanuts pistachios groundnuts",
+        "beans": "chickpeas cowpeas soybeans",
+        "chili": "jalapeno habanero serrano chipotle bonnet",
+        "stock": "broth bouillon",
+        "broth": "stock bouillon",
+    }.items()
+}
+# These stand for what a recipe has or makes, whatever that is, so they are never extra.
+_TOO_GENERAL = frozenset(
+    stems(
+        "vegetables greens herbs spices seasoning flavoring fruit berries meat seafood poultry fat "
+        "topping powder salad pastry dough batter sauce gravy custard icing curd rub marinade "
+        "toast broiler zest juice chips buns stock broth masala sweetener savory drippings syrup "
+        "legs breasts drumsticks crumbs starch paste"
+    )
+)
 
 
 class Usage(NamedTuple):
@@ -50,11 +95,14 @@ def ingredients_of(requirements: Iterable[Requirement]) -> list[list[str]]:
 def _ingredients(requirements: Iterable[Requirement]) -> dict[tuple[Name, ...], list[str]]:
     found: dict[tuple[Name, ...], list[str]] = {}
     for requirement in requirements:
-        is_one_name = requirement.object == "half and half"
-        for part in [requirement.object] if is_one_name else _PAIR.split(requirement.object):
+        is_choice = re.search(r"\bor\b", requirement.object)
+        for part in _PAIR.split(requirement.object):
             options = [name for name in _ALTERNATIVES.split(part) if words(name)]
-            if names := [name for name in options if _is_name(name)] or options:
-                found.setdefault(tuple(map(singular_words, names)), names)
+            options = [name for name in options if _is_name(name)] or options
+            has_all = "," in part and not is_choice
+            for names in [[name] for name in options] if has_all else [options]:
+                if any(map(_is_name, names)) or (names and part == requirement.object):
+                    found.setdefault(tuple(map(stems, names)), names)
     return found
 
 
@@ -66,14 +114,15 @@ def common_names(recipes: Iterable[Iterable[Requirement]]) -> list[str]:
         for name in {name for names in ingredients_of(requirements) for name in names}
     )
     # Without "melted butter" on the list, a text that has it is seen to name the butter.
-    return sorted(
+    names = [
         name
         for name, count in counts.items()
         if count >= MIN_RECIPES
-        and name[0].isalpha()
+        and re.match(r"[^\W\d_]{3}", name)
         and _is_name(name)
         and not is_state(words(name)[0])
-    )
+    ]
+    return sorted(sorted(names, key=lambda name: (-counts[name], name))[:MAX_NAMES])
 
 
 def _is_name(text: str) -> bool:
@@ -86,7 +135,7 @@ class Lexicon:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._written = list(names)
-        self._known = {singular_words(name) for name in self._written}
+        self._known = {stems(name): name for name in sorted(self._written, reverse=True)}
 
     def usage(self, requirements: Sequence[Requirement], text: str) -> Usage:
         """By whole words, with plurals folded and the longest name first."""
@@ -116,34 +165,93 @@ class Lexicon:
     def usage_released(self, requirements: Sequence[Requirement], text: str) -> Usage:
         """By raw substrings, as released: "oil" is found in "boil"."""
         text, lines = text.lower(), "\n".join(r.text for r in requirements).lower()
-        used = sum(requirement.object in text for requirement in requirements)
-        extra = sum(name in text and name not in lines for name in self._written)
-        return Usage(len(requirements), used, extra)
+        given = _longest([name for name in self._written if name in lines])
+        others = [
+            name for name in self._written if name in text and not any(name in g for g in given)
+        ]
+        if not given:
+            return Usage(1, 0, 1)  # coverage 0 and extra 100
+        return Usage(len(given), sum(name in text for name in given), len(_longest(others)))
+
+
+def _gloss(line: str) -> str:
+    asides = re.findall(r"(?:\(|such as |like |preferably )([^()]*)", line)
+    return " ".join(aside for aside in asides if not re.search(r"\b(for|not?|with|if)\b", aside))
+
+
+def _longest(names: list[str]) -> list[str]:
+    return [name for name in names if not any(name in other != name for other in names)]
 
 
 class Finder:
     """Finds one recipe's ingredients, and any other known ones, in many texts."""
 
-    def __init__(self, requirements: Sequence[Requirement], known: Container[Name]) -> None:
-        given = [set(map(singular_words, names)) for names in ingredients_of(requirements)]
-        in_full = set[Name]().union(*given)
+    def __init__(self, requirements: Sequence[Requirement], known: Mapping[Name, str]) -> None:
+        given = ingredients_of(requirements)
+        self._in_full = in_full = {stems(name) for names in given for name in names}
         # "oil" stands for "olive oil", unless plain oil is an ingredient too.
         self.names = [
-            names | ({form for name in names for form in _other_forms(name)} - in_full)
+            set(map(stems, names)) | ({f for name in names for f in _other_forms(name)} - in_full)
             for names in given
         ]
         self.own = set[Name]().union(*self.names)
+        self._add_glosses(requirements, known)
+        self._listed = set(stems(" ".join(line.text for line in requirements)))
         self._known = known
 
+    def _add_glosses(self, requirements: Sequence[Requirement], known: Container[Name]) -> None:
+        """A line may name its one ingredient twice, as in "greens, such as kale (cavolo nero)"."""
+        names = dict(zip(_ingredients(requirements), self.names, strict=True))
+        for line in requirements:
+            if len(keys := list(_ingredients([line]))) == 1:
+                runs = (run for n in (1, 2, 3) for run in ngrams(stems(_gloss(line.text)), n))
+                names[keys[0]].update(r for r in runs if r in known and r not in self.own)
+        self.own.update(*self.names)
+
+    def written(self, name: Name) -> str:
+        """A name that is not the recipe's own, as the list spells it."""
+        return self._known[name]
+
     def mentions(self, text: str) -> list[Name]:
-        return list(_mentions(text, self.own, self._known))
+        """Longest first. Other ingredients count only if the recipe's lines lack their words."""
+        found = []
+        for phrase in map(words, _BETWEEN_PHRASES.split(text)):
+            folded = tuple(map(stem, phrase))
+            taken: set[int] = set()
+            for length in range(min(_LONGEST_NAME, len(folded)), 0, -1):
+                for start in range(len(folded) - length + 1):
+                    name, span = folded[start : start + length], range(start, start + length)
+                    if not taken.isdisjoint(span):
+                        continue
+                    if length == 2 and (joined := (stem("".join(phrase[start:][:2])),)) in self.own:
+                        name = name if name in self.own else joined  # "bread crumbs"
+                    is_verb = length == 1 and _BEFORE_AN_OBJECT.intersection(
+                        folded[span.stop :][:1]
+                    )
+                    if name in self.own or (not is_verb and self._is_other(name)):
+                        taken.update(span)
+                        found.append(name)
+        return found
+
+    def _is_other(self, name: Name) -> bool:
+        """Not so "black pepper" or "garlic cloves", for a recipe that has pepper and garlic."""
+        if name not in self._known or (len(name) == 1 and name[0] in _TOO_GENERAL):
+            return False
+        if name[-1] in _OF_ANY_KIND and name[-1:] in self._in_full:
+            return False
+        unlisted = [word for word in words(self._known[name]) if stem(word) not in self._listed]
+        has_own_part = len(unlisted) < len(name) and name[0] not in _NO_NAME_ALONE
+        return not all(
+            has_own_part and (is_descriptor(word) or stem(word) in _FORMS or word in _PARTS)
+            for word in unlisted
+        )
 
     def lists_twice(self, step: str) -> bool:
         """As in "add the salt, herbs, and herbs"."""
         listed: list[Name] = []
         for item in _BETWEEN_ITEMS.split(step):
             names = self.mentions(item)
-            last = [name for name in names if singular_words(item)[-len(name) :] == name]
+            last = [name for name in names if stems(item)[-len(name) :] == name]
             if any(self._are_one(name, earlier) for name in last for earlier in listed):
                 return True
             listed += names
@@ -157,27 +265,19 @@ class Finder:
         )
 
 
-def _other_forms(name: Name) -> Iterator[Name]:
-    for form in short_forms(name):
-        yield form
-        yield from ((form[-1], part) for part in _PARTS)
+def _other_forms(name: str) -> Iterator[Name]:
+    for form in short_forms(words(name)):
+        folded = tuple(map(stem, form))
+        yield folded
+        yield (stem("".join(form)),)  # "corn starch" is "cornstarch"
+        yield from ((folded[-1], part) for part in _PARTS)
+        yield from ((word,) for word, members in _CLASSES.items() if folded[-1] in members)
 
 
-def short_forms(name: Name) -> Iterator[Name]:
-    """A name, and the shorter ways in which a cook may refer to it."""
-    yield from (name[start:] for start in range(len(name)))
-    # Cream cheese is not cream, and baking powder is not named by "baking".
-    if len(name) > 1 and singular(name[-1]) in _FORMS and name[-2] not in ("cream", "baking"):
-        yield from short_forms(name[:-1])
-
-
-def _mentions(text: str, own: Container[Name], known: Container[Name]) -> Iterator[Name]:
-    for phrase in _PUNCTUATION.split(text):
-        folded = singular_words(phrase)
-        taken: set[int] = set()
-        for length in range(min(_LONGEST_NAME, len(folded)), 0, -1):
-            for start in range(len(folded) - length + 1):
-                name, span = folded[start : start + length], range(start, start + length)
-                if (name in own or name in known) and taken.isdisjoint(span):
-                    taken.update(span)
-                    yield name
+def short_forms(name: Sequence[str]) -> Iterator[Sequence[str]]:
+    """A name's words, and the shorter ways in which a cook may refer to it."""
+    yield name
+    endings = (name[start:] for start in range(1, len(name)))
+    yield from (words_ for words_ in endings if words_[0] not in ("of", "the", "on", "and", "s"))
+    if len(name) > 1 and stem(name[-1]) in _FORMS and name[-2] not in _NO_NAME_ALONE:
+        yield from (form for form in short_forms(name[:-1]) if _is_name(" ".join(form)))

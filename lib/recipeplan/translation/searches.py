@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from recipeplan.decoding.beam import BeamSearch, Hypothesis
 from recipeplan.decoding.constraints import Constraints
@@ -10,35 +9,17 @@ from recipeplan.decoding.neurologic import NeuroLogic
 from recipeplan.recipes import Procedure
 from recipeplan.translation.layout import TranslationLayout
 from recipeplan.wording import wording
-from recipeplan.words import singular_words
+from recipeplan.words import stems
 
 TITLE_BEAMS, _TITLE_TOKENS = 5, 16
 _NAME_PIECE = re.compile(r" ?[\w'&\ufffd-]+")  # U+FFFD stands for part of a character
 
 
 class TaskSearch(BeamSearch):
-    """Ends once a beam's worth of hypotheses has ended, as in fairseq, which the paper used.
-
-    If ``no_repeat`` is set, no run of so many tokens may come twice.
-    """
-
-    def __init__(
-        self,
-        beams: int,
-        limit: int,
-        layout: TranslationLayout,
-        constraints: Constraints | None,
-        no_repeat: int,
-    ) -> None:
-        super().__init__(beams, limit, {layout.end}, constraints)
-        self._no_repeat = no_repeat
+    """Ends once a beam's worth of hypotheses has ended, as in fairseq, which the paper used."""
 
     def is_done(self) -> bool:
         return True
-
-    def allows(self, hypothesis: Hypothesis, token: int) -> bool:
-        repeats = self._no_repeat and token in repeating(hypothesis.tokens, self._no_repeat)
-        return not repeats and super().allows(hypothesis, token)
 
 
 class TitleSearch(NeuroLogic):
@@ -58,16 +39,8 @@ class TitleSearch(NeuroLogic):
     def allows(self, hypothesis: Hypothesis, token: int) -> bool:
         spelling = self._layout.spelling
         if token == self._layout.title_end:
-            is_fit = bool(singular_words(spelling(hypothesis.tokens)))
+            is_fit = bool(stems(spelling(hypothesis.tokens)))
         else:
-            piece, said = spelling([token]), singular_words(spelling([*hypothesis.tokens, token]))
+            piece, said = spelling([token]), stems(spelling([*hypothesis.tokens, token]))
             is_fit = bool(_NAME_PIECE.fullmatch(piece)) and len(said) == len(set(said))
         return is_fit and super().allows(hypothesis, token)
-
-
-@lru_cache(maxsize=4)
-def repeating(tokens: tuple[int, ...], size: int) -> set[int]:
-    """The next tokens that would end a run of ``size`` for the second time."""
-    last = tokens[len(tokens) - size + 1 :]
-    ends = range(size - 1, len(tokens))
-    return {tokens[end] for end in ends if tokens[end - size + 1 : end] == last}

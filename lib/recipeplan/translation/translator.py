@@ -76,8 +76,8 @@ class Translator:
 
         def decode(chosen: list[int]) -> list[Translation]:
             rules = [self._bans(recipes[i], avoid) for i in chosen]
-            searches = [TaskSearch(beams, limit, layout, rule, no_repeat) for rule in rules]
-            outputs = search(self.model, [sources[i] for i in chosen], searches, wide=True)
+            searches = [TaskSearch(beams, limit, {layout.end}, rule) for rule in rules]
+            outputs = search(self.model, [sources[i] for i in chosen], searches, no_repeat)
             return [
                 Translation(i, *layout.read(rule.trimmed(tokens) if rule else tokens), truncated)
                 for i, rule, (tokens, truncated) in zip(chosen, rules, outputs, strict=True)
@@ -93,7 +93,7 @@ class Translator:
 
         def decode(chosen: list[int]) -> list[tuple[int, str]]:
             searches = [TitleSearch(layout, recipes[i], avoid) for i in chosen]
-            outputs = search(self.model, [sources[i] for i in chosen], searches, wide=True)
+            outputs = search(self.model, [sources[i] for i in chosen], searches)
             titles = (layout.read([*tokens, layout.title_end])[0] for tokens, _ in outputs)
             return list(zip(chosen, titles, strict=True))
 

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recipeplan.decoding.guard import repeating
 from recipeplan.metrics.plans import ngrams
-from recipeplan.translation.searches import repeating
 
 
 @given(st.lists(st.integers(0, 2), max_size=12).map(tuple), st.integers(1, 4))
