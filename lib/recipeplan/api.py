@@ -1,7 +1,7 @@
 """The public functions. Heavy libraries load on first use, so importing this is quick."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from recipeplan.corpora.reading import read_records
@@ -73,11 +73,13 @@ def generate(
     schema: str | Path | None = None,
     planner: str | Path | None = None,
     classifier: str | Path | None = None,
+    no_repeat: int | None = None,
 ) -> Generation:
     """One recipe. Without a ``title`` BART writes one, and without a ``plan`` the planner does.
 
     ``scorer(steps, stages)`` replaces the stage classifier: it gives the probability that each
     partial step is of its stage. ``scorer="fast"`` leaves most steps to a small distilled one.
+    No run of ``no_repeat`` tokens may come twice, and 0 allows any; strict has rules of its own.
     """
     (generation,) = generate_all(
         [Procedure.from_text(title or "", ingredients)],
@@ -93,6 +95,7 @@ def generate(
         schema=schema,
         planner=planner,
         classifier=classifier,
+        no_repeat=no_repeat,
     )
     return generation
 
@@ -112,6 +115,7 @@ def generate_all(
     schema: str | Path | None = None,
     planner: str | Path | None = None,
     classifier: str | Path | None = None,
+    no_repeat: int | None = None,
     batch_size: int = _DEFAULTS.decode_batch_size,
 ) -> Iterator[Generation]:
     """Many recipes, in order, as they are ready. Every input is checked before any is decoded."""
@@ -129,7 +133,9 @@ def generate_all(
         recipe.check_prompt(needs_title=False)
     translator = shipped.translator(model, any(recipe.title for recipe in recipes))
     method = ("beam" if translator else DEFAULT_METHOD) if method is None else method
-    decoding = _decoding(method, max_new_tokens, alpha, seed)
+    if no_repeat is None:
+        no_repeat = _DEFAULTS.translation_no_repeat if translator else _DEFAULTS.no_repeat
+    decoding = replace(_decoding(method, max_new_tokens, alpha, seed), no_repeat=no_repeat)
     if scorer is not None and method not in GUIDED_METHODS:
         raise RecipeplanError(f"{method} uses no scorer; choose {' or '.join(GUIDED_METHODS)}")
     if translator and (method != "beam" or plan_in_prompt):
@@ -140,7 +146,7 @@ def generate_all(
     if not (translator and translator.layout.writes_title):
         recipes = with_titles(recipes, batch_size, avoid)
     if translator:
-        draft = by_translator(translator, max_new_tokens, batch_size, avoid)
+        draft = by_translator(translator, decoding, batch_size, avoid)
     else:
         draft = by_language_model(
             model, steering, scorer, plan_in_prompt, recipes, given, decoding, batch_size, avoid

@@ -49,6 +49,13 @@ def parser() -> argparse.ArgumentParser:
     add("--avoid", action="append", default=[], metavar="WORD", help="keep it and its plural out")
     add("--seed", type=int, default=0, help="for top-k sampling (default: %(default)s)")
     add("--max-new-tokens", type=int, metavar="N", help="the length cap (default: 512)")
+    add(
+        "--no-repeat",
+        type=int,
+        metavar="N",
+        help=f"ban a second run of N tokens; 0 allows loops (default: {Settings.no_repeat}; "
+        f"{Settings.translation_no_repeat} for a translator; strict has rules of its own)",
+    )
     add("--batch-size", **_count(Settings.decode_batch_size, "sequences decoded at once"))
     add("--json", action="store_true", help="print one JSON line for each recipe")
     _add_schema(add)

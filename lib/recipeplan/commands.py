@@ -62,6 +62,7 @@ def generate(options: Namespace) -> None:
         schema=options.schema,
         planner=options.planner,
         classifier=options.classifier,
+        no_repeat=options.no_repeat,
         batch_size=options.batch_size,
     )
     for number, generation in enumerate(generations):

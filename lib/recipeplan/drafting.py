@@ -39,11 +39,11 @@ def with_titles(
 
 
 def by_translator(
-    translator: "Translator", max_new_tokens: int, batch_size: int, avoid: Sequence[str]
+    translator: "Translator", decoding: Decoding, batch_size: int, avoid: Sequence[str]
 ) -> Drafter:
     def draft(recipes: Sequence[Procedure], plans: Plans) -> list[Draft]:
-        beams, no_repeat = Settings.translation_beams, Settings.translation_no_repeat
-        batches = translator.translate(recipes, beams, max_new_tokens, batch_size, no_repeat, avoid)
+        beams, limit = Settings.translation_beams, decoding.max_new_tokens
+        batches = translator.translate(recipes, beams, limit, batch_size, decoding.no_repeat, avoid)
         return [
             Draft(
                 title if translator.layout.writes_title else recipes[n].title,

@@ -16,7 +16,8 @@ METHODS = ("greedy", "top-k", "beam", "neurologic", "plan-aware", "strict")
 GUIDED_METHODS = ("plan-aware", "strict")
 DEFAULT_METHOD, DEFAULT_MODEL = "strict", "HuggingFaceTB/SmolLM2-360M-Instruct"
 STRICT_BEAMS, STRICT_ALPHA = 3, 0.7
-STRICT_VERSION = 1  # raise it when a rule or a weight changes: stored outputs follow
+STRICT_VERSION = 2  # raise it when a rule or a weight changes: stored outputs follow
+PLANNERS, TAGGER_RULES = ("similar", "bart"), ("paper", "released")
 PRECISIONS = ("fp32", "bf16")
 TRANSLATORS = ("lstm", "cnn", "transformer", "gpt2", "bart", "bart_from_scratch")
 DEFAULT_MATCHER = "distilbert/distilbert-base-uncased"
@@ -144,6 +145,8 @@ class Settings:
     skip_bad: bool = False
     schema: str = ""  # a file of stages and verbs; empty for Liu et al.'s
     max_recipes: int = 0  # 0 keeps the whole corpus
+    deduplicate: bool = True  # drop duplicates, and score no near-copy of a training recipe
+    tagger_rule: str = "paper"  # or the rule of Liu et al.'s released code
     seed: int = 0
     precision: str = "fp32"
 
@@ -156,22 +159,29 @@ class Settings:
     checkpoints: bool = False  # the first three bases are trained already, and used as they come
     cuts_per_instruction: int = 2
     fast_guide_cuts: int = 6
-    plan_samples: int = 16  # 0 decodes plans greedily
+    plans_from: str = "similar"  # the plans of similar training recipes, or the paper's bart
+    plan_samples: int = 16  # BART's plan is the MBR plan of so many samples; 0 takes its likeliest
+    plan_beams: int = 1  # for that; a wider beam also bans repeated trigrams, as released
 
     alpha: float | None = None  # None picks from `alphas` on the validation split
     alphas: tuple[float, ...] = (0.0, 0.2, 0.5, 0.8, 0.95)
     candidates: int = 5  # S in Equation 3
     top_k: int = 5
     beams: int = 5
-    max_new_tokens: int = 200
-    test_recipes: int = 200
-    validation_recipes: int = 48
+    max_new_tokens: int = 320
+    no_repeat: int = 4  # the guard against loops: no run of so many tokens twice; 0 allows any
+    no_repeat_trials: tuple[int, ...] = (4, 5, 6)  # tried on validation recipes, to show why
+    guard_recipes: int = 20  # in those trials, and in the test sample that has no guard
+    test_recipes: int = 100
+    validation_recipes: int = 40
     sampling_seeds: int = 5
 
     language_model: Pretrained = Pretrained(DEFAULT_MODEL)  # guided with no training
     language_model_recipes: int = 100
-    language_model_tokens: int = 320
-    ablation_recipes: int = 20
+    language_model_tokens: int = 400
+    language_model_seeds: int = 1
+    strict_recipes: int = 20
+    ablation_recipes: int = 0  # for strict decoding with each part taken out
     judge: Pretrained = Pretrained("openai-community/gpt2")  # of fluency
 
     translators: tuple[str, ...] = TRANSLATORS[:5]  # the models below that run, on P1 and P2
@@ -196,7 +206,7 @@ class Settings:
     bart_from_scratch: Translating = Translating(
         "facebook/bart-base", 0.5, 4, 1e-4, 100, random_start=True
     )
-    translation_recipes: int = 100
+    translation_recipes: int = 85
     translation_beams: int = 10
     translation_tokens: int = 400
     translation_no_repeat: int = 6  # no run of so many tokens may come twice; 0 allows any
@@ -221,12 +231,18 @@ class Settings:
                 raise RecipeplanError(
                     f"unknown translator {name!r}; choose from {', '.join(TRANSLATORS)}"
                 )
-        if self.precision not in PRECISIONS:
-            raise RecipeplanError(f"precision must be fp32 or bf16, not {self.precision!r}")
+        choices = {"precision": PRECISIONS, "plans_from": PLANNERS, "tagger_rule": TAGGER_RULES}
+        for name, known in choices.items():
+            if (value := getattr(self, name)) not in known:
+                raise RecipeplanError(f"{name} must be {' or '.join(known)}, not {value!r}")
+        for size in self.no_repeat_trials:
+            check_positive(no_repeat_trials=size)
         may_be_zero = {
             "max_recipes",
             "seed",
             "plan_samples",
+            "no_repeat",
+            "ablation_recipes",
             "translation_no_repeat",
             "bench_corpus",
         }
@@ -284,12 +300,14 @@ PROFILES = {
         plan_samples=4,
         alphas=(0.0, 0.5),
         max_new_tokens=24,
+        no_repeat_trials=(4,),
+        guard_recipes=2,
         test_recipes=6,
         validation_recipes=4,
         sampling_seeds=2,
         language_model=Pretrained("openai-community/gpt2", tiny=True),
         language_model_recipes=2,
-        language_model_tokens=180,
+        language_model_tokens=192,
         ablation_recipes=1,
         judge=Pretrained("openai-community/gpt2", tiny=True),
         lstm=_tiny_scratch("lstm"),
@@ -315,12 +333,17 @@ PROFILES = {
         fast_guide=Training(_TINY_BERT, 1, 300, 5e-4, 500, 0.01),
         cuts_per_instruction=1,
         fast_guide_cuts=1,
+        deduplicate=False,
+        plans_from="bart",
         plan_samples=0,
         max_new_tokens=512,
+        no_repeat=0,
+        no_repeat_trials=(),
         test_recipes=4000,
         validation_recipes=500,
         language_model_recipes=1000,
         language_model_tokens=512,
+        strict_recipes=1000,
         ablation_recipes=200,
         translators=TRANSLATORS,
         lstm=_paper_scratch("lstm", width=512),
@@ -342,6 +365,8 @@ PROFILES["published"] = replace(
     _PAPER,
     profile="published",
     checkpoints=True,
+    tagger_rule="released",
+    plan_beams=4,
     generator=replace(_PAPER.generator, base=f"{_LIU}_gpt2_generator"),
     planner=replace(_PAPER.planner, base=f"{_LIU}_bart_planner"),
     classifier=replace(_PAPER.classifier, base=f"{_LIU}_distilbert_classifier"),

@@ -16,7 +16,7 @@ from recipeplan.store import MANIFEST, damage
 if TYPE_CHECKING:
     from recipeplan.models.classifier import StageClassifier
     from recipeplan.models.generator import Generator
-    from recipeplan.models.planner import Planner
+    from recipeplan.models.similar_plans import SimilarPlanner
     from recipeplan.translation.translator import Translator
 
 SMALL = "small"  # the name of the shipped generator
@@ -41,15 +41,10 @@ def lexicon() -> Lexicon:
 
 
 @cache
-def planner() -> "Planner":
-    from recipeplan.models.planner import Planner
+def planner() -> "SimilarPlanner":
+    from recipeplan.models.similar_plans import SimilarPlanner
 
-    return Planner(folder("planner"), cooking_schema(), "auto")
-
-
-@cache
-def prior() -> dict[str, float]:
-    return dict(read_json(folder("prior") / "shares.json"))
+    return SimilarPlanner(folder("similar_plans"), cooking_schema())
 
 
 @cache

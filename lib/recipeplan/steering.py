@@ -26,7 +26,7 @@ class Steering:
     ) -> None:
         self.schema = open_schema(schema)
         self._planner, self._classifier = planner, classifier
-        self._check(planner, "planner")
+        self._check(planner, "planner", "similar_plans")
         self._check(classifier, "classifier", "fast_guide")
 
     def guide(self, scorer: Scorer | str | None = None) -> Guide:
@@ -41,31 +41,38 @@ class Steering:
             from recipeplan.models.classifier import StageClassifier
 
             return classifier_guide(StageClassifier(self._classifier, self.schema, "auto"))
-        self._check_shipped("classifier")
+        self._check_shipped("classifier", "classifier")
         if scorer:
             return fast_guide(shipped.classifier("fast_guide"), shipped.classifier())
         return classifier_guide(shipped.classifier())
 
     def planning(self) -> Callable[[Sequence[Procedure], Sequence[list[int]]], list[list[int]]]:
         """A function that puts the planner's plans in place of the empty ones."""
-        if self._planner:
-            from recipeplan.models.planner import Planner
-
-            planner = Planner(self._planner, self.schema, "auto")
-            prior = _prior_beside(Path(self._planner))
-        else:
-            self._check_shipped("planner")
-            planner, prior = shipped.planner(), shipped.prior()
-        samples = Settings.plan_samples if prior else 0
+        planned = self._planned()
 
         def filled(recipes: Sequence[Procedure], plans: Sequence[list[int]]) -> list[list[int]]:
             progress = tqdm(recipes, "planning", unit="recipe", disable=None, leave=False)
             return [
-                plan or planner.plan([recipe], samples, prior)[0]
-                for recipe, plan in zip(progress, plans, strict=True)
+                plan or planned([recipe])[0] for recipe, plan in zip(progress, plans, strict=True)
             ]
 
         return filled
+
+    def _planned(self) -> Callable[[Sequence[Procedure]], list[list[int]]]:
+        from recipeplan.models.similar_plans import INDEX, SimilarPlanner
+
+        if not self._planner:
+            self._check_shipped("planner", "similar_plans")
+            return shipped.planner().plan
+        if Path(self._planner, INDEX).is_file():
+            return SimilarPlanner(Path(self._planner), self.schema).plan
+        from recipeplan.models.planner import Planner
+
+        bart, prior = (
+            Planner(self._planner, self.schema, "auto"),
+            _prior_beside(Path(self._planner)),
+        )
+        return lambda recipes: bart.plan(recipes, Settings.plan_samples if prior else 0, prior)
 
     def _check(self, source: Source, *stages: str) -> None:
         if source and (Path(source) / MANIFEST).is_file():
@@ -73,9 +80,9 @@ class Steering:
                 raise RecipeplanError(f"{source} holds the stage {found!r}, not a {stages[0]}")
             check_schema(Path(source), self.schema)
 
-    def _check_shipped(self, role: str) -> None:
+    def _check_shipped(self, role: str, stage: str) -> None:
         try:
-            check_schema(shipped.folder(role), self.schema, f"the shipped {role}'s weights")
+            check_schema(shipped.folder(stage), self.schema, f"the shipped {role}'s weights")
         except RecipeplanError as error:
             raise RecipeplanError(
                 f"{error}. Train one with `make reproduce SCHEMA=...`, and name it with --{role}"

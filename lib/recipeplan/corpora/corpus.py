@@ -27,9 +27,9 @@ COLUMNS = ["id", "title", "ingredients", "instructions"]
 
 
 def build_corpus(
-    rows: Iterable[Row], work: Path, max_recipes: int = 0
+    rows: Iterable[Row], work: Path, max_recipes: int = 0, keep_duplicates: bool = False
 ) -> tuple[DatasetDict, dict[str, int]]:
-    """The three splits, and how many recipes were read and removed for each reason.
+    """The three splits, and how many recipes were read and had each fault.
 
     Each split is in the order of its ids' hashes, so its first n recipes are a random sample.
     """
@@ -38,7 +38,7 @@ def build_corpus(
     outcomes = list(_write_cleaned(rows, path, counts).outcomes())
     counts.update(outcomes)
     table = Dataset.from_file(str(path))
-    kept = [index for index, outcome in enumerate(outcomes) if outcome == "kept"]
+    kept = [index for index, outcome in enumerate(outcomes) if keep_duplicates or outcome == "kept"]
     members = _members(table, kept)
     share = min(1.0, max_recipes / len(kept)) if max_recipes else 1.0
     corpus, table = DatasetDict(), table.select_columns(COLUMNS)

@@ -81,6 +81,11 @@ class Index:
         chunks = (self._rows[start : start + _ROWS_AT_ONCE] for start in starts)
         return most_similar(self._weighted(_counts(prompts)), chunks, count)
 
+    def cosines(self, prompts: Iterable[tuple[str, Sequence[str]]] | None = None) -> Any:
+        """Of each prompt, or else each of the index's own recipes, with every recipe in it."""
+        rows = self._rows if prompts is None else self._weighted(_counts(prompts))
+        return (rows @ self._rows.T).toarray()
+
     def _weighted(self, counts: Any) -> Any:
         weighted = counts.copy()
         weighted.data = (1 + np.log(counts.data)) * self._idf[counts.indices]

@@ -6,9 +6,9 @@ from statistics import fmean
 
 import numpy as np
 
-from recipeplan.experiments.data import lexicon
+from recipeplan.experiments.data import lexicon, sample
 from recipeplan.experiments.fluency import fluency, fluency_stage, unknown_words
-from recipeplan.experiments.liu import PLAN_AWARE, REFERENCES, chosen_alpha
+from recipeplan.experiments.liu import IN_PROMPT, PLAN_AWARE, REFERENCES, table_4_systems
 from recipeplan.experiments.outputs import System, outputs, plans, scores, system_stages
 from recipeplan.experiments.run import Run
 from recipeplan.files import digest, read_rows
@@ -21,21 +21,22 @@ from recipeplan.settings import STRICT_ALPHA, STRICT_BEAMS, Decoding
 from recipeplan.store import Stage
 from recipeplan.words import words
 
-STRICT, IN_PROMPT = "Strict", "Plan in the prompt"
+STRICT = "Strict"
 STEP_LABELS = DATA / "generated_step_labels.jsonl"
 VERDICTS = DATA / "generated_recipe_labels.jsonl"
 
 
 def systems(run: Run) -> dict[str, System]:
-    settings, cap = run.settings, run.settings.language_model_tokens
-    base = System(None, pretrained=True, recipes=settings.language_model_recipes)
-    guided = Decoding("plan-aware", cap, settings.candidates, chosen_alpha(run))
-    return {
-        IN_PROMPT: replace(ablations(run)["Greedy"], plan_in_prompt=True),
-        PLAN_AWARE: replace(base, decoding=guided),
-        STRICT: replace(base, decoding=strict_decoding(run)),
-        REFERENCES: base,
-    }
+    """Strict decoding, and its rivals from Table 4's zero-shot block, which has more recipes."""
+    rows = table_4_systems(run, zero_shot=True)
+    strict = System(strict_decoding(run), pretrained=True, recipes=sample_size(run))
+    rivals = {name: rows[name][0] for name in (IN_PROMPT, PLAN_AWARE, REFERENCES)}
+    return {STRICT: strict} | rivals
+
+
+def sample_size(run: Run) -> int:
+    settings = run.settings
+    return min(settings.strict_recipes, settings.language_model_recipes, len(sample(run, "test")))
 
 
 def strict_decoding(run: Run) -> Decoding:
@@ -44,6 +45,8 @@ def strict_decoding(run: Run) -> Decoding:
 
 def ablations(run: Run) -> dict[str, System]:
     """Strict decoding with one part taken out, and with all of them, on the sample's head."""
+    if not run.settings.ablation_recipes:
+        return {}
     decoding = strict_decoding(run)
     base = System(decoding, pretrained=True, recipes=ablation_size(run))
     return {
@@ -57,7 +60,7 @@ def ablations(run: Run) -> dict[str, System]:
 
 
 def ablation_size(run: Run) -> int:
-    return min(run.settings.ablation_recipes, run.settings.language_model_recipes)
+    return min(run.settings.ablation_recipes, sample_size(run))
 
 
 def stages(run: Run) -> Iterator[Stage]:

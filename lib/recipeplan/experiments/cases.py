@@ -18,7 +18,6 @@ from recipeplan.metrics.scoring import Row
 from recipeplan.metrics.statistics import share
 from recipeplan.recipes import Procedure
 from recipeplan.store import Stage
-from recipeplan.tagging.tagger import Tagger
 
 STRICT = "Strict, untrained model"
 
@@ -80,11 +79,7 @@ def case_versions(run: Run, recipes: Sequence[Procedure]) -> list[dict[str, Vers
 def version(run: Run, recipe: Procedure, output: Row, names: Lexicon) -> Version:
     """Of an output that may bring its ``plan``, its ``stages`` and its own ``title``."""
     steps = output["instructions"]
-    tagged = (
-        run.schema.named(output["stages"])
-        if "stages" in output
-        else Tagger(run.schema).stages(steps)
-    )
+    tagged = run.schema.named(output["stages"]) if "stages" in output else run.tagger.stages(steps)
     return Version(
         [step[:1].upper() + step[1:] for step in steps],
         tagged,

@@ -8,7 +8,6 @@ from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_stage
 from recipeplan.files import checksum, write_rows
 from recipeplan.store import Stage
-from recipeplan.tagging.tagger import Tagger
 
 MAX_RECIPES = 4000
 
@@ -44,7 +43,7 @@ def classified_stage(run: Run) -> Stage:
 
         gold = gold_instructions(run)
         texts = [row["text"] for row in gold]
-        silver = run.schema.ids(Tagger(run.schema).stages(texts))
+        silver = run.schema.ids(run.tagger.stages(texts))
         write_rows(
             folder / "gold.jsonl",
             (

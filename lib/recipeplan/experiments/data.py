@@ -9,18 +9,21 @@ from typing import Any
 from datasets import Dataset, DatasetDict
 
 from recipeplan.cores import map_items
-from recipeplan.corpora import wikibooks
+from recipeplan.corpora import near_copies, wikibooks
 from recipeplan.corpora.corpus import build_corpus, liu_view
 from recipeplan.corpora.hub import is_hub_id, revision
 from recipeplan.corpora.reading import existing_file, read_records
+from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.run import Run
-from recipeplan.files import checksum, digest, write_json
+from recipeplan.files import checksum, digest, write_json, write_rows
 from recipeplan.metrics import ingredients
 from recipeplan.metrics.ingredients import Lexicon, common_names
 from recipeplan.recipes import Procedure, Requirement
 from recipeplan.store import SCRATCH, Stage
 
 MAX_PROMPT_CHARACTERS = 2000  # longer titles and lists may not fit the generator
+CHECKED_RECIPES = 10_000  # the head of a held-out split, which is searched for near-copies
+HELD_OUT = ("validation", "test")
 
 
 def corpus_stage(run: Run) -> Stage:
@@ -34,7 +37,9 @@ def corpus_stage(run: Run) -> Stage:
             if settings.data
             else wikibooks.read()
         )
-        splits, counts = build_corpus(rows, folder / SCRATCH, settings.max_recipes)
+        splits, counts = build_corpus(
+            rows, folder / SCRATCH, settings.max_recipes, not settings.deduplicate
+        )
         splits.save_to_disk(folder / "splits")
         write_json(folder / "counts.json", counts)
 
@@ -44,8 +49,9 @@ def corpus_stage(run: Run) -> Stage:
     elif settings.data:
         path = existing_file(settings.data).resolve()
         sha256 = _checksum(path, path.stat().st_size, path.stat().st_mtime_ns)
+    inputs = {"sha256": sha256, "max_recipes": settings.max_recipes, **reading}
     return Stage(
-        "corpus", 1, {"sha256": sha256, "max_recipes": settings.max_recipes, **reading}, build
+        "corpus", 1, inputs if settings.deduplicate else inputs | {"duplicates": True}, build
     )
 
 
@@ -80,15 +86,58 @@ def liu_split(run: Run, split: str) -> Dataset:
     return Dataset.from_file(str(run.folder(filtered_stage(run)) / f"{split}.arrow"))
 
 
+def near_copies_stage(run: Run) -> Stage:
+    def build(folder: Path) -> None:
+        training = liu_split(run, "train")
+        for split in HELD_OUT:
+            head = liu_split(run, split)[:CHECKED_RECIPES]
+            found = near_copies.near_copies(list(map(" ".join, head["instructions"])), training)
+            write_rows(
+                folder / f"{split}.jsonl",
+                (
+                    {
+                        "id": head["id"][own],
+                        "source": training[source]["id"],
+                        "bleu": round(bleu, 1),
+                    }
+                    for own, source, bleu in found
+                ),
+            )
+
+    inputs = {"bleu": near_copies.LEAST_BLEU, "recipes": CHECKED_RECIPES}
+    return Stage("near_copies", 1, inputs, build, [corpus_stage(run)])
+
+
+def left_out(run: Run, split: str) -> frozenset[str]:
+    """The ids of the held-out recipes that are never scored."""
+    if not run.settings.deduplicate:
+        return frozenset()
+    ids = frozenset(row["id"] for row in run.rows(near_copies_stage(run), f"{split}.jsonl"))
+    if len(ids) == len(liu_split(run, split)):
+        raise RecipeplanError(
+            f"every {split} recipe is a near-copy of a training recipe. To score them all the "
+            "same, pass SET=deduplicate=false"
+        )
+    return ids
+
+
 def sample(run: Run, split: str) -> list[Procedure]:
     """The recipes that are decoded: the head of a split that is stored in random order."""
-    return list(_head(run.folder(filtered_stage(run)) / f"{split}.arrow", sample_size(run, split)))
+    path = run.folder(filtered_stage(run)) / f"{split}.arrow"
+    return list(_head(path, sample_size(run, split), left_out(run, split)))
 
 
 @lru_cache(maxsize=8)
-def _head(path: Path, count: int) -> tuple[Procedure, ...]:
+def _head(path: Path, count: int, skipped: frozenset[str]) -> tuple[Procedure, ...]:
     """The path holds the stage's key, so the same path has the same recipes."""
-    return tuple(islice(decodable(Dataset.from_file(str(path))), count))
+    recipes = decodable(Dataset.from_file(str(path)))
+    return tuple(islice((recipe for recipe in recipes if recipe.id not in skipped), count))
+
+
+def sample_identity(run: Run, count: int) -> dict[str, Any]:
+    """The part of a key that stands for a sample's first ``count`` recipes."""
+    rule = {"near_copies": near_copies_stage(run).key} if run.settings.deduplicate else {}
+    return {"recipes": count, **rule}
 
 
 def unfiltered_sample(run: Run, split: str, count: int) -> list[Procedure]:

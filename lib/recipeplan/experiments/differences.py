@@ -13,8 +13,7 @@ from recipeplan.experiments.run import Run
 from recipeplan.experiments.timing import ALPHA
 from recipeplan.metrics import plans as plan_metrics
 from recipeplan.metrics.scoring import Pair, score_recipes, total
-from recipeplan.tagging.released import released_stages
-from recipeplan.tagging.tagger import Tagger
+from recipeplan.tagging.released import ReleasedTagger
 
 _FEWEST_RELEASED = 3  # steps
 
@@ -35,7 +34,9 @@ def liu_differences(run: Run) -> Iterator[Difference]:
         )
 
     given, written = plans(run, system), outputs(run, system)
-    tags = iter(released_stages((s for row in written for s in row["instructions"]), run.schema))
+    tags = iter(
+        ReleasedTagger(run.schema).stages(s for row in written for s in row["instructions"])
+    )
     released = fmean(
         plan_metrics.plan_match(
             run.schema.ids([next(tags) for _ in row["instructions"]]), given[row["id"]]
@@ -77,7 +78,7 @@ def geluykens_differences(run: Run) -> Iterator[Difference]:
         ("essential_coverage", "Essential coverage", 1),
     ]:
         both = [metric, f"{metric}_released"]
-        rows = score_recipes(pairs, lexicon(run), Tagger(run.schema), both)
+        rows = score_recipes(pairs, lexicon(run), run.tagger, both)
         yield Difference(name, total([rows], both[0]).value, total([rows], both[1]).value, decimals)
     if system in geluykens.guided_systems(run).values():
         found, matcher = totals(run, system), geluykens.matcher_settings(run)

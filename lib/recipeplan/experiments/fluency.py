@@ -1,6 +1,7 @@
 """How well a system's text reads: a second model's surprise at it, and its made-up words."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -21,6 +22,8 @@ _VOCABULARY_RECIPES = 50_000
 
 
 def fluency_stage(run: Run, system: System) -> Stage:
+    """For as many recipes as strict decoding writes."""
+
     def judged(recipes: list[Procedure]) -> Iterator[list[Row]]:
         from recipeplan.models.judge import Judge
 
@@ -31,13 +34,15 @@ def fluency_stage(run: Run, system: System) -> Stage:
             bits, tokens, _ = judge.surprise(f"{recipe.title}\n\nInstructions:", text)
             yield [{"id": recipe.id, "bits": round(bits, 2), "tokens": tokens}]
 
+    head = replace(system, recipes=min(len(system.sample(run)), run.settings.strict_recipes))
+
     def build(folder: Path) -> None:
-        fill_rows(folder / "fluency.jsonl", system.sample(run), judged)
+        fill_rows(folder / "fluency.jsonl", head.sample(run), judged)
 
     inputs = {
         **identity_of(run.settings.judge),
         "precision": run.settings.precision,
-        **sample_of(run, system),
+        **sample_of(run, head),
     }
     parent = outputs_stage(run, system) if system.decoding else corpus_stage(run)
     return Stage("fluency", 1, inputs, build, [parent], shared=True)

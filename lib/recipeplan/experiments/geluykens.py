@@ -24,7 +24,6 @@ from recipeplan.metrics.scoring import Matchers, Pair, Row, rounded, score_recip
 from recipeplan.recipes import Procedure
 from recipeplan.resumable import fill_rows
 from recipeplan.store import Stage
-from recipeplan.tagging.tagger import Tagger
 
 SHUFFLED = Entry("bart", "P1", shuffled=True)
 Source = Entry | System  # what wrote some tasks
@@ -66,7 +65,7 @@ def written(run: Run, source: Source) -> list[Row]:
 
 def eight_metrics_stage(run: Run, source: Source) -> Stage:
     def scored(recipes: list[Procedure]) -> Iterator[list[Row]]:
-        names, tagger = lexicon(run), Tagger(run.schema)
+        names, tagger = lexicon(run), run.tagger
         matchers = Matchers(matcher_settings(run), shipped.matcher)
         own_model = cache(lambda: generator(run, source))  # type: ignore[arg-type]
         found = {row["id"]: row for row in written(run, source)}

@@ -14,7 +14,7 @@ from recipeplan.experiments.data import corpus, corpus_stage, liu_split
 from recipeplan.experiments.run import Run
 from recipeplan.files import append_rows, read_rows, resume_rows
 from recipeplan.locations import DATA
-from recipeplan.stages import Schema, cooking_schema
+from recipeplan.stages import cooking_schema
 from recipeplan.store import Stage
 from recipeplan.tagging import english, tagger
 
@@ -25,25 +25,25 @@ _UNLABELLED_INSTRUCTIONS = 300
 
 
 def tagger_identity(run: Run) -> dict[str, Any]:
-    return {"schema": run.schema.checksum, "tagger": tagger.VERSION, "spacy": english.VERSION}
+    rule = tagger.VERSION if run.settings.tagger_rule == "paper" else run.settings.tagger_rule
+    return {"schema": run.schema.checksum, "tagger": rule, "spacy": english.VERSION}
 
 
 def labels_stage(run: Run) -> Stage:
     def build(folder: Path) -> None:
         for split in SPLITS:
-            write_plans(liu_split(run, split), run.schema, folder / f"{split}.jsonl")
+            write_plans(liu_split(run, split), run.tagger, folder / f"{split}.jsonl")
 
     return Stage("labels", 1, tagger_identity(run), build, [corpus_stage(run)])
 
 
-def write_plans(recipes: Dataset, schema: Schema, path: Path) -> None:
+def write_plans(recipes: Dataset, rules: tagger.Tagger, path: Path) -> None:
     """Tags on all cores, going on from the rows that the file holds."""
-    rules = tagger.Tagger(schema)
 
     def tagged(start: int) -> list[dict[str, Any]]:
         batch = recipes[start : start + _RECIPES_AT_ONCE]
         plans = zip(batch["id"], rules.plans(batch["instructions"]), strict=True)
-        return [{"id": id_, "plan": schema.ids(plan)} for id_, plan in plans]
+        return [{"id": id_, "plan": rules.schema.ids(plan)} for id_, plan in plans]
 
     starts = range(len(resume_rows(path)), len(recipes), _RECIPES_AT_ONCE)
     batches = map_batches(tagged, starts)
@@ -91,6 +91,5 @@ def gold_requirements(run: Run) -> list[dict[str, Any]]:
 
 
 def _on_wikibooks(run: Run) -> Run:
-    return replace(
-        run, settings=replace(run.settings, data="", max_recipes=0, columns="", skip_bad=False)
-    )
+    reading = {"max_recipes": 0, "columns": "", "skip_bad": False, "deduplicate": True}
+    return replace(run, settings=replace(run.settings, data="").changed(reading))

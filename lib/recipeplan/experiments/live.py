@@ -10,7 +10,6 @@ from recipeplan.experiments.outputs import System, plans, writer
 from recipeplan.experiments.planning import load_planner
 from recipeplan.experiments.run import Run
 from recipeplan.recipes import Procedure
-from recipeplan.tagging.tagger import Tagger
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def explain(run: Run, recipe: Procedure, plan: Sequence[str] | None = None) -> E
     return Explained(
         plan=run.schema.named(ids),
         instructions=written.instructions,
-        stages=Tagger(run.schema).stages(written.instructions),
+        stages=run.tagger.stages(written.instructions),
         truncated=written.truncated,
         choices=[in_words(decision) for decision in trace],
     )

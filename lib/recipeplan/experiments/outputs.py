@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from recipeplan.corpora.similar import Index
 from recipeplan.experiments.data import (
     corpus_stage,
     ingredients_stage,
     lexicon,
+    liu_split,
     sample,
+    sample_identity,
     sample_size,
 )
 from recipeplan.experiments.labels import labels_stage, silver_plans, tagger_identity
@@ -24,27 +27,34 @@ from recipeplan.resumable import fill_rows
 from recipeplan.scorers import classifier_guide
 from recipeplan.settings import GUIDED_METHODS, STRICT_VERSION, Decoding
 from recipeplan.store import Stage
-from recipeplan.tagging.tagger import Tagger
 
 if TYPE_CHECKING:
     from recipeplan.generation import Writer
     from recipeplan.models.generator import Generator
 
 
+NEAREST = "nearest"  # the steps of the training recipe with the likest title and ingredients
+
+
 @dataclass(frozen=True)
 class System:
     """One way of writing one split's sample."""
 
-    decoding: Decoding | None  # None stands for the references themselves
+    decoding: Decoding | None  # None for text that is not decoded: the references, or a copy
     split: str = "test"
     oracle: bool = False  # use the reference plans in place of the planner's
     recipes: int = 0  # only the sample's first so many; 0 for all
     pretrained: bool = False  # the run's language model, in place of its trained generator
     plan_in_prompt: bool = False
     without: str = ""  # a group of strict decoding's terms
+    name: str = ""  # of one that must not pass for a row of Table 4; the manifests have it too
 
     def sample(self, run: Run) -> list[Procedure]:
         return sample(run, self.split)[: self.recipes or None]
+
+    @property
+    def is_reference(self) -> bool:
+        return self.decoding is None and self.name != NEAREST
 
     @property
     def reads_plans(self) -> bool:
@@ -57,6 +67,8 @@ class System:
 
 def outputs_stage(run: Run, system: System) -> Stage:
     decoding = system.decoding
+    if system.name == NEAREST:
+        return _nearest_stage(run, system)
     if decoding is None:
         raise TypeError("the references are not decoded")
 
@@ -73,6 +85,8 @@ def outputs_stage(run: Run, system: System) -> Stage:
         fill_rows(folder / "outputs.jsonl", system.sample(run), decoded)
 
     inputs = {**asdict(decoding), **sample_of(run, system)}
+    if not decoding.no_repeat:  # so that runs from before the guard keep their keys
+        del inputs["no_repeat"]
     parents = [corpus_stage(run) if system.pretrained else generator_stage(run)]
     if system.pretrained:
         inputs |= identity_of(run.settings.language_model)
@@ -87,6 +101,19 @@ def outputs_stage(run: Run, system: System) -> Stage:
     return Stage("outputs", 1, inputs, build, parents, shared=True)
 
 
+def _nearest_stage(run: Run, system: System) -> Stage:
+    """It names each copied recipe, since a recorded stage holds no text of the corpus."""
+
+    def build(folder: Path) -> None:
+        training, recipes = liu_split(run, "train"), system.sample(run)
+        index = Index.of((row["title"], row["ingredients"]) for row in training)
+        found, _ = index.nearest(((recipe.title, recipe.ingredients) for recipe in recipes), 1)
+        pairs = zip(recipes, found[:, 0].tolist(), strict=True)
+        write_rows(folder / "sources.jsonl", ({"id": r.id, "position": n} for r, n in pairs))
+
+    return Stage(NEAREST, 1, sample_of(run, system), build, [corpus_stage(run)])
+
+
 def scores_stage(run: Run, system: System) -> Stage:
     def build(folder: Path) -> None:
         recipes, given, written = (
@@ -98,21 +125,21 @@ def scores_stage(run: Run, system: System) -> Stage:
             Pair(recipe, row["instructions"], run.schema.named(given[recipe.id]))
             for recipe, row in zip(recipes, written, strict=True)
         ]
-        rows = score_recipes(pairs, lexicon(run), Tagger(run.schema))
+        rows = score_recipes(pairs, lexicon(run), run.tagger)
         write_rows(
             folder / "scores.jsonl",
             ({"id": recipe.id, **rounded(row)} for recipe, row in zip(recipes, rows, strict=True)),
         )
 
     parents = [ingredients_stage(run), _plan_source(run, system)]
-    if system.decoding:
+    if not system.is_reference:
         parents.append(outputs_stage(run, system))
     inputs = {"metrics": LIU_METRICS, **tagger_identity(run), **sample_of(run, system)}
     return Stage("scores", 1, inputs, build, parents)
 
 
 def system_stages(run: Run, system: System) -> Iterator[Stage]:
-    if system.decoding:
+    if not system.is_reference:
         yield outputs_stage(run, system)
     yield scores_stage(run, system)
 
@@ -122,7 +149,14 @@ def outputs(run: Run, system: System) -> list[Row]:
     if system.decoding:
         return run.rows(outputs_stage(run, system), "outputs.jsonl")
     recipes = system.sample(run)
-    return [{"id": r.id, "instructions": r.instructions, "truncated": False} for r in recipes]
+    steps = [recipe.instructions for recipe in recipes]
+    if system.name == NEAREST:
+        positions = [
+            row["position"] for row in run.rows(outputs_stage(run, system), "sources.jsonl")
+        ]
+        steps = liu_split(run, "train")[positions]["instructions"]
+    pairs = zip(recipes, steps, strict=True)
+    return [{"id": recipe.id, "instructions": own, "truncated": False} for recipe, own in pairs]
 
 
 def scores(run: Run, system: System) -> list[Row]:
@@ -159,6 +193,11 @@ def _plan_source(run: Run, system: System) -> Stage:
     return labels_stage(run) if system.oracle else plans_stage(run, system.split)
 
 
-def sample_of(run: Run, system: System) -> dict[str, str | int]:
+def sample_of(run: Run, system: System) -> dict[str, Any]:
     size = sample_size(run, system.split)
-    return {"split": system.split, "recipes": min(size, system.recipes or size)}
+    named = {"system": system.name} if system.name else {}
+    return {
+        "split": system.split,
+        **sample_identity(run, min(size, system.recipes or size)),
+        **named,
+    }

@@ -1,20 +1,24 @@
 """The planner's plans for the held-out splits."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
-from recipeplan.experiments.data import liu_split, sample, sample_size
-from recipeplan.experiments.labels import labels_stage, silver_plans
+from recipeplan.experiments.data import liu_split, sample, sample_identity, sample_size
+from recipeplan.experiments.labels import labelled_split, labels_stage, silver_plans
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import planner_stage
+from recipeplan.experiments.training import data_card, planner_stage
 from recipeplan.files import write_json
 from recipeplan.metrics.consensus import feature_shares
+from recipeplan.models.similar_plans import SimilarPlanner, save_votes
 from recipeplan.recipes import Procedure
 from recipeplan.resumable import Row, fill_rows
 from recipeplan.store import Stage
+
+SIMILAR, BART = "Similar recipes", "BART"
 
 
 def prior_stage(run: Run) -> Stage:
@@ -27,16 +31,38 @@ def prior_stage(run: Run) -> Stage:
     return Stage("prior", 1, {}, build, [labels_stage(run)])
 
 
+def similar_plans_stage(run: Run) -> Stage:
+    def build(folder: Path) -> None:
+        save_votes(labelled_split(run, "train"), run.schema, folder, data_card(run))
+
+    return Stage("similar_plans", 1, {}, build, [labels_stage(run)])
+
+
 def load_planner(run: Run) -> Callable[[Sequence[Procedure]], list[list[int]]]:
+    settings = run.settings
+    if settings.plans_from == "similar":
+        return SimilarPlanner(run.folder(similar_plans_stage(run)), run.schema).plan
     from recipeplan.models.planner import Planner
 
-    settings, prior = run.settings, run.json(prior_stage(run), "shares.json")
     planner = Planner(run.folder(planner_stage(run)), run.schema, settings.precision)
+    if _has_beam(run):
+        return partial(planner.search, beams=settings.plan_beams)
+    prior = run.json(prior_stage(run), "shares.json")
     return lambda recipes: planner.plan(recipes, settings.plan_samples, prior, settings.seed)
 
 
-def with_greedy_plans(run: Run) -> Run:
-    return replace(run, settings=replace(run.settings, plan_samples=0))
+def planners(run: Run) -> dict[str, Run]:
+    """The run with each planner of Table 2. The first is its own, and the last is the paper's."""
+    found = {}
+    if run.settings.plans_from == "similar":
+        found[SIMILAR] = run
+    elif run.settings.plan_samples:
+        found["BART, MBR of samples"] = run
+    return found | {BART: run.changed(plans_from="bart", plan_samples=0)}
+
+
+def _has_beam(run: Run) -> bool:
+    return run.settings.plan_beams > 1 and not run.settings.plan_samples
 
 
 def plans_stage(run: Run, split: str) -> Stage:
@@ -58,12 +84,14 @@ def plans_stage(run: Run, split: str) -> Stage:
             recipes = sample(run, split)
         fill_rows(folder / "plans.jsonl", recipes, planned)
 
-    inputs = {
-        "split": split,
-        "recipes": "all" if split == "test" else sample_size(run, split),
-        "samples": settings.plan_samples,
-        "seed": settings.seed,
-    }
+    inputs: dict[str, Any] = {"split": split, "recipes": "all"}
+    if split != "test":
+        inputs |= sample_identity(run, sample_size(run, split))
+    if settings.plans_from == "similar":
+        return Stage("plans", 1, inputs, build, [similar_plans_stage(run)], shared=True)
+    inputs |= {"samples": settings.plan_samples, "seed": settings.seed}
+    if _has_beam(run):
+        inputs["beams"] = settings.plan_beams
     return Stage("plans", 1, inputs, build, [planner_stage(run), prior_stage(run)], shared=True)
 
 

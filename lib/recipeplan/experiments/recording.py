@@ -12,8 +12,7 @@ from recipeplan.store import MANIFEST, Stage, read_manifest
 
 SHIPPED_STAGES = (
     "generator",
-    "planner",
-    "prior",
+    "similar_plans",
     "classifier",
     "fast_guide",
     "ingredients",

@@ -1,7 +1,7 @@
 """A run: settings, and the store that holds their results."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ from recipeplan.locations import RESULTS, RUNS, SHIPPED
 from recipeplan.settings import Settings, load_settings
 from recipeplan.stages import Schema, cooking_schema, open_schema
 from recipeplan.store import Stage, Store
+from recipeplan.tagging.released import ReleasedTagger
+from recipeplan.tagging.tagger import Tagger
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,13 @@ class Run:
         settings = settings.changed({k: v for k, v in changes.items() if v is not None})
         store = Store(Path(runs or RUNS), (RESULTS, SHIPPED) if recorded else ())
         return cls(settings, store, open_schema(settings.schema))
+
+    def changed(self, **settings: Any) -> "Run":
+        return replace(self, settings=replace(self.settings, **settings))
+
+    @property
+    def tagger(self) -> Tagger:
+        return (ReleasedTagger if self.settings.tagger_rule == "released" else Tagger)(self.schema)
 
     def folder(self, stage: Stage) -> Path:
         return self.store.obtain(stage)

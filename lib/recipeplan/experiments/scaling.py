@@ -95,7 +95,7 @@ def _tagging(run: Run, count: int) -> Work:
 
     english()
     recipes = corpus(run)["train"].select(range(count))
-    return lambda: write_plans(recipes, run.schema, run.store.root / f"{count}.jsonl")
+    return lambda: write_plans(recipes, run.tagger, run.store.root / f"{count}.jsonl")
 
 
 def _tokenising(run: Run, count: int) -> Work:

@@ -12,7 +12,6 @@ from recipeplan.files import write_json
 from recipeplan.provenance import hardware
 from recipeplan.settings import Decoding
 from recipeplan.store import MANIFEST, Stage, read_manifest
-from recipeplan.tagging.tagger import Tagger
 
 if TYPE_CHECKING:
     from recipeplan.benchmark.contenders import Race
@@ -37,7 +36,7 @@ def held_out_race(run: Run, count: int, decoding: Decoding, batch_size: int) -> 
 
     held_out = (decodable(liu_split(run, split)) for split in ("test", "validation"))
     recipes = list(islice(chain.from_iterable(held_out), count))
-    tagged = Tagger(run.schema).plans([recipe.instructions for recipe in recipes])
+    tagged = run.tagger.plans([recipe.instructions for recipe in recipes])
     generator, classifier, fast_guide = map(run.folder, _models(run))
     plans = list(map(run.schema.ids, tagged))
     return Race(generator, classifier, fast_guide, run.schema, recipes, plans, decoding, batch_size)

@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from recipeplan import team
 from recipeplan.corpora.examples import paper_examples
-from recipeplan.experiments.data import corpus, corpus_stage, prompts_digest, unfiltered_sample
+from recipeplan.experiments.data import (
+    corpus,
+    corpus_stage,
+    prompts_digest,
+    sample_identity,
+    unfiltered_sample,
+)
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import data_card, training_stage
 from recipeplan.files import write_json
@@ -96,7 +102,7 @@ def translations_stage(run: Run, entry: Entry) -> Stage:
             )
 
     inputs = {
-        "recipes": min(settings.translation_recipes, settings.test_recipes),
+        **sample_identity(run, min(settings.translation_recipes, settings.test_recipes)),
         "beams": settings.translation_beams,
         "max_new_tokens": settings.translation_tokens,
         "no_repeat": settings.translation_no_repeat,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import median_low
 
-from recipeplan.metrics.plans import ORDERS, ngrams
+from recipeplan.metrics.plans import ORDERS, ngram_f1, ngrams
 
 # Both were chosen on the validation split.
 PRIOR_WEIGHT = 0.5  # a few samples give noisy shares, so the training split's are mixed in
@@ -29,24 +29,26 @@ def consensus(samples: Sequence[list[int]], prior: Mapping[str, float], stages: 
         feature: (1 - PRIOR_WEIGHT) * sampled.get(feature, 0) + PRIOR_WEIGHT * prior.get(feature, 0)
         for feature in {*sampled, *prior}
     }
-    return _search(shares, median_low(map(len, samples)), stages, POSITION_WEIGHT, beams=12)
+    return best_plan(shares, median_low(map(len, samples)), stages, POSITION_WEIGHT, beams=12)
 
 
 def best_fixed_plan(plans: Sequence[list[int]], stages: int) -> list[int]:
-    """The one plan of median length with the best mean n-gram match against all of these.
-
-    The length is held because n-gram match is a precision: the shorter a plan, the better it does.
-    """
-    return _search(feature_shares(plans), median_low(map(len, plans)), stages, 0, beams=500)
+    """The one plan, of any length, with the best mean n-gram F1 against all of these."""
+    shares, counts = feature_shares(plans), Counter(map(tuple, plans))
+    lengths = range(1, max(map(len, plans)) + 1)
+    candidates = (best_plan(shares, length, stages, 0, beams=40) for length in lengths)
+    return max(candidates, key=lambda plan: sum(n * ngram_f1(plan, p) for p, n in counts.items()))
 
 
 def most_common_plan(plans: Sequence[list[int]]) -> list[int]:
     return list(Counter(map(tuple, plans)).most_common(1)[0][0])
 
 
-def _search(
+def best_plan(
     shares: Mapping[str, float], length: int, stages: int, position_weight: float, beams: int
 ) -> list[int]:
+    """A beam search for the plan of this length that has most of the features, by their shares."""
+
     def gain(plan: tuple[int, ...]) -> float:
         """What a plan's last stage adds to its expected precisions and positional match."""
         position = "end" if len(plan) == length else len(plan) - 1

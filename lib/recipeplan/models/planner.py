@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForSeq2SeqLM
+from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from recipeplan.cards import check_schema
 from recipeplan.corpora.splits import MAX_INSTRUCTIONS
@@ -50,6 +50,29 @@ class Planner:
         choices = [*token_ids(tokenizer, stage_tokens(schema)), tokenizer.eos_token_id]
         self._choices = torch.tensor(choices, device=self._model.device)
         self._end = len(choices) - 1
+
+    @torch.inference_mode()
+    def search(self, recipes: Sequence[Procedure], beams: int) -> list[list[int]]:
+        """As in the authors' code: a beam search in which no three stages in a row come twice."""
+        sources = [self._encode(recipe.title, recipe.ingredients) for recipe in recipes]
+        ids, choices = padded(sources, self._pad).to(self._model.device), self._choices.tolist()
+        self._model.generation_config = GenerationConfig(
+            num_beams=beams,
+            no_repeat_ngram_size=3,
+            max_new_tokens=MAX_INSTRUCTIONS,
+            decoder_start_token_id=self._start[0],
+            eos_token_id=choices[-1],
+            pad_token_id=self._pad,
+        )
+        written = self._model.generate(
+            ids,
+            attention_mask=ids != self._pad,
+            decoder_input_ids=ids.new_tensor([self._start] * len(ids)),
+            prefix_allowed_tokens_fn=lambda _, so_far: (
+                choices if len(so_far) > len(self._start) else choices[:-1]
+            ),
+        )
+        return [[choices.index(t) for t in row if t in choices[:-1]] for row in written.tolist()]
 
     def plan(
         self, recipes: Sequence[Procedure], samples: int, prior: Mapping[str, float], seed: int = 0
