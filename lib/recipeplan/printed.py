@@ -8,6 +8,14 @@ from recipeplan.settings import TRANSLATORS
 
 PRINTED: dict[str, Any] = tomllib.loads((DATA / "printed.toml").read_text(encoding="utf-8"))
 TABLE_4_MODELS = TRANSLATORS[:5]
+MODEL_NAMES = {
+    "lstm": "LSTM",
+    "cnn": "CNN",
+    "transformer": "Transformer",
+    "gpt2": "GPT-2",
+    "bart": "BART",
+    "bart_from_scratch": "BART from scratch",
+}
 
 
 def printed_translation(model: str, problem: str, metric: str) -> float | None:

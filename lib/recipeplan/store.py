@@ -9,7 +9,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -51,6 +51,13 @@ class Stage:
     @cached_property
     def key(self) -> str:
         return hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def as_stored(stage: Stage, folder: Path) -> Stage:
+    """The stage under the identity of another folder of its kind."""
+    manifest, twin = read_manifest(folder), replace(stage)
+    vars(twin)["identity"] = {name: manifest[name] for name in stage.identity}
+    return twin
 
 
 class Store:

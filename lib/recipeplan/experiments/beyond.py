@@ -11,8 +11,6 @@ from recipeplan.experiments.fluency import fluency, fluency_stage, unknown_words
 from recipeplan.experiments.liu import IN_PROMPT, PLAN_AWARE, REFERENCES, table_4_systems
 from recipeplan.experiments.outputs import System, outputs, plans, scores, system_stages
 from recipeplan.experiments.run import Run
-from recipeplan.files import digest, read_rows
-from recipeplan.locations import DATA
 from recipeplan.metrics.plans import ngrams
 from recipeplan.metrics.score import Score
 from recipeplan.metrics.scoring import total
@@ -22,8 +20,6 @@ from recipeplan.store import Stage
 from recipeplan.words import words
 
 STRICT = "Strict"
-STEP_LABELS = DATA / "generated_step_labels.jsonl"
-VERDICTS = DATA / "generated_recipe_labels.jsonl"
 
 
 def systems(run: Run) -> dict[str, System]:
@@ -70,7 +66,8 @@ def stages(run: Run) -> Iterator[Stage]:
 
 
 def measures(run: Run, system: System, first: int | None = None) -> dict[str, Score]:
-    """Control, overlap and fluency, over a system's sample or the ``first`` recipes of it."""
+    """Control, overlap and fluency, over strict's sample or the ``first`` recipes of it."""
+    first = first or sample_size(run)
     rows = scores(run, system)[:first]
     found = {m: total([rows], m) for m in ("plan_match", "coverage", "extra", "bleu", "rouge_l")}
     bits, tokens = np.array([(r["bits"], r["tokens"]) for r in fluency(run, system)[:first]]).T
@@ -84,7 +81,9 @@ def flaws(run: Run, system: System, known: set[str]) -> dict[str, float]:
     """The percentage of recipes with each flaw of form."""
     given, names = plans(run, system), lexicon(run)
     found = []
-    for recipe, output in zip(system.sample(run), outputs(run, system), strict=True):
+    for recipe, output in zip(
+        system.sample(run)[: sample_size(run)], outputs(run, system), strict=False
+    ):
         steps, finder = output["instructions"], names.finder(recipe.requirements)
         found.append(
             {
@@ -107,35 +106,3 @@ def habits(run: Run, system: System, first: int | None = None) -> dict[str, Scor
         serves = ["serve" in words(step) for step in output["instructions"]]
         served_last.append(sum(serves) == 1 and serves[-1])
     return {"Repeated": mean_score(repeated), "Served last": share(served_last)}
-
-
-def blind_plan_match(run: Run) -> tuple[dict[str, Score], int]:
-    """Strict decoding's model-labelled steps against their plans, and how many of them there are.
-
-    A label counts only for the very text that it was given to.
-    """
-    system = systems(run)[STRICT]
-    given, labels = plans(run, system), read_rows(STEP_LABELS)
-    stages_of = {(row["id"], row["step"], row["text"]): row["stages"] for row in labels}
-    cases = [
-        (run.schema.names[given[output["id"]][step]], stages_of[key], run.schema.names[tag])
-        for output, scored in zip(outputs(run, system), scores(run, system), strict=True)
-        for step, (text, tag) in enumerate(
-            zip(output["instructions"], scored["stages"], strict=True)
-        )
-        if (key := (output["id"], step, digest(text))) in stages_of
-    ]
-    if not cases:
-        return {}, 0
-    return {
-        "Rule tagger": share([planned == tag for planned, _, tag in cases]),
-        "Model-labelled, first label": share([planned == s[0] for planned, s, _ in cases]),
-        "Model-labelled, either label": share([planned in s for planned, s, _ in cases]),
-    }, len(cases)
-
-
-def verdicts(run: Run, system: System) -> list[str]:
-    """The model-labelled verdicts on those of a system's recipes that have one."""
-    known = {(row["id"], row["text"]): row["verdict"] for row in read_rows(VERDICTS)}
-    keys = ((row["id"], digest("\n".join(row["instructions"]))) for row in outputs(run, system))
-    return [known[key] for key in keys if key in known]

@@ -13,9 +13,10 @@ from recipeplan.experiments.run import Run
 from recipeplan.experiments.translating import Entry, translation_sample, translations_stage
 from recipeplan.metrics import claims
 from recipeplan.metrics.catalogue import GELUYKENS_METRICS, TITLE_METRICS
+from recipeplan.metrics.requirement_coverage import requirement_coverage
 from recipeplan.metrics.score import Score
 from recipeplan.metrics.scoring import per_recipe, total
-from recipeplan.metrics.statistics import SignTest, bootstrap, sign_test
+from recipeplan.metrics.statistics import SignTest, bootstrap, mean_score, sign_test
 
 COUNTED_RECIPES = 2500  # of a split, for its mean length: Moses is slow
 
@@ -39,6 +40,14 @@ def corpus_statistics(run: Run) -> dict[str, dict[str, float]]:
 def totals(run: Run, source: Source) -> dict[str, Score]:
     rows = eight_metrics(run, source)
     return {metric: total([rows], metric) for metric in GELUYKENS_METRICS}
+
+
+def coverage_of_others(run: Run, entry: Entry) -> Score:
+    """Requirement coverage when the model is given another recipe: the next one of the sample."""
+    recipes, rows, names = translation_sample(run), written(run, entry), lexicon(run)
+    texts = [" ".join(row["instructions"]) for row in rows[1:] + rows[:1]]
+    pairs = zip(recipes, texts, strict=True)
+    return mean_score([requirement_coverage(r.requirements, text, names) for r, text in pairs])
 
 
 def title_totals(run: Run, entry: Entry) -> dict[str, Score]:

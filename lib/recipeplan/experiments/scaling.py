@@ -17,6 +17,7 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import corpus, corpus_stage
 from recipeplan.experiments.labels import tagger_identity, write_plans
 from recipeplan.experiments.run import Run
+from recipeplan.experiments.timing import own_or_recorded
 from recipeplan.files import write_json
 from recipeplan.provenance import processor
 from recipeplan.settings import Settings
@@ -35,7 +36,8 @@ def scaling_stage(run: Run) -> Stage:
     def build(folder: Path) -> None:
         write_json(folder / "scaling.json", measure_scaling(recipes, folder / SCRATCH))
 
-    return Stage("scaling", 1, {"recipes": recipes, **tagger_identity(run)}, build)
+    inputs = {"recipes": recipes, **tagger_identity(run)}
+    return own_or_recorded(run, Stage("scaling", 1, inputs, build))
 
 
 def measure_scaling(recipes: int, folder: Path) -> dict[str, Any]:

@@ -10,8 +10,6 @@ from recipeplan.experiments.outputs import outputs
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import WIKIBOOKS_CREDIT, data_card
 from recipeplan.locations import RATINGS
-from recipeplan.metrics.score import Score
-from recipeplan.metrics.statistics import share
 from recipeplan.ratings.analysis import majority, stage_labels
 from recipeplan.ratings.importing import Ratings, stored_ratings
 from recipeplan.ratings.study import DEFAULT_ITEMS, Study, pair_study, stage_study
@@ -51,12 +49,12 @@ def answers(run: Run, folder: str | Path) -> dict[str, Ratings]:
     return {page: ratings for page, ratings in found.items() if ratings and ratings["answers"]}
 
 
-def human_accuracy(run: Run, ratings: Ratings) -> tuple[dict[str, Score], int]:
-    """Table 3 against the raters' majority, and the number of instructions that have one."""
+def human_agreement(run: Run, ratings: Ratings) -> dict[str, list[bool]]:
+    """Table 3 against the raters' majority, for each instruction that has one."""
     labels = {place: majority(given) for place, given in stage_labels(ratings).items()}
     rows = run.rows(classified_stage(run), "gold.jsonl")
     cases = [(row, label) for row in rows if (label := labels.get((row["id"], row["step"])))]
     return {
-        name: share([run.schema.names[row[column]] == label for row, label in cases])
+        name: [run.schema.names[row[column]] == label for row, label in cases]
         for name, column in [("Stage classifier", "classifier"), ("Silver labels", "silver")]
-    }, len(cases)
+    }

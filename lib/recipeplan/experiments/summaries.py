@@ -1,12 +1,11 @@
 """The numbers that the chapters show, aggregated from stored stages."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
 from recipeplan.experiments.classifying import classified_stage
-from recipeplan.experiments.data import corpus, liu_split
+from recipeplan.experiments.data import corpus, left_out, liu_split
 from recipeplan.experiments.labels import gold_requirements, silver_plans
 from recipeplan.experiments.outputs import System, outputs, scores
 from recipeplan.experiments.planning import predicted_plans
@@ -14,9 +13,17 @@ from recipeplan.experiments.run import Run
 from recipeplan.metrics import plans as plan_metrics
 from recipeplan.metrics.catalogue import LIU_METRICS
 from recipeplan.metrics.consensus import best_fixed_plan, most_common_plan
+from recipeplan.metrics.faults import repeated_steps
 from recipeplan.metrics.score import Score
-from recipeplan.metrics.scoring import per_recipe, total
-from recipeplan.metrics.statistics import SignTest, bootstrap, mean_score, share, sign_test
+from recipeplan.metrics.scoring import difference, per_recipe, total
+from recipeplan.metrics.statistics import (
+    Difference,
+    SignTest,
+    bootstrap,
+    mean_score,
+    share,
+    sign_test,
+)
 from recipeplan.recipes import Requirement
 
 Plans = list[list[int]]
@@ -50,7 +57,8 @@ def parser_accuracy(run: Run) -> dict[str, Score]:
 def held_out_plans(run: Run) -> tuple[Plans, Plans]:
     """The planner's plans for the test split, and the reference plans in the same order."""
     predicted, references = predicted_plans(run, "test"), silver_plans(run, "test")
-    ids = list(predicted)[:SUMMARISED_PLANS]
+    skipped = left_out(run, "test")
+    ids = [id_ for id_ in list(predicted)[:SUMMARISED_PLANS] if id_ not in skipped]
     return [predicted[id_] for id_ in ids], [references[id_] for id_ in ids]
 
 
@@ -87,9 +95,14 @@ def over_plans(
     return bootstrap(len(predicted), on_sample)
 
 
+def classified(run: Run, name: str) -> list[dict[str, Any]]:
+    skipped = left_out(run, "test")
+    return [row for row in run.rows(classified_stage(run), name) if row["id"] not in skipped]
+
+
 def gold_accuracy(run: Run) -> dict[str, dict[str, Score]]:
     """Table 3. A gold instruction has one stage, or two where both are fair."""
-    rows = run.rows(classified_stage(run), "gold.jsonl")
+    rows = classified(run, "gold.jsonl")
     return {
         name: {
             "First label": share([row[column] == row["gold"][0] for row in rows]),
@@ -104,7 +117,7 @@ def prefix_predictions(run: Run) -> list[dict[str, int]]:
     columns = ("words", "silver", "classifier")
     return [
         dict(zip(columns, values, strict=True))
-        for row in run.rows(classified_stage(run), "prefixes.jsonl")
+        for row in classified(run, "prefixes.jsonl")
         for values in zip(*(row[column] for column in columns), strict=True)
     ]
 
@@ -118,15 +131,20 @@ def system_scores(run: Run, seeds: Sequence[System]) -> dict[str, Score]:
     return {metric: total(runs, metric) for metric in LIU_METRICS}
 
 
-def output_faults(run: Run, seeds: Sequence[System]) -> dict[str, float]:
-    rows = [row for system in seeds for row in outputs(run, system)]
-    repeats = (max(Counter(row["instructions"]).values(), default=0) > 1 for row in rows)
+def output_faults(run: Run, seeds: Sequence[System], first: int | None = None) -> dict[str, float]:
+    rows = [row for system in seeds for row in outputs(run, system)[:first]]
     return {
         "Outputs": len(rows),
-        "Hit the length cap": sum(row["truncated"] for row in rows),
-        "Repeat a step": sum(repeats),
+        "Cut off (%)": 100 * fmean(row["truncated"] for row in rows),
+        "Repeat a step (%)": 100 * fmean(bool(repeated_steps(row["instructions"])) for row in rows),
         "Mean steps": fmean(len(row["instructions"]) for row in rows),
     }
+
+
+def gap(
+    run: Run, ours: Sequence[System], theirs: Sequence[System], metric: str
+) -> Difference | None:
+    return difference(*([scores(run, system) for system in row] for row in (ours, theirs)), metric)
 
 
 def compare(run: Run, ours: Sequence[System], theirs: Sequence[System], metric: str) -> SignTest:

@@ -2,7 +2,7 @@
 
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from recipeplan.experiments.data import decodable, liu_split
 from recipeplan.experiments.labels import tagger_identity
@@ -11,7 +11,7 @@ from recipeplan.experiments.training import classifier_stage, fast_guide_stage, 
 from recipeplan.files import write_json
 from recipeplan.provenance import hardware
 from recipeplan.settings import Decoding
-from recipeplan.store import MANIFEST, Stage, read_manifest
+from recipeplan.store import Stage, as_stored
 
 if TYPE_CHECKING:
     from recipeplan.benchmark.contenders import Race
@@ -23,6 +23,7 @@ RACES = {
     "fast_overhead": ("ours", "fast_guide", "transformers_greedy"),
 }
 _NAME = "benchmark"
+_CIRCUMSTANCES = ("device", "schema", "tagger", "spacy")
 
 
 def races(run: Run) -> list[str]:
@@ -43,11 +44,26 @@ def held_out_race(run: Run, count: int, decoding: Decoding, batch_size: int) -> 
 
 
 def benchmark_stage(run: Run, race: str) -> Stage:
-    """This machine's benchmark, unless there is none yet and the recorded run has another's."""
-    manifests = (m for root in run.store.recorded for m in root.glob(f"{_NAME}/*/{MANIFEST}"))
-    recorded = [read_manifest(manifest.parent)["settings"]["device"] for manifest in manifests]
-    stages = [_benchmark_on(run, race, device) for device in [hardware(), *recorded]]
-    return next(filter(run.store.find, stages), stages[0])
+    return own_or_recorded(run, _benchmark_on(run, race, hardware()))
+
+
+def own_or_recorded(run: Run, timing: Stage) -> Stage:
+    """This machine's timing, unless there is none yet and the recorded run has the same one.
+
+    A timing is a fact about one commit on one machine, and its table names both.
+    """
+
+    def measured(stage: Stage) -> dict[str, Any]:
+        return {k: v for k, v in stage.identity["settings"].items() if k not in _CIRCUMSTANCES}
+
+    def is_recorded(stage: Stage) -> bool:
+        return any((root / stage.name / stage.key).exists() for root in run.store.recorded)
+
+    if run.store.find(timing) or not all(map(is_recorded, timing.parents)):
+        return timing
+    folders = (folder for root in run.store.recorded for folder in root.glob(f"{timing.name}/*"))
+    recorded = (as_stored(timing, folder) for folder in folders)
+    return next((stage for stage in recorded if measured(stage) == measured(timing)), timing)
 
 
 def _benchmark_on(run: Run, name: str, device: str) -> Stage:

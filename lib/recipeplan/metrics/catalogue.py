@@ -36,6 +36,21 @@ GELUYKENS_METRICS = (
     "kendall_tau_released",
 )
 METRICS = tuple(dict.fromkeys(LIU_METRICS + GELUYKENS_METRICS))
+METRIC_NAMES = {
+    "perplexity": "Perplexity",
+    "bits_per_character": "Bits a character",
+    "bleu": "BLEU",
+    "rouge_l": "ROUGE-L",
+    "plan_match": "Plan match",
+    "coverage": "Coverage",
+    "extra": "Extra",
+    "rouge_1": "ROUGE-1",
+    "meteor": "METEOR",
+    "bertscore": "BERTScore",
+    "requirement_coverage": "Requirement coverage",
+    "essential_coverage": "Essential coverage",
+    "kendall_tau": "Kendall τ",
+}
 TITLE_METRICS = ("bleu", "rouge_1", "meteor", "bertscore")
 NEED_A_MODEL = ("perplexity", "bits_per_character")
 NEED_INGREDIENTS = frozenset(

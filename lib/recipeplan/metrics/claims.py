@@ -24,6 +24,7 @@ def outcomes(reference: Procedure, tasks: Sequence[str], lexicon: Lexicon) -> di
     whole = [i for i in each if not _ALREADY_CUT.search(needs[i].text)]
     return {
         "optional": [ours.has(i, _HEDGE) for i in each if needs[i].optional and ours.steps[i]],
+        "essential": [ours.has(i, _HEDGE) for i in each if not needs[i].optional and ours.steps[i]],
         "granularity": [ours.has(i, _CUT) for i in whole if theirs.has(i, _CUT)],
         "late": [
             not ours.is_cooked(i)

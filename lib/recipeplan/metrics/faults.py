@@ -56,7 +56,7 @@ def find_faults(recipe: Procedure, steps: Sequence[str], lexicon: Lexicon) -> li
     unused = lexicon.unnamed(recipe.requirements, " ".join(steps))
     return [
         *_idle_oven(said),
-        *_repeats(said),
+        *(Fault("Repeated step", step) for step in repeated_steps(steps)),
         *_missing_for_title(recipe, " ".join(said)),
         *[Fault("Unused", None, ", ".join(unused))] * bool(unused),
         *_inventions(recipe, steps, lexicon),
@@ -73,9 +73,9 @@ def _idle_oven(said: Sequence[str]) -> Iterator[Fault]:
             return
 
 
-def _repeats(said: Sequence[str]) -> Iterator[Fault]:
-    gists = [[word for word in stems(text) if word not in _FILLER] for text in said]
-    return (Fault("Repeated step", step) for step, gist in enumerate(gists) if gist in gists[:step])
+def repeated_steps(steps: Sequence[str]) -> list[int]:
+    gists = [[word for word in stems(text) if word not in _FILLER] for text in steps]
+    return [step for step, gist in enumerate(gists) if gist in gists[:step]]
 
 
 def _missing_for_title(recipe: Procedure, text: str) -> Iterator[Fault]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,14 @@ from recipeplan.metrics.requirement_coverage import (
     requirement_coverage_released,
 )
 from recipeplan.metrics.score import Score
-from recipeplan.metrics.statistics import bootstrap, mean_score
+from recipeplan.metrics.statistics import (
+    Difference,
+    Statistic,
+    bootstrap,
+    mean_difference,
+    mean_score,
+    paired_difference,
+)
 from recipeplan.recipes import Procedure
 from recipeplan.tagging.tagger import Tagger
 
@@ -115,13 +123,22 @@ def total(runs: Sequence[Sequence[Row]], metric: str) -> Score:
     if metric not in ("bleu", *NEED_A_MODEL):
         values = [value for value in per_recipe(runs, metric) if not math.isnan(value)]
         return replace(mean_score(values), recipes=len(values))
+    return replace(bootstrap(len(runs[0]), _over_corpus(runs, metric)), recipes=len(runs[0]))
+
+
+def difference(
+    ours: Sequence[Sequence[Row]], theirs: Sequence[Sequence[Row]], metric: str
+) -> Difference | None:
+    """One system's total less another's, on the same recipes."""
+    if metric not in ("bleu", *NEED_A_MODEL):
+        return mean_difference(per_recipe(ours, metric), per_recipe(theirs, metric))
+    return paired_difference(len(ours[0]), *(_over_corpus(r, metric) for r in (ours, theirs)))
+
+
+def _over_corpus(runs: Sequence[Sequence[Row]], metric: str) -> Statistic:
     field = "bleu" if metric == "bleu" else "surprise"
     counts = np.array([[row[field] for row in rows] for rows in runs])  # [runs, recipes, counts]
-
-    def over_corpus(indices: Any) -> float:
-        return float(np.mean([_from_counts(sums, metric) for sums in counts[:, indices].sum(1)]))
-
-    return replace(bootstrap(counts.shape[1], over_corpus), recipes=counts.shape[1])
+    return lambda some: fmean(_from_counts(sums, metric) for sums in counts[:, some].sum(1))
 
 
 def _from_counts(sums: Sequence[float], metric: str) -> float:

@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 from recipeplan.cards import CARD, FORMAT, check_schema
 from recipeplan.corpora.similar import Index
 from recipeplan.files import read_rows, write_json, write_rows
-from recipeplan.metrics.consensus import best_plan, feature_shares
+from recipeplan.metrics.consensus import POSITION_WEIGHT, best_plan, feature_shares
 from recipeplan.recipes import Procedure
 from recipeplan.stages import Schema
 
@@ -22,7 +22,6 @@ INDEX = "index.npz"
 _RIDGE = 8.0
 _LENGTH_GAIN = 1.8  # a regression shrinks lengths towards their mean, and this spreads them again
 _LENGTH_BONUS = 0.3
-_POSITION_WEIGHT = 0.5
 _SIZE_WEIGHT, _INTERCEPT = 0.3, 10.0  # in the kernel, beside the cosine
 
 
@@ -71,7 +70,7 @@ class SimilarPlanner:
         length = round(np.clip(spread, np.percentile(self._lengths, 5), self._lengths.max()))
         as_f1 = 2 * length / (length + self._lengths)  # a match with a long plan counts for less
         shares = dict(zip(self._features, (self._has.T @ (votes * as_f1)).tolist(), strict=True))
-        return best_plan(shares, length, self._stages, _POSITION_WEIGHT, beams=6)
+        return best_plan(shares, length, self._stages, POSITION_WEIGHT, beams=6)
 
     def _kernel(self, cosines: Any, sizes: Any) -> Any:
         centre = self._sizes.mean()

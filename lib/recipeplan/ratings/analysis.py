@@ -7,7 +7,13 @@ from statistics import fmean
 from typing import Any
 
 from recipeplan.metrics.score import Score
-from recipeplan.metrics.statistics import SignTest, mean_score, sign_test
+from recipeplan.metrics.statistics import (
+    Difference,
+    SignTest,
+    mean_difference,
+    mean_score,
+    sign_test,
+)
 from recipeplan.ratings.importing import Ratings
 
 
@@ -17,6 +23,7 @@ class Judged:
 
     scores: dict[str, Score]  # by system
     test: SignTest  # the first system against the second, over items
+    difference: Difference | None  # likewise
     agreement: float | None  # Krippendorff's alpha
 
 
@@ -39,10 +46,11 @@ def _judged(units: dict[tuple[str, str], list[float]], ratings: Ratings) -> Judg
         {item: fmean(values) for (item, name), values in units.items() if name == system}
         for system in ratings["systems"]
     ]
-    both = [item for item in first if item in second]
+    both = [[side[item] for item in first if item in second] for side in means]
     return Judged(
         {s: mean_score(list(m.values())) for s, m in zip(ratings["systems"], means, strict=True)},
-        sign_test([first[item] for item in both], [second[item] for item in both]),
+        sign_test(*both),
+        mean_difference(*both),
         agreement(units.values(), lambda a, b: (a - b) ** 2),
     )
 

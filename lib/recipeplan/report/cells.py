@@ -7,7 +7,7 @@ from html import escape
 from typing import Any
 
 from recipeplan.metrics.score import Score
-from recipeplan.metrics.statistics import SignTest
+from recipeplan.metrics.statistics import Difference, SignTest
 from recipeplan.stages import Schema
 
 
@@ -26,15 +26,22 @@ def cell(value: Any, decimals: int = 1) -> Cell:
         mean, low, high = (f"{x:.{decimals}f}" for x in (value.value, value.low, value.high))
         between = " to " if value.low < 0 else "–"
         return Cell(f"{mean} <small>{low}{between}{high}</small>", mean, (low, high))
+    if isinstance(value, Difference):
+        gap, low, high = (f"{x:+.{decimals}f}" for x in (value.value, value.low, value.high))
+        html = f"{gap} <small>{low} to {high}</small> <small>{escape(_p(value.p_value))}</small>"
+        return Cell(html, f"{gap}, {_p(value.p_value)}", (low, high))
     if isinstance(value, SignTest):
-        p = "p < 0.001" if value.p_value < 0.001 else f"p = {value.p_value:.3f}"
-        return cell(f"{value.higher} to {value.lower}, {p}")
+        return cell(f"{value.higher} to {value.lower}, {_p(value.p_value)}")
     if isinstance(value, int | float):
         places = 0 if isinstance(value, int) else decimals
         return Cell(f"{value:,.{places}f}", f"{value:.{places}f}")
     if value is None or isinstance(value, Score):
         return Cell("–", "")
     return Cell(escape(str(value)), str(value))
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
 def printed(value: float | str | None, decimals: int = 1) -> Cell | None:

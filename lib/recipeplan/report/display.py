@@ -18,6 +18,15 @@ def say(text: str, kind: str = "finding") -> None:
     show(f'<p class="{kind}">{escape(text)}</p>')
 
 
+def findings(heading: str, groups: Mapping[str, Sequence[str]]) -> None:
+    """Sentences under a heading, each group after its label."""
+    items = (
+        f"<li><b>{escape(label)}:</b> {escape('. '.join(texts))}.</li>"
+        for label, texts in groups.items()
+    )
+    show(f'<p class="result-caption">{escape(heading)}</p><ul>{"".join(items)}</ul>')
+
+
 def table(
     rows: Mapping[Any, Mapping[str, Any]], caption: str, source: str, corner: str = ""
 ) -> None:

@@ -4,38 +4,12 @@ from pathlib import Path
 
 from recipeplan.experiments.data import corpus, corpus_name
 from recipeplan.experiments.run import Run
-from recipeplan.printed import PRINTED, TABLE_4_MODELS
+from recipeplan.printed import MODEL_NAMES, PRINTED, TABLE_4_MODELS
 from recipeplan.report.display import say
 from recipeplan.settings import PROFILES
 
 PRINTED_NOTE = "Figures marked “printed” are the paper’s, on Recipe1M+, and are not reproduced."
 INTERVALS = "Small figures are 95% bootstrap intervals."
-METRIC_NAMES = {
-    "bleu": "BLEU",
-    "rouge_l": "ROUGE-L",
-    "plan_match": "Plan match",
-    "coverage": "Coverage",
-    "extra": "Extra",
-}
-TRANSLATION_METRIC_NAMES = {
-    "perplexity": "Perplexity",
-    "bits_per_character": "Bits a character",
-    "bleu": "BLEU",
-    "rouge_1": "ROUGE-1",
-    "meteor": "METEOR",
-    "bertscore": "BERTScore",
-    "requirement_coverage": "Requirement coverage",
-    "essential_coverage": "Essential coverage",
-    "kendall_tau": "Kendall τ",
-}
-MODEL_NAMES = {
-    "lstm": "LSTM",
-    "cnn": "CNN",
-    "transformer": "Transformer",
-    "gpt2": "GPT-2",
-    "bart": "BART",
-    "bart_from_scratch": "BART from scratch",
-}
 _CHANGES_NAMED = 3
 
 

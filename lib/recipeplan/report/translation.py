@@ -1,17 +1,15 @@
 """Figure 1 and the tables of Geluykens et al."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from recipeplan.experiments.translating import PROBLEMS, Entry
-from recipeplan.metrics.catalogue import decimals
+from recipeplan.metrics.catalogue import METRIC_NAMES, decimals
 from recipeplan.metrics.score import Score
-from recipeplan.printed import printed_translation
-from recipeplan.report.cells import Cell, cell
-from recipeplan.report.labels import MODEL_NAMES, TRANSLATION_METRIC_NAMES
+from recipeplan.printed import MODEL_NAMES
+from recipeplan.report.cells import cell
 from recipeplan.report.plots import OURS, diagram, figure
 
 # Colour-blind-safe, and apart from the stages' colours.
@@ -25,28 +23,10 @@ def metric_rows(
 ) -> dict[str, dict[str, Any]]:
     """One row for each metric, as the paper lays out Table 4."""
     return {
-        TRANSLATION_METRIC_NAMES[metric.removesuffix("_released")]: {
+        METRIC_NAMES[metric.removesuffix("_released")]: {
             name: cell(scores.get(metric), decimals(metric)) for name, scores in columns.items()
         }
         for metric in metrics
-    }
-
-
-def table_4_rows(
-    models: Mapping[str, Mapping[str, Score]], problem: str
-) -> dict[str, dict[str, Cell]]:
-    """Each of our values, above the one that the paper prints."""
-
-    def both(model: str, metric: str) -> Cell:
-        ours = cell(models[model].get(metric), decimals(metric))
-        if (value := printed_translation(model, problem, metric)) is None:
-            return ours
-        html = f"{ours.html}<small><em>{value:.2f}</em> printed</small>"
-        return replace(ours, html=html, printed=f"{value:.2f}")
-
-    return {
-        name: {MODEL_NAMES[model]: both(model, metric) for model in models}
-        for metric, name in TRANSLATION_METRIC_NAMES.items()
     }
 
 

@@ -1,1 +1,1 @@
-"""What each table and figure of the papers claims, and a verdict that the results decide."""
+"""What the papers claim, our own checks, and the one rule that gives each a verdict."""

@@ -2,168 +2,113 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from statistics import fmean
 
-import numpy as np
-from scipy.stats import binomtest, fisher_exact
-
 from recipeplan.experiments import geluykens_summaries as summaries
-from recipeplan.experiments.data import corpus
 from recipeplan.experiments.geluykens import eight_metrics, written
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.scorecard.line import Finding, Line
+from recipeplan.experiments.scorecard.claim import Claim, Comparison
 from recipeplan.experiments.translating import PROBLEMS, Entry, translation_sample
-from recipeplan.metrics.score import Score
-from recipeplan.metrics.scoring import per_recipe
-from recipeplan.metrics.statistics import sign_test
-from recipeplan.printed import PRINTED, TABLE_4_MODELS, printed_translation
+from recipeplan.metrics.catalogue import METRIC_NAMES, decimals
+from recipeplan.metrics.scoring import difference
+from recipeplan.metrics.statistics import mean_difference
+from recipeplan.printed import MODEL_NAMES, TABLE_4_MODELS
 
-_RESULTS, _CLAIMS = "translation-results", "translation-claims"
-_EIGHT = tuple(PRINTED["geluykens"]["table_4"]["P1"])
-_LEVEL = 0.05
-_FEWEST_CHANGES = 12  # with under six in each, neither sign test could reach that level
+_TABLE_4, _EXAMPLES = "translation-results#table-4", "translation-claims#over-the-test-sample"
+_OVERLAP = ("bleu", "rouge_1", "meteor", "bertscore")
+_COVERAGE = ("requirement_coverage", "essential_coverage")
+# Vocabularies differ, so bits a character stand for perplexity.
+_EIGHT = ("bits_per_character", *_OVERLAP, *_COVERAGE, "kendall_tau")
+
+Compare = Callable[[], list[Comparison]]
 
 
-def lines(run: Run) -> Iterator[Line]:
-    totals = cache(partial(summaries.totals, run))
+def claims(run: Run) -> Iterator[Claim]:
+    def best(model: str, problem: str, metrics: Sequence[str]) -> Compare:
+        others = [other for other in TABLE_4_MODELS if other != model]
+        return partial(_ahead, run, [model], others, [problem], metrics)
 
-    def value(model: str, problem: str, metric: str) -> float:
-        return totals(Entry(model, problem))[metric].value
+    def claim(text: str, compare: Compare, main: bool = False, chapter: str = _TABLE_4) -> Claim:
+        untested = Claim(text, "6", chapter, main=main, lacks="Not trained in this run")
+        is_run = set(TABLE_4_MODELS) <= set(run.settings.translators)
+        return replace(untested, comparisons=compare()) if is_run else untested
 
-    def test(models: Sequence[str], finding: Callable[[], Finding]) -> Finding:
-        is_run = set(models) <= set(run.settings.translators)
-        return finding() if is_run else ("Not trained in this run", None)
-
-    bart, both = ["bart"], ["bart", "gpt2"]
-    claim = "Shuffling the requirements moves neither BART's perplexity nor its BLEU"
-    yield Line("Figure 1", _CLAIMS, claim, None, *test(bart, lambda: _order(run)))
-    claim = "From requirements alone, BART writes a title and several tasks nine times in ten"
-    yield Line("Table 1", _CLAIMS, claim, None, *test(bart, lambda: _whole(run)))
-    printed = PRINTED["geluykens"]["table_2"]["train"]["recipes"]
-    size, is_theirs = len(corpus(run)["train"]), run.settings.profile in ("paper", "published")
-    holds = math.isclose(size, printed, rel_tol=0.05) if is_theirs else None
-    claim = "Recipe1M's training split has this many recipes, within 5%"
-    yield Line(
-        "Table 2",
-        "translation",
-        claim,
-        f"{printed:,}",
-        f"{size:,}{', of another corpus' * (not is_theirs)}",
-        holds,
+    yield claim(
+        "The Transformer, GPT-2 and BART beat the LSTM and the CNN on all eight metrics",
+        partial(_ahead, run, TABLE_4_MODELS[2:], TABLE_4_MODELS[:2], PROBLEMS, _EIGHT),
+        main=True,
     )
-    claim = "BART marks most optional requirements that it uses as optional"
-    yield Line("Table 3", _CLAIMS, claim, None, *test(bart, lambda: _optional(run)))
-    claim = "Every Transformer-based model beats the LSTM and the CNN on all eight metrics"
-    shown = _wins(lambda *cell: printed_translation(*cell) or 0.0)[0]
-    yield Line("Table 4", _RESULTS, claim, shown, *test(TABLE_4_MODELS, lambda: _wins(value)))
-    for claim, problem, metric in [
-        ("BART orders tasks best on P1, by Kendall τ", "P1", "kendall_tau"),
-        ("BART covers most requirements on P2", "P2", "requirement_coverage"),
+    text = "Given the title (P1), BART orders tasks best"
+    yield claim(text, best("bart", "P1", ["kendall_tau"]), main=True)
+    text = "Without the title (P2), BART covers the most requirements"
+    yield claim(text, best("bart", "P2", _COVERAGE), main=True)
+    yield claim("On P1, BART has the best METEOR", best("bart", "P1", ["meteor"]))
+    rest = [metric for metric in _EIGHT if metric not in ("meteor", "kendall_tau")]
+    yield claim("On P1, GPT-2 is best on the other six metrics", best("gpt2", "P1", rest))
+    yield claim("On P2, BART has the best perplexity", best("bart", "P2", _EIGHT[:1]))
+    yield claim("On P2, GPT-2 is best on the four overlap metrics", best("gpt2", "P2", _OVERLAP))
+    for text, compare in [
+        ("BART marks optional requirements as optional", partial(_marks_optional, run)),
+        ("BART invents ingredients less often than GPT-2", partial(_rarer, run, "invented")),
+        ("BART adds an ingredient too late less often than GPT-2", partial(_rarer, run, "late")),
+        ("BART cuts up what needs it more often than the Transformer", partial(_cuts, run)),
     ]:
-        *others, best = (printed_translation(m, problem, metric) or 0.0 for m in TABLE_4_MODELS)
-        shown = f"{best:.2f} against {max(others):.2f}"
-        finding = partial(_leads, run, problem, metric)
-        yield Line("Table 4", _RESULTS, claim, shown, *test(TABLE_4_MODELS, finding))
-    claim = "BART cuts up what the reference cuts up more often than the Transformer, on P2"
-    finding = partial(_rates, run, "granularity", "transformer", "P2", 1)
-    yield Line("Table 5", _CLAIMS, claim, None, *test([*bart, "transformer"], finding))
-    for claim, name in [
-        ("BART invents ingredients less often than GPT-2, on P1", "invented"),
-        ("BART adds an ingredient too late less often than GPT-2, on P1", "late"),
-    ]:
-        yield Line(
-            "Table 6",
-            _CLAIMS,
-            claim,
-            None,
-            *test(both, partial(_rates, run, name, "gpt2", "P1", -1)),
-        )
-    claim = "BART's procedures have fewer words than the references"
-    yield Line("Figure 2", _RESULTS, claim, None, *test(bart, lambda: _shorter(run)))
-    claim = "Pretraining helps BART on all eight metrics"
-    finding = partial(_wins, value, bart, ["bart_from_scratch"])
-    yield Line("Section 4.1", _RESULTS, claim, None, *test([*bart, "bart_from_scratch"], finding))
-
-
-def _order(run: Run) -> Finding:
-    tests = {
-        "Perplexity": summaries.shuffling_surprise(run, Entry("bart", "P1"))[2],
-        "BLEU": summaries.shuffling_outputs(run, "bleu"),
-    }
-    shown = "; ".join(f"{name} {t.higher} up, {t.lower} down" for name, t in tests.items())
-    if sum(test.higher + test.lower for test in tests.values()) < _FEWEST_CHANGES:
-        return shown, None
-    return shown, all(test.p_value >= _LEVEL for test in tests.values())
-
-
-def _whole(run: Run) -> Finding:
-    rows = written(run, Entry("bart", "P2"))
-    whole = fmean(bool(row["title"]) and len(row["instructions"]) > 1 for row in rows)
-    return f"{whole:.0%}", whole >= 0.9
-
-
-def _optional(run: Run) -> Finding:
-    rate, count = summaries.claim_rates(run, Entry("bart", "P2"))["optional"]
-    if not count:
-        return "No case", None
-    p_value = binomtest(_hits(rate, count), count).pvalue
-    return _unless_chance(f"{rate.value:.0f}% of {count}", rate.value > 50, p_value)
-
-
-def _wins(
-    value: Callable[[str, str, str], float],
-    winners: Sequence[str] = TABLE_4_MODELS[2:],
-    losers: Sequence[str] = TABLE_4_MODELS[:2],
-) -> Finding:
-    """A metric with no value, as τ can be, wins nothing."""
-    won = [
-        (value(ours, problem, metric) - value(theirs, problem, metric))
-        * (-1 if metric == "perplexity" else 1)
-        > 0
-        for problem in PROBLEMS
-        for metric in _EIGHT
-        for ours in winners
-        for theirs in losers
-    ]
-    return f"{sum(won)} of {len(won)} comparisons", all(won)
-
-
-def _leads(run: Run, problem: str, metric: str) -> Finding:
-    """BART against the best other model, by a sign test where both have a value."""
-    *others, bart = (
-        per_recipe([eight_metrics(run, Entry(model, problem))], metric) for model in TABLE_4_MODELS
+        yield claim(text, compare, chapter=_EXAMPLES)
+    text, chapter = (
+        "BART writes fewer words than people do",
+        "translation-results#training-and-length",
     )
-    others = [values for values in others if not np.isnan(values).all()]
-    if np.isnan(bart).all() or not others:
-        return "Too few matched tasks", None
-    rival = max(others, key=lambda values: float(np.nanmean(values)))
-    test = sign_test(bart, rival)
-    shown = f"{np.nanmean(bart):.2f} against {np.nanmean(rival):.2f}"
-    return _unless_chance(shown, test.higher > test.lower, test.p_value)
+    yield claim(text, partial(_shorter, run), chapter=chapter)
 
 
-def _rates(run: Run, claim: str, rival: str, problem: str, direction: int) -> Finding:
-    rates = [summaries.claim_rates(run, Entry(model, problem))[claim] for model in ("bart", rival)]
-    if not all(count for _, count in rates):
-        return "No case", None
-    ours, theirs = (rate.value for rate, _ in rates)
-    counts = [[_hits(rate, count), count - _hits(rate, count)] for rate, count in rates]
-    shown = f"{ours:.0f}% against {theirs:.0f}%"
-    return _unless_chance(shown, direction * (ours - theirs) > 0, fisher_exact(counts).pvalue)
+def _ahead(
+    run: Run,
+    models: Sequence[str],
+    rivals: Sequence[str],
+    problems: Sequence[str],
+    metrics: Sequence[str],
+) -> list[Comparison]:
+    found = []
+    for model, rival, problem in product(models, rivals, problems):
+        ours, theirs = ([eight_metrics(run, Entry(name, problem))] for name in (model, rival))
+        pair = f"{MODEL_NAMES[model]} against " if len(models) > 1 else ""
+        found += [
+            Comparison(
+                f"{pair}{MODEL_NAMES[rival]}, {problem}: {METRIC_NAMES[metric]}",
+                difference(ours, theirs, metric),
+                lower=metric == "bits_per_character",
+                decimals=max(2, decimals(metric)),
+            )
+            for metric in metrics
+        ]
+    return found
 
 
-def _hits(rate: Score, count: int) -> int:
-    return round(count * rate.value / 100)
+def _rates(run: Run, model: str, problem: str, outcome: str) -> list[float]:
+    """Each recipe's percentage, or NaN if it has no case."""
+    found = (row["claims"][outcome] for row in eight_metrics(run, Entry(model, problem)))
+    return [100 * fmean(cases) if cases else math.nan for cases in found]
 
 
-def _unless_chance(shown: str, holds: bool, p_value: float) -> Finding:
-    return (shown, holds) if p_value < _LEVEL else (f"{shown}: too close, p = {p_value:.2f}", None)
+def _marks_optional(run: Run) -> list[Comparison]:
+    rates = (_rates(run, "bart", "P2", kind) for kind in ("optional", "essential"))
+    return [Comparison("Its essential requirements, P2", mean_difference(*rates))]
 
 
-def _shorter(run: Run) -> Finding:
-    ours = fmean(
-        summaries.word_count(row["instructions"]) for row in written(run, Entry("bart", "P1"))
-    )
-    theirs = fmean(summaries.word_count(recipe.instructions) for recipe in translation_sample(run))
-    return f"{ours:.0f} against {theirs:.0f}", ours < theirs
+def _rarer(run: Run, outcome: str) -> list[Comparison]:
+    rates = (_rates(run, model, "P1", outcome) for model in ("bart", "gpt2"))
+    return [Comparison("GPT-2, P1", mean_difference(*rates), lower=True)]
+
+
+def _cuts(run: Run) -> list[Comparison]:
+    rates = (_rates(run, model, "P2", "granularity") for model in ("bart", "transformer"))
+    return [Comparison("Transformer, P2", mean_difference(*rates))]
+
+
+def _shorter(run: Run) -> list[Comparison]:
+    ours = [summaries.word_count(row["instructions"]) for row in written(run, Entry("bart", "P1"))]
+    theirs = [summaries.word_count(recipe.instructions) for recipe in translation_sample(run)]
+    return [Comparison("The references, P1", mean_difference(ours, theirs), lower=True)]

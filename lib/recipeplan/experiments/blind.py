@@ -1,0 +1,37 @@
+"""Model labels of generated text, from a labeller that saw only the shuffled items.
+
+A label counts only for the very text that it was given to.
+"""
+
+import math
+
+from recipeplan.experiments.outputs import System, outputs, plans
+from recipeplan.experiments.run import Run
+from recipeplan.files import digest, read_rows
+from recipeplan.locations import DATA
+from recipeplan.metrics.plans import plan_match
+
+STEP_LABELS = DATA / "generated_step_labels.jsonl"
+VERDICTS = DATA / "generated_recipe_labels.jsonl"
+LABELLED_RECIPES = 40  # the head of the recorded test sample
+
+
+def plan_matches(run: Run, system: System) -> list[float]:
+    """Each recipe's plan match by the labels, or NaN if a step within its plan has none."""
+    stages, given = (
+        {row["text"]: row["stage"] for row in read_rows(STEP_LABELS)},
+        plans(run, system),
+    )
+    found = []
+    for output in outputs(run, system)[:LABELLED_RECIPES]:
+        plan = run.schema.named(given[output["id"]])
+        labels = [stages.get(digest(step.lower())) for step in output["instructions"][: len(plan)]]
+        found.append(plan_match(labels, plan) if labels and all(labels) else math.nan)
+    return found
+
+
+def verdicts(run: Run, system: System) -> list[str]:
+    """Sound, flawed or absurd, for those of a system's recipes that were judged."""
+    known = {(row["id"], row["text"]): row["verdict"] for row in read_rows(VERDICTS)}
+    keys = ((row["id"], digest("\n".join(row["instructions"]))) for row in outputs(run, system))
+    return [known[key] for key in keys if key in known]
