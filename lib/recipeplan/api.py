@@ -79,7 +79,8 @@ def generate(
 
     ``scorer(steps, stages)`` replaces the stage classifier: it gives the probability that each
     partial step is of its stage. ``scorer="fast"`` leaves most steps to a small distilled one.
-    No run of ``no_repeat`` tokens may come twice, and 0 allows any; strict has rules of its own.
+    No run of ``no_repeat`` words (for a translator, tokens) may come twice, and 0 allows any.
+    Strict decoding has rules of its own.
     """
     (generation,) = generate_all(
         [Procedure.from_text(title or "", ingredients)],

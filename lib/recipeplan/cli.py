@@ -53,8 +53,8 @@ def parser() -> argparse.ArgumentParser:
         "--no-repeat",
         type=int,
         metavar="N",
-        help=f"ban a second run of N tokens; 0 allows loops (default: {Settings.no_repeat}; "
-        f"{Settings.translation_no_repeat} for a translator; strict has rules of its own)",
+        help=f"ban a second run of N words; 0 allows loops (default: {Settings.no_repeat}; "
+        f"{Settings.translation_no_repeat} tokens for a translator; strict has rules of its own)",
     )
     add("--batch-size", **_count(Settings.decode_batch_size, "sequences decoded at once"))
     add("--json", action="store_true", help="print one JSON line for each recipe")

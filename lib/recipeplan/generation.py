@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from recipeplan.critic import RecipeCritic
 from recipeplan.decoding.beam import BeamSearch, search
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.grouping import in_batches
+from recipeplan.decoding.guard import word_guard
 from recipeplan.decoding.neurologic import NeuroLogic
 from recipeplan.decoding.plan_aware import Decision, PlanAware
 from recipeplan.decoding.stepwise import Chooser, Greedy, TopK, decode
@@ -110,16 +112,21 @@ class Writer:
             if trace is not None:
                 trace += [step for one in searches for step in one.finished]
             return [(steps, False, ()) for steps in written]
+        guard = (
+            word_guard(decoding.no_repeat, cache(layout.is_inside_word))
+            if decoding.no_repeat
+            else None
+        )
         if is_neurologic:
             each = zip(limits, rules, wordings, strict=True)
             guided = [self._neurologic(decoding.width, *e) for e in each]
-            outputs = search(model, prompts, guided, decoding.no_repeat)
+            outputs = search(model, prompts, guided, guard)
         elif decoding.method == "beam":
             beams = [
                 BeamSearch(decoding.width, limit, layout.stop_ids, rule, layout.has_strayed)
                 for limit, rule in zip_longest(limits, rules)
             ]
-            outputs = search(model, prompts, beams, decoding.no_repeat)
+            outputs = search(model, prompts, beams, guard)
         else:
             chooser = self._chooser(orders, decoding, trace)
             outputs = decode(
@@ -130,7 +137,7 @@ class Writer:
                 chooser,
                 rules,
                 layout.has_strayed,
-                decoding.no_repeat,
+                guard,
             )
         return [
             (layout.steps(rule.trimmed(tokens) if rule else tokens), truncated, tokens)

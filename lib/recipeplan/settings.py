@@ -115,7 +115,7 @@ class Decoding:
     width: int = 5  # k for top-k, the beam's size, or S in Equation 3
     alpha: float = 0.0  # for the guided methods
     seed: int = 0  # for top-k
-    no_repeat: int = 0  # no run of so many tokens may come twice; 0 allows any
+    no_repeat: int = 0  # no run of so many words may come twice; 0 allows any
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -169,7 +169,7 @@ class Settings:
     top_k: int = 5
     beams: int = 5
     max_new_tokens: int = 320
-    no_repeat: int = 4  # the guard against loops: no run of so many tokens twice; 0 allows any
+    no_repeat: int = 4  # the guard against loops: no run of so many words twice; 0 allows any
     no_repeat_trials: tuple[int, ...] = (4, 5, 6)  # tried on validation recipes, to show why
     guard_recipes: int = 20  # in those trials, and in the test sample that has no guard
     test_recipes: int = 100

@@ -8,7 +8,7 @@ from recipeplan.decoding import tree
 from recipeplan.decoding.batch import Candidate, Output, open_batch
 from recipeplan.decoding.constraints import Constraints, Progress
 from recipeplan.decoding.encoded import EncodedBatch
-from recipeplan.decoding.guard import repeating
+from recipeplan.decoding.guard import Guard
 
 
 class Hypothesis(NamedTuple):
@@ -93,7 +93,10 @@ class BeamSearch:
 
 
 def search(
-    model: Any, prompts: Sequence[Sequence[int]], searches: Sequence[BeamSearch], no_repeat: int = 0
+    model: Any,
+    prompts: Sequence[Sequence[int]],
+    searches: Sequence[BeamSearch],
+    guard: Guard | None = None,
 ) -> list[Output]:
     """Run one search for each prompt, all in one batch."""
     room = max(one.limit for one in searches), max(one.beams for one in searches)
@@ -111,7 +114,8 @@ def search(
         return owner.allows(hypothesis, token)
 
     while rows:
-        batch.forbid([repeating(hypothesis.tokens, no_repeat) for _, hypothesis in rows])
+        if guard:
+            batch.forbid([guard(hypothesis.tokens) for _, hypothesis in rows])
         likeliest = batch.top_allowed(max(one.width for one in searches), allows)
         wanted = batch.look_up([one.wanted(hypothesis) for one, hypothesis in rows])
         candidates = [dict.fromkeys(a + b) for a, b in zip(likeliest, wanted, strict=True)]

@@ -1,6 +1,16 @@
 """The guard against loops, which is the same for every decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+
+Guard = Callable[[Sequence[int]], Collection[int]]  # an output so far -> the tokens that it bans
+
+
+def word_guard(size: int, is_inside_word: Callable[[int], bool]) -> Guard:
+    """No run of ``size`` words twice. Punctuation marks, digits and step breaks count as words.
+
+    A word is known by its first token. A ban on a later one would only make the model misspell it.
+    """
+    return lambda tokens: repeating([t for t in tokens if not is_inside_word(t)], size)
 
 
 def repeating(tokens: Sequence[int], size: int) -> set[int]:

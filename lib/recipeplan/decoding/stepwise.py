@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from recipeplan.decoding.batch import Candidate, Output, open_batch
 from recipeplan.decoding.constraints import Constraints, Progress
-from recipeplan.decoding.guard import repeating
+from recipeplan.decoding.guard import Guard
 
 
 class Chooser(Protocol):
@@ -25,7 +25,7 @@ def decode(
     chooser: Chooser,
     bans: Sequence[Constraints] = (),  # none, or one for each prompt
     has_strayed: Callable[[Sequence[int]], bool] | None = None,  # its last token acts as a stop
-    no_repeat: int = 0,
+    guard: Guard | None = None,
 ) -> list[Output]:
     """Continue each prompt until a stop token, or for as many tokens as its limit."""
     batch = open_batch(model, prompts, max(limits))
@@ -37,7 +37,8 @@ def decode(
         return bans[rows[index]].after(progress[rows[index]], token) is not None
 
     while rows:
-        batch.forbid([repeating(written[row], no_repeat) for row in rows])
+        if guard:
+            batch.forbid([guard(written[row]) for row in rows])
         options = batch.top_allowed(chooser.width, allows) if bans else batch.top(chooser.width)
         tokens = chooser.choose(rows, options)
         going = []

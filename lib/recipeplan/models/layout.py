@@ -51,6 +51,11 @@ class Layout(ABC):
         """Whether the last token left the instructions, though it is no stop token."""
         return False
 
+    def is_inside_word(self, token: int) -> bool:
+        """Whether it goes on with a word. U+FFFD stands for part of a character."""
+        start = self.spelling([token])[:1]
+        return start.isalpha() or start == "\ufffd"
+
     def name(self, token: int) -> str:
         """One token, for a reader."""
         return self.text([token]) or "<blank>"

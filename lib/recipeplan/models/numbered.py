@@ -89,7 +89,8 @@ class NumberedLayout(Layout):
         for part in self._marker.split(OPENING + self.spelling(tokens)):
             first, *rest = part.strip().split("\n")
             bullets = [line[found.end() :] for line in rest if (found := _BULLET.match(line))]
-            steps.append(_clean(" ".join([first, *bullets])))
+            is_heading = bullets and _clean(first)[-1:].isalnum()
+            steps.append(_clean(" ".join([f"{first.strip()}:" if is_heading else first, *bullets])))
         return [step for step in steps if step]
 
     def text(self, tokens: Sequence[int]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from recipeplan.cards import read_card
 from recipeplan.decoding.beam import search
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.grouping import in_batches
+from recipeplan.decoding.guard import repeating
 from recipeplan.models.judge import Surprise
 from recipeplan.models.loading import load_trained
 from recipeplan.models.packing import pack_linear_layers
@@ -72,12 +74,12 @@ class Translator:
     ) -> Iterator[list[Translation]]:
         """Yields a batch at a time."""
         layout, limit = self.layout, min(max_new_tokens, MAX_TARGET_TOKENS)
-        sources = list(map(layout.source, recipes))
+        sources, guard = list(map(layout.source, recipes)), partial(repeating, size=no_repeat)
 
         def decode(chosen: list[int]) -> list[Translation]:
             rules = [self._bans(recipes[i], avoid) for i in chosen]
             searches = [TaskSearch(beams, limit, {layout.end}, rule) for rule in rules]
-            outputs = search(self.model, [sources[i] for i in chosen], searches, no_repeat)
+            outputs = search(self.model, [sources[i] for i in chosen], searches, guard)
             return [
                 Translation(i, *layout.read(rule.trimmed(tokens) if rule else tokens), truncated)
                 for i, rule, (tokens, truncated) in zip(chosen, rules, outputs, strict=True)
