@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from recipeplan import team
-from recipeplan.files import append_rows, resume_rows, write_rows
+from recipeplan.files import append_rows, read_rows, resume_rows, write_rows
 from recipeplan.recipes import Procedure
 from recipeplan.store import SCRATCH
 
@@ -16,16 +16,20 @@ def fill_rows(
     path: Path,
     recipes: Sequence[Procedure],
     make: Callable[[list[Procedure]], Iterable[list[Row]]],
+    known: Iterable[Path] = (),
 ) -> None:
     """``make`` gets the recipes that are left to this process, and gives rows with their ``id``.
 
     Each process appends to a file of its own, so a run can go on with another number of them.
+    The rows of the files in ``known`` are taken as they are.
     """
     scratch = path.parent / SCRATCH
 
+    reused = {row["id"]: row for other in known for row in read_rows(other)}
+
     def found() -> dict[str, Row]:
         parts = [path, *sorted(scratch.glob(f"{path.name}.*"))] if team.is_first() else []
-        return {row["id"]: row for part in parts for row in resume_rows(part)}
+        return reused | {row["id"]: row for part in parts for row in resume_rows(part)}
 
     done = team.agreed(set(found()))
     if left := team.share([recipe for recipe in recipes if recipe.id not in done]):

@@ -177,7 +177,7 @@ class Settings:
     sampling_seeds: int = 5
 
     language_model: Pretrained = Pretrained(DEFAULT_MODEL)  # guided with no training
-    language_model_recipes: int = 100
+    language_model_recipes: int = 40
     language_model_tokens: int = 400
     language_model_seeds: int = 1
     strict_recipes: int = 20

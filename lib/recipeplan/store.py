@@ -79,6 +79,19 @@ class Store:
         folder = self.root / stage.name / stage.key
         return folder if folder.exists() and not damage(folder) else None
 
+    def variants(self, stage: Stage, setting: str) -> Iterator[Path]:
+        """The whole folders that differ from the stage in that one setting alone."""
+
+        def rest(identity: Mapping[str, Any]) -> list[Any]:
+            settings = {k: v for k, v in identity["settings"].items() if k != setting}
+            return [identity["version"], identity["parents"], settings]
+
+        for root in (*self.recorded, self.root):
+            for folder in sorted(root.glob(f"{stage.name}/*")):
+                is_whole = not folder.suffix and not damage(folder)
+                if is_whole and rest(read_manifest(folder)) == rest(stage.identity):
+                    yield folder
+
     def obtain(self, stage: Stage) -> Path:
         """The stage's folder, built or resumed first if need be."""
         if found := self.find(stage):

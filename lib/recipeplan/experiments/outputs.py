@@ -82,7 +82,9 @@ def outputs_stage(run: Run, system: System) -> Stage:
             ]
 
     def build(folder: Path) -> None:
-        fill_rows(folder / "outputs.jsonl", system.sample(run), decoded)
+        # A recipe's output does not depend on its batch, so a sample can grow from a smaller one.
+        known = (other / "outputs.jsonl" for other in run.store.variants(stage, "recipes"))
+        fill_rows(folder / "outputs.jsonl", system.sample(run), decoded, known)
 
     inputs = {**asdict(decoding), **sample_of(run, system)}
     if not decoding.no_repeat:  # so that runs from before the guard keep their keys
@@ -98,7 +100,8 @@ def outputs_stage(run: Run, system: System) -> Stage:
     if decoding.method == "strict":
         inputs |= {"strict": STRICT_VERSION, "without": system.without}
         parents.append(ingredients_stage(run))
-    return Stage("outputs", 1, inputs, build, parents, shared=True)
+    stage = Stage("outputs", 1, inputs, build, parents, shared=True)
+    return stage
 
 
 def _nearest_stage(run: Run, system: System) -> Stage:
