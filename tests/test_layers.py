@@ -1,54 +1,61 @@
-"""Imports go one way, and the light layers stay free of torch."""
+"""Imports go one way, and the light packages stay free of torch."""
 
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
 from recipeplan.locations import PACKAGE
 
-LAYERS = [
-    "errors words files locations provenance requirements recipes stages markup settings store"
-    " cards printed inventory cores team resumable",
-    "corpora tagging metrics ratings",
-    "models training wording scorers",
+ROWS = [  # a package may use those before it, in its own row or above
+    "errors locations settings runtime recipes",
     "decoding",
-    "critic generation translation shipped evaluation steering drafting",
-    "benchmark",
-    "experiments",
-    "report",
-    "api processor console commands cli notebook book __init__ __main__",
+    "corpora tagging metrics store",
+    "models training translation",
+    "writing",
+    "ratings benchmark experiments api processor",
+    "report cli book notebook __init__ __main__",
 ]
-LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
+ORDER, LIGHT = " ".join(ROWS).split(), f"{ROWS[0]} {ROWS[2]}".split()
 
 
-def layer_of(path):
-    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+def name_of(path):
+    parts = path.relative_to(PACKAGE).with_suffix("").parts
+    return ".".join(parts[:-1] if parts[1:] and parts[-1] == "__init__" else parts)
 
 
-def imported_layers(path):
+MODULES = {name_of(path): path for path in PACKAGE.rglob("*.py")}
+
+
+def imports(path):
+    """Our modules that it imports, in a function or for type checking too."""
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom | ast.Import):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for parts in ((prefix + alias.name).split(".") for alias in node.names):
-                if parts[0] == "recipeplan":
-                    yield parts[1]
+            for alias in node.names:
+                top, _, name = (prefix + alias.name).partition(".")
+                if top == "recipeplan":
+                    yield name if name in MODULES else name.rpartition(".")[0] or "__init__"
 
 
-def test_no_layer_imports_from_a_later_one():
-    upward = [
-        f"{path.relative_to(PACKAGE)} imports {name}"
-        for path in PACKAGE.rglob("*.py")
-        for name in imported_layers(path)
-        if LEVEL[name] > LEVEL[layer_of(path)]
-    ]
-    assert upward == []
+GRAPH = {name: set(imports(path)) for name, path in MODULES.items()}
+USES = {(a.split(".")[0], b.split(".")[0]) for a, used in GRAPH.items() for b in used}
 
 
-def test_the_first_two_layers_and_the_command_line_import_without_torch():
-    modules = [
-        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
-        for path in PACKAGE.rglob("*.py")
-        if LEVEL[layer_of(path)] < 2 or path.name == "cli.py"
-    ]
-    code = f"import sys, {', '.join(modules)}; print('torch' in sys.modules)"
+def test_no_package_imports_a_later_one():
+    assert {name.split(".")[0] for name in MODULES} == set(ORDER)
+    assert [(a, b) for a, b in USES if ORDER.index(b) > ORDER.index(a)] == []
+
+
+def test_no_modules_import_each_other():
+    assert len(list(TopologicalSorter(GRAPH).static_order())) == len(MODULES)  # a cycle raises
+
+
+def test_the_decoding_core_knows_only_recipes_and_errors():
+    assert {b for a, b in USES if a == "decoding"} <= {"decoding", "recipes", "errors"}
+
+
+def test_the_light_packages_and_the_command_line_import_without_torch():
+    light = [f"recipeplan.{name}" for name in MODULES if name.split(".")[0] in (*LIGHT, "cli")]
+    code = f"import sys, {', '.join(light)}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -15,15 +15,16 @@ def test_overrides_take_the_type_of_their_setting():
     ("overrides", "message"),
     [
         ("alhpa=0.3", "unknown setting 'alhpa'; did you mean 'alpha'"),
-        ("alpha=2", "alpha must be a number from 0 to 1"),
+        ("alpha=2", "value for alpha: it should be less than or equal to 1"),
+        ("alpha=nan", "not a valid value for alpha"),
         ("alpha", "looks like name=value"),
         ("beams=many", "'many' is not a valid value for beams"),
-        ("beams=0", "beams must be more than 0"),
+        ("beams=0", "for beams: it should be greater than 0"),
         ("planner=2", "planner is a group"),
         ("planner.epoch=2", "did you mean 'epochs'"),
-        ("translators=bart,rnn", "unknown translator 'rnn'"),
+        ("translators=bart,rnn", "for translators: it should be 'lstm'"),
         ("cnn.convolutions=4x16", "convolutions look like"),
-        ("precision=fp8", "precision must be"),
+        ("precision=fp8", "for precision: it should be 'fp32' or 'bf16'"),
     ],
 )
 def test_a_bad_override_is_named(overrides, message):

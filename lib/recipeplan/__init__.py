@@ -8,7 +8,7 @@ from recipeplan.metrics.score import Score
 from recipeplan.recipes import Method, Procedure, Requirement
 
 if TYPE_CHECKING:
-    from recipeplan.processor import PlanLogitsProcessor
+    from recipeplan.api.processor import PlanLogitsProcessor
 
 __all__ = [
     "Generation",
@@ -29,6 +29,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name != "PlanLogitsProcessor":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from recipeplan.processor import PlanLogitsProcessor  # it needs torch, which is slow to import
+    # It needs torch, which is slow to import.
+    from recipeplan.api.processor import PlanLogitsProcessor
 
     return PlanLogitsProcessor

@@ -1,4 +1,4 @@
-"""The exception that users are meant to see."""
+"""The exceptions that users are meant to see."""
 
 
 class RecipeplanError(ValueError):
@@ -13,3 +13,9 @@ def first_line(error: BaseException) -> str:
     """The gist of another library's exception, for quoting in our own message."""
     lines = str(error).strip().splitlines()
     return lines[0] if lines else type(error).__name__
+
+
+def check_positive(**values: float) -> None:
+    for name, value in values.items():
+        if not 0 < value < float("inf"):
+            raise RecipeplanError(f"{name} must be more than 0, not {value!r}")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
 DATA = PACKAGE / "data"
-SHIPPED = PACKAGE / "weights"  # the recorded stages that the command line needs
+SHIPPED = PACKAGE / "weights"  # the recorded jobs that the command line needs
 
 # JupyterLab starts a kernel in chapters/, so the working folder will not do in a checkout.
 ROOT = PACKAGE.parents[1] if (PACKAGE.parents[1] / "_toc.yml").exists() else Path.cwd()

@@ -1,96 +1,81 @@
 """Settings, the named profiles, and overrides such as ``alpha=0.3``."""
 
 import difflib
-import math
 import re
 import shlex
-import types
-import typing
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, is_dataclass, replace
-from typing import Any
+from dataclasses import asdict, fields, is_dataclass, replace
+from functools import reduce
+from typing import Annotated, Any, Literal, cast, get_args
+
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+)
+from pydantic.dataclasses import dataclass
 
 from recipeplan.errors import RecipeplanError
 
-METHODS = ("greedy", "top-k", "beam", "neurologic", "plan-aware", "strict")
+MethodName = Literal["greedy", "top-k", "beam", "neurologic", "plan-aware", "strict"]
+TranslatorName = Literal["lstm", "cnn", "transformer", "gpt2", "bart", "bart_from_scratch"]
+METHODS, TRANSLATORS = get_args(MethodName), get_args(TranslatorName)
 GUIDED_METHODS = ("plan-aware", "strict")
 DEFAULT_METHOD, DEFAULT_MODEL = "strict", "HuggingFaceTB/SmolLM2-360M-Instruct"
-STRICT_BEAMS, STRICT_ALPHA = 3, 0.7
-STRICT_VERSION = 2  # raise it when a rule or a weight changes: stored outputs follow
-PLANNERS, TAGGER_RULES = ("similar", "bart"), ("paper", "released")
-PRECISIONS = ("fp32", "bf16")
-TRANSLATORS = ("lstm", "cnn", "transformer", "gpt2", "bart", "bart_from_scratch")
-DEFAULT_MATCHER = "distilbert/distilbert-base-uncased"
+DEFAULT_BERTSCORE_MODEL = "distilbert/distilbert-base-uncased"
+RELEASED_ALPHA = 0.5  # the authors' code takes the plain product, which ranks as this does
 _TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 
-
-def check_alpha(alpha: float) -> None:
-    if isinstance(alpha, bool) or not isinstance(alpha, int | float) or not 0 <= alpha <= 1:
-        raise RecipeplanError(f"alpha must be a number from 0 to 1, not {alpha!r}")
-
-
-def check_positive(**values: float) -> None:
-    for name, value in values.items():
-        if not 0 < value < math.inf:
-            raise RecipeplanError(f"{name} must be more than 0, not {value!r}")
+Alpha = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+_LISTED = BeforeValidator(lambda v: list(filter(None, v.split(","))) if isinstance(v, str) else v)
+_OR_NONE = BeforeValidator(lambda value: None if str(value).lower() == "none" else value)
+_CONFIG = ConfigDict(allow_inf_nan=False, defer_build=True)
 
 
-def check_not_negative(**values: int) -> None:
-    for name, value in values.items():
-        if isinstance(value, bool) or not isinstance(value, int) or value < 0:
-            raise RecipeplanError(f"{name} must be a whole number, 0 or more, not {value!r}")
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=_CONFIG)
 class Training:
     """How one model is trained."""
 
     base: str  # a hub id or a folder
-    epochs: float
-    batch_size: int  # examples in one update
-    learning_rate: float
-    warmup_steps: int
+    epochs: Positive
+    batch_size: PositiveInt  # examples in one update
+    learning_rate: Positive
+    warmup_steps: NonNegativeInt
     weight_decay: float = 0.0
-    lora_rank: int = 0  # 0 trains every weight
+    lora_rank: NonNegativeInt = 0  # 0 trains every weight
     tiny: bool = False  # a random two-layer model of the base's kind, for tests
 
-    def __post_init__(self) -> None:
-        check_positive(
-            epochs=self.epochs, batch_size=self.batch_size, learning_rate=self.learning_rate
-        )
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=_CONFIG)
 class Translating(Training):
     """How one of Geluykens et al.'s models is trained."""
 
-    updates: int = 0  # if set, in place of the epochs
+    updates: NonNegativeInt = 0  # if set, in place of the epochs
     smoothing: float = 0.0
     random_start: bool = False  # take only the base's architecture and tokenizer
-    shortlist: int = 0  # train by sampled softmax, on this many frequent tokens and as many drawn
+    shortlist: NonNegativeInt = 0  # a sampled softmax has so many frequent tokens, and draws
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=_CONFIG)
 class Scratch(Translating):
-    """A model with no pretraining. Its ``base`` is lstm, cnn or transformer."""
+    """A model with no pretraining."""
 
-    vocabulary: int = 4000
-    width: int = 192
+    base: Literal["lstm", "cnn", "transformer"]
+    vocabulary: PositiveInt = 4000
+    width: PositiveInt = 192
     dropout: float = 0.1
-    layers: int = 1  # on each side of an LSTM or a Transformer
-    feed_forward: int = 512
-    heads: int = 4
+    layers: PositiveInt = 1  # on each side of an LSTM or a Transformer
+    feed_forward: PositiveInt = 512
+    heads: PositiveInt = 4
     convolutions: str = "4x192x3"  # layers, channels and kernel; groups are joined by +
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.base not in TRANSLATORS[:3]:
-            raise RecipeplanError(f"base must be lstm, cnn or transformer, not {self.base!r}")
         if not re.fullmatch(r"([1-9]\d*(x[1-9]\d*){2}\+)+", f"{self.convolutions}+"):
-            raise RecipeplanError(
-                f"convolutions look like 4x256x3+2x512x1, not {self.convolutions!r}"
-            )
-        check_positive(width=self.width, layers=self.layers, heads=self.heads)
+            raise ValueError("convolutions look like 4x256x3+2x512x1")
 
     def gates(self) -> list[list[int]]:
         """Each convolution's channels and kernel width."""
@@ -98,7 +83,7 @@ class Scratch(Translating):
         return [layer for count, *layer in groups for _ in range(count)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=_CONFIG)
 class Pretrained:
     """A model that is used as it comes."""
 
@@ -106,25 +91,39 @@ class Pretrained:
     tiny: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=_CONFIG)
+class Strict:
+    """The weights of strict decoding. They are in nats, like the log probabilities they meet."""
+
+    beams: PositiveInt = 3
+    alpha: Alpha = 0.7
+    token: float = 0.45  # or the shortest sentence would always win
+    margin: Positive = 5.0  # a draft this far behind the best is dropped
+    least_log_prob: float = -8.0  # no reward buys a token that the model finds absurd
+    new_ingredient: float = 3.0  # up to the step's share of the unused ones
+    invented_ingredient: float = -1.5
+    named_twice: float = -3.0  # in one step
+    same_stage_again: float = -1.5  # an ingredient that an earlier step of this stage has named
+    same_verb_again: float = -3.0  # or one that opened with the same word
+    added_again: float = -4.0  # an ingredient that is in the dish already
+    nothing_to_add: float = -2.0  # opening with "add" when none is left, which a beam cannot undo
+    repeated_phrase: float = -0.7  # for each four words in a row that an earlier step has
+    served_early: float = -5.0  # as in "season and serve", with steps still to come
+    oven_too_late: float = -6.0  # heating it in one of the last two steps
+    oven_used: float = 4.0  # in one of those, if it has stood hot and empty
+
+
+@dataclass(frozen=True, config=_CONFIG)
 class Decoding:
-    """How one set of recipes is decoded."""
+    """How one set of recipes is decoded. `Settings.decoding` fills one in."""
 
-    method: str
-    max_new_tokens: int = 200
-    width: int = 5  # k for top-k, the beam's size, or S in Equation 3
-    alpha: float = 0.0  # for the guided methods
-    seed: int = 0  # for top-k
-    no_repeat: int = 0  # no run of so many words may come twice; 0 allows any
-
-    def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise RecipeplanError(
-                f"unknown method {self.method!r}; choose from {', '.join(METHODS)}"
-            )
-        check_alpha(self.alpha)
-        check_positive(max_new_tokens=self.max_new_tokens, width=self.width)
-        check_not_negative(no_repeat=self.no_repeat)
+    method: MethodName
+    max_new_tokens: PositiveInt
+    width: PositiveInt  # k for top-k, the beam's size, or S in Equation 3
+    alpha: Alpha  # for the guided methods
+    seed: int  # for top-k
+    no_repeat: NonNegativeInt
+    strict: Strict
 
     @property
     def rows_per_recipe(self) -> int:
@@ -133,9 +132,10 @@ class Decoding:
 
 _ADAPTED = Translating("facebook/bart-base", 0.4, 2, 1e-3, 20, lora_rank=8, shortlist=2048)
 _ADAPTED_GPT2 = replace(_ADAPTED, base="openai-community/gpt2")
+_SMALL: dict[str, Any] = {"vocabulary": 2000, "width": 128}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=_CONFIG)
 class Settings:
     """Everything that a run depends on. The defaults are the ``small`` profile."""
 
@@ -144,11 +144,11 @@ class Settings:
     columns: str = ""  # the corpus's unusual names, as in title=Dish
     skip_bad: bool = False
     schema: str = ""  # a file of stages and verbs; empty for Liu et al.'s
-    max_recipes: int = 0  # 0 keeps the whole corpus
+    max_recipes: NonNegativeInt = 0  # 0 keeps the whole corpus
     deduplicate: bool = True  # drop duplicates, and score no near-copy of a training recipe
-    tagger_rule: str = "paper"  # or the rule of Liu et al.'s released code
-    seed: int = 0
-    precision: str = "fp32"
+    tagger_rule: Literal["paper", "released"] = "paper"
+    seed: NonNegativeInt = 0
+    precision: Literal["fp32", "bf16"] = "fp32"
 
     generator: Training = Training("openai-community/gpt2", 1, 4, 1e-3, 20, lora_rank=8)
     planner: Training = Training("facebook/bart-base", 1, 8, 1e-3, 20, 0.01, lora_rank=8)
@@ -157,97 +157,71 @@ class Settings:
     )
     fast_guide: Training = Training(_TINY_BERT, 1, 128, 4e-3, 30, 0.01, lora_rank=16)
     checkpoints: bool = False  # the first three bases are trained already, and used as they come
-    cuts_per_instruction: int = 2
-    fast_guide_cuts: int = 6
-    plans_from: str = "similar"  # the plans of similar training recipes, or the paper's bart
-    plan_samples: int = 16  # BART's plan is the MBR plan of so many samples; 0 takes its likeliest
-    plan_beams: int = 1  # for that; a wider beam also bans repeated trigrams, as released
+    cuts_per_instruction: PositiveInt = 2
+    fast_guide_cuts: PositiveInt = 6
+    plans_from: Literal["similar", "bart"] = "similar"  # similar training recipes, or the paper's
+    plan_samples: NonNegativeInt = 16  # for BART's MBR plan; 0 takes its likeliest plan
+    plan_beams: PositiveInt = 1  # for that; a wider beam also bans repeated trigrams, as released
 
-    alpha: float | None = None  # None picks from `alphas` on the validation split
-    alphas: tuple[float, ...] = (0.0, 0.2, 0.5, 0.8, 0.95)
-    candidates: int = 5  # S in Equation 3
-    top_k: int = 5
-    beams: int = 5
-    max_new_tokens: int = 320
-    no_repeat: int = 4  # the guard against loops: no run of so many words twice; 0 allows any
-    no_repeat_trials: tuple[int, ...] = (4, 5, 6)  # tried on validation recipes, to show why
-    guard_recipes: int = 20  # in those trials, and in the test sample that has no guard
-    test_recipes: int = 100
-    validation_recipes: int = 40
-    sampling_seeds: int = 5
+    alpha: Annotated[Alpha | None, _OR_NONE] = None  # None picks from `alphas` on validation
+    alphas: Annotated[tuple[Alpha, ...], Field(min_length=1), _LISTED] = (0.0, 0.2, 0.5, 0.8, 0.95)
+    candidates: PositiveInt = 5  # S in Equation 3
+    top_k: PositiveInt = 5
+    beams: PositiveInt = 5
+    max_new_tokens: PositiveInt = 320
+    no_repeat: NonNegativeInt = 4  # the guard: no run of so many words twice; 0 allows any
+    no_repeat_trials: Annotated[tuple[PositiveInt, ...], _LISTED] = (4, 5, 6)  # on validation
+    guard_recipes: PositiveInt = 20  # in those trials, and in the test sample that has no guard
+    test_recipes: PositiveInt = 100
+    validation_recipes: PositiveInt = 40
+    sampling_seeds: PositiveInt = 5
 
-    language_model: Pretrained = Pretrained(DEFAULT_MODEL)  # guided with no training
-    language_model_recipes: int = 40
-    language_model_tokens: int = 400
-    language_model_seeds: int = 1
-    strict_recipes: int = 20
-    ablation_recipes: int = 0  # for strict decoding with each part taken out
-    judge: Pretrained = Pretrained("openai-community/gpt2")  # of fluency
+    language_model: Pretrained = Pretrained(DEFAULT_MODEL)  # decoded zero-shot
+    language_model_recipes: PositiveInt = 40
+    language_model_tokens: PositiveInt = 400
+    language_model_seeds: PositiveInt = 1
+    strict: Strict = Strict()
+    strict_recipes: PositiveInt = 20
+    ablation_recipes: NonNegativeInt = 0  # for strict decoding with each part taken out
+    judge: Pretrained = Pretrained("openai-community/gpt2")  # the evaluator of fluency
 
-    translators: tuple[str, ...] = TRANSLATORS[:5]  # the models below that run, on P1 and P2
-    lstm: Scratch = Scratch("lstm", 5, 8, 8e-3, 50, vocabulary=2000, width=128)
-    cnn: Scratch = Scratch(
-        "cnn", 5, 8, 4e-3, 50, vocabulary=2000, width=128, dropout=0, convolutions="3x96x3"
-    )
+    # The models below that run, on P1 and P2.
+    translators: Annotated[tuple[TranslatorName, ...], _LISTED] = TRANSLATORS[:5]
+    lstm: Scratch = Scratch("lstm", 5, 8, 8e-3, 50, **_SMALL)
+    cnn: Scratch = Scratch("cnn", 5, 8, 4e-3, 50, dropout=0, convolutions="3x96x3", **_SMALL)
     transformer: Scratch = Scratch(
-        "transformer",
-        5,
-        8,
-        3e-3,
-        100,
-        vocabulary=2000,
-        width=128,
-        dropout=0,
-        layers=2,
-        feed_forward=256,
+        "transformer", 5, 8, 3e-3, 100, dropout=0, layers=2, feed_forward=256, **_SMALL
     )
     gpt2: Translating = _ADAPTED_GPT2
     bart: Translating = _ADAPTED
     bart_from_scratch: Translating = Translating(
         "facebook/bart-base", 0.5, 4, 1e-4, 100, random_start=True
     )
-    translation_recipes: int = 85
-    translation_beams: int = 10
-    translation_tokens: int = 400
-    translation_no_repeat: int = 6  # no run of so many tokens may come twice; 0 allows any
-    matcher: Pretrained = Pretrained(DEFAULT_MATCHER)  # behind BERTScore and Kendall's tau
+    translation_recipes: PositiveInt = 85
+    translation_beams: PositiveInt = 10
+    translation_tokens: PositiveInt = 400
+    translation_no_repeat: NonNegativeInt = 6  # no run of so many tokens twice; 0 allows any
+    matcher: Pretrained = Pretrained(DEFAULT_BERTSCORE_MODEL)  # behind BERTScore and Kendall's tau
 
-    bench_recipes: int = 32
-    bench_scale: int = 10  # our decoder is also timed on this many times the recipes
-    bench_tokens: int = 100
-    bench_corpus: int = 1_000_000  # generated recipes that `make record` times; 0 for none
+    bench_recipes: PositiveInt = 32
+    bench_scale: PositiveInt = 10  # our decoder is also timed on this many times the recipes
+    bench_tokens: PositiveInt = 100
+    bench_corpus: NonNegativeInt = 1_000_000  # synthetic recipes that `make record` times
 
     # These change speed and memory only, so only the benchmark's key includes one.
-    decode_batch_size: int = 64
-    device_batch_size: int = 64
+    decode_batch_size: PositiveInt = 64
+    device_batch_size: PositiveInt = 64
 
-    def __post_init__(self) -> None:
-        for alpha in (*self.alphas, *([] if self.alpha is None else [self.alpha])):
-            check_alpha(alpha)
-        if not self.alphas:
-            raise RecipeplanError("alphas needs at least one value")
-        for name in self.translators:
-            if name not in TRANSLATORS:
-                raise RecipeplanError(
-                    f"unknown translator {name!r}; choose from {', '.join(TRANSLATORS)}"
-                )
-        choices = {"precision": PRECISIONS, "plans_from": PLANNERS, "tagger_rule": TAGGER_RULES}
-        for name, known in choices.items():
-            if (value := getattr(self, name)) not in known:
-                raise RecipeplanError(f"{name} must be {' or '.join(known)}, not {value!r}")
-        for size in self.no_repeat_trials:
-            check_positive(no_repeat_trials=size)
-        may_be_zero = {
-            "max_recipes",
-            "seed",
-            "plan_samples",
-            "no_repeat",
-            "ablation_recipes",
-            "translation_no_repeat",
-            "bench_corpus",
-        }
-        counts = [f.name for f in fields(self) if f.type is int and f.name not in may_be_zero]
-        check_positive(**{name: getattr(self, name) for name in counts})
+    def decoding(self, method: str, **changes: Any) -> Decoding:
+        """A method with these settings' cap, width and guard. A change of None changes nothing."""
+        if method not in METHODS:
+            raise RecipeplanError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+        is_strict, name = method == "strict", cast(MethodName, method)
+        widths = {"top-k": self.top_k, "plan-aware": self.candidates, "strict": self.strict.beams}
+        alpha, no_repeat = (self.strict.alpha, 0) if is_strict else (0.0, self.no_repeat)
+        width = widths.get(method, self.beams)
+        found = Decoding(name, self.max_new_tokens, width, alpha, 0, no_repeat, self.strict)
+        return reduce(_overridden, ((k, v) for k, v in changes.items() if v is not None), found)
 
     def flat(self) -> dict[str, Any]:
         """Every setting that can be overridden, by the name that overrides it."""
@@ -260,15 +234,12 @@ class Settings:
         return found
 
     def changed(self, overrides: Mapping[str, Any]) -> "Settings":
-        settings = self
-        for name, value in overrides.items():
-            if name in ("profile", "data"):
-                raise RecipeplanError(f"{name} is not an override; pass it as {name.upper()}=")
-            settings = _override(settings, name, value)
-        return settings
+        for name in {"profile", "data"} & overrides.keys():
+            raise RecipeplanError(f"{name} is not an override; pass it as {name.upper()}=")
+        return reduce(_overridden, overrides.items(), self)
 
 
-def _tiny_scratch(base: str) -> Scratch:
+def _tiny_scratch(base: Any) -> Scratch:
     sizes: dict[str, Any] = {
         "vocabulary": 400,
         "width": 16,
@@ -278,7 +249,7 @@ def _tiny_scratch(base: str) -> Scratch:
     return Scratch(base, 1, 4, 1e-2, 0, tiny=True, updates=3, **sizes)
 
 
-def _paper_scratch(base: str, **sizes: Any) -> Scratch:
+def _paper_scratch(base: Any, **sizes: Any) -> Scratch:
     """The release has training settings only for the Transformer, so all three take those."""
     return Scratch(
         base, 1, 128, 3e-4, 600, updates=100_000, smoothing=0.1, vocabulary=32_000, **sizes
@@ -318,7 +289,7 @@ PROFILES = {
         translation_recipes=2,
         translation_beams=2,
         translation_tokens=12,
-        matcher=Pretrained(DEFAULT_MATCHER, tiny=True),
+        matcher=Pretrained(DEFAULT_BERTSCORE_MODEL, tiny=True),
         bench_recipes=2,
         bench_scale=2,
         bench_tokens=6,
@@ -370,7 +341,7 @@ PROFILES["published"] = replace(
     generator=replace(_PAPER.generator, base=f"{_LIU}_gpt2_generator"),
     planner=replace(_PAPER.planner, base=f"{_LIU}_bart_planner"),
     classifier=replace(_PAPER.classifier, base=f"{_LIU}_distilbert_classifier"),
-    alpha=0.5,  # the authors' code ranks as this does
+    alpha=RELEASED_ALPHA,
     translators=(),
 )
 
@@ -401,35 +372,22 @@ def parse_overrides(text: str) -> dict[str, str]:
     return dict(item.split("=", 1) for item in items)
 
 
-def _override(target: Any, path: str, value: Any) -> Any:
-    name, _, rest = path.partition(".")
-    kinds = typing.get_type_hints(type(target))
-    if name not in kinds:
-        close = difflib.get_close_matches(name, kinds, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(kinds)}"
+def _overridden(target: Any, override: tuple[str, Any]) -> Any:
+    (name, _, rest), value = override[0].partition("."), override[1]
+    known = [field.name for field in fields(target)]
+    if name not in known:
+        close = difflib.get_close_matches(name, known, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
         raise RecipeplanError(f"unknown setting {name!r}; {hint}")
-    if is_dataclass(kinds[name]):
+    if is_dataclass(group := getattr(target, name)):
         if not rest:
-            raise RecipeplanError(f"{name} is a group; set a part of it, such as {name}.epochs")
-        return replace(target, **{name: _override(getattr(target, name), rest, value)})
-    if rest:
-        raise RecipeplanError(f"unknown setting {path!r}; {name} has no parts")
+            example = f"{name}.{fields(group)[0].name}"
+            raise RecipeplanError(f"{name} is a group; set a part of it, such as {example}")
+        value = _overridden(group, (rest, value))
+    elif rest:
+        raise RecipeplanError(f"unknown setting {override[0]!r}; {name} has no parts")
     try:
-        converted = _convert(value, kinds[name])
-    except (KeyError, TypeError, ValueError) as error:
-        raise RecipeplanError(f"{value!r} is not a valid value for {name}") from error
-    return replace(target, **{name: converted})
-
-
-def _convert(value: Any, kind: Any) -> Any:
-    if isinstance(kind, types.UnionType):
-        return None if str(value).lower() == "none" else float(value)
-    if typing.get_origin(kind) is tuple:
-        items = filter(None, value.split(",")) if isinstance(value, str) else value
-        return tuple(map(typing.get_args(kind)[0], items))
-    if kind is bool:
-        return {"true": True, "false": False}[str(value).lower()]
-    converted = kind(str(value))
-    if kind is int and converted < 0:
-        raise ValueError("negative")
-    return converted
+        return replace(target, **{name: str(value) if isinstance(group, str) else value})
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].replace("Input", "it").removeprefix("Value error, ")
+        raise RecipeplanError(f"{value!r} is not a valid value for {name}: {cause}") from None

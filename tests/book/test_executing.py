@@ -2,10 +2,12 @@ import json
 
 import pytest
 
-from recipeplan.book.__main__ import default_profile
+from recipeplan.book.__main__ import default_profile, main
 from recipeplan.book.building import build_book
 from recipeplan.book.executing import execute_chapter
 from recipeplan.errors import RecipeplanError
+from recipeplan.experiments import recording
+from recipeplan.locations import ROOT
 
 CHAPTER = """---
 jupytext: {text_representation: {extension: .md, format_name: myst}}
@@ -62,3 +64,12 @@ def test_only_recipe1m_s_layout_picks_the_paper_profile(tmp_path, line, profile)
     recipe = {"title": "A", "partition": "val", "ingredients": [line], "instructions": [line]}
     (tmp_path / "data.json").write_text(json.dumps([recipe]))
     assert default_profile(str(tmp_path / "data.json")) == profile
+
+
+@pytest.mark.parametrize(
+    "option", ["--profile=smoke", "--set=alpha=0.3", f"--data={ROOT}/README.md"]
+)
+def test_only_the_small_profile_may_replace_the_recorded_run(option, capsys, monkeypatch):
+    monkeypatch.setattr(recording, "record", lambda run: pytest.fail("it went on to record"))
+    assert main(["record", "--profile=small", option]) == 2
+    assert "would replace the recorded run" in capsys.readouterr().err

@@ -14,24 +14,25 @@ import pytest
 from recipeplan.book.building import chapters
 from recipeplan.book.executing import execute_chapter
 from recipeplan.cli import main
-from recipeplan.experiments import geluykens, geluykens_summaries, liu, studies
+from recipeplan.experiments import geluykens, liu, studies
 from recipeplan.experiments.data import sample
-from recipeplan.experiments.outputs import outputs, outputs_stage
-from recipeplan.experiments.pipeline import all_stages
+from recipeplan.experiments.outputs import outputs, outputs_job
+from recipeplan.experiments.pipeline import all_jobs
 from recipeplan.experiments.recording import record
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.scorecard import geluykens as second_paper
 from recipeplan.experiments.scorecard import liu as first_paper
-from recipeplan.files import read_rows, write_rows
 from recipeplan.locations import ROOT
-from recipeplan.store import Store
+from recipeplan.runtime.files import read_rows, write_rows
+from recipeplan.store.jobs import Store
+from recipeplan.writing.writer import Writer
 
 TABLES = {
     "tagging": "Table 1.",
     "planner": "Table 2.",
     "classifier": "Table 3.",
     "generation": "Table 4.",
-    "human-evaluation": "Table 5, as printed",
+    "human-evaluation": "Table 5, as reported",
     "translation": "Table 2.",
     "translation-results": "Table 4, P2",
 }
@@ -87,7 +88,7 @@ def test_changing_alpha_in_a_cell_decodes_again_and_trains_nothing(smoke, tmp_pa
     parameters = {"profile": "smoke", "recorded": False, "runs": str(runs), "alpha": 0.7}
     execute_chapter(ROOT / "chapters" / "generation.md", tmp_path / "out.ipynb", parameters)
     new = built(runs).items() - before.items()
-    assert sorted(path.parent.name for path, _ in new) == ["outputs"] * 2 + ["scores"] * 2
+    assert sorted(path.parent.name for path, _ in new) == ["outputs"] * 5 + ["scores"] * 5
     assert "α = 0.7" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
 
 
@@ -96,17 +97,17 @@ def test_decoding_goes_on_from_the_rows_that_it_finds(run, tmp_path):
     whole = outputs(run, system)
     whole[2]["instructions"] = ["written before the kill"]
     write_rows(tmp_path / "outputs.jsonl", [whole[2]])
-    outputs_stage(run, system).build(tmp_path)
+    outputs_job(run, system).build(tmp_path)
     assert read_rows(tmp_path / "outputs.jsonl") == whole
 
 
-def test_a_recorded_run_needs_nothing_but_the_corpus_and_drops_old_stages(smoke, tmp_path):
+def test_a_recorded_run_needs_nothing_but_the_corpus_and_drops_old_jobs(smoke, tmp_path):
     results, shipped = tmp_path / "results", tmp_path / "weights"
     for seeds in (3, None):
         run = Run.open("smoke", recorded=False, runs=smoke[0] / "runs", sampling_seeds=seeds)
         record(run, results, shipped)
     elsewhere = replace(run, store=Store(tmp_path / "runs", [results, shipped]))
-    found = {elsewhere.store.find(stage) for stage in all_stages(elsewhere)}
+    found = {elsewhere.store.find(job) for job in all_jobs(elsewhere)}
     assert found == {*results.glob("*/*"), *shipped.glob("*/*")}
     assert not (results / "corpus").exists()
 
@@ -115,16 +116,27 @@ def test_all_ten_translators_are_scored_on_every_output(run):
     entries = geluykens.entries(run)
     assert len(entries) == 10
     for entry in entries:
-        found = geluykens_summaries.totals(run, entry)
+        found = geluykens.totals(run, entry)
         counts = {score.recipes for name, score in found.items() if "tau" not in name}
         assert counts == {run.settings.translation_recipes}
 
 
-def test_the_scorecard_has_every_table_and_figure_of_both_papers(run, tmp_path):
-    items = {f"Table {n}" for n in range(1, 7)} | {"Figure 1", "Figure 2"}
-    for lines in (list(first_paper.lines(run, tmp_path)), list(second_paper.lines(run))):
-        assert {line.item for line in lines} >= items
-        assert {f"chapters/{line.chapter}" for line in lines} <= set(chapters(ROOT))
+def test_a_larger_sample_takes_the_outputs_of_a_smaller_one(run, monkeypatch):
+    asked, write = [], Writer.write
+    monkeypatch.setattr(Writer, "write", lambda *given: asked.extend(given[1]) or write(*given))
+    larger = run.changed(test_recipes=3, max_new_tokens=5)
+    system = liu.baselines(larger)["Beam"][0]
+    first = outputs(larger.changed(test_recipes=2), system)
+    assert outputs(larger, system)[:2] == first
+    assert len(asked) == 3
+
+
+def test_every_claim_names_its_section_and_links_to_its_table(smoke, run, tmp_path):
+    for claim in [*first_paper.claims(run, tmp_path), *second_paper.claims(run)]:
+        page, _, anchor = claim.chapter.partition("#")
+        text = (smoke[0] / f"build/html/chapters/{page}.html").read_text(encoding="utf-8")
+        assert claim.section and (not anchor or f'id="{anchor}"' in text)
+        assert claim.comparisons or claim.lacks
 
 
 def test_no_link_is_dead_and_none_leaves_the_site_s_folder(smoke):
@@ -169,7 +181,7 @@ def test_imported_ratings_fill_the_chapter_s_tables(smoke, run, tmp_path):
     execute_chapter(ROOT / "chapters" / "human-evaluation.md", tmp_path / "out.ipynb", parameters)
     shown = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
     assert all(text in shown for text in ("4.00 <small>", "1 instructions with a majority"))
-    assert (
-        next(line for line in first_paper.lines(run, tmp_path) if line.item == "Table 3").holds
-        is not None
+    (claim,) = (
+        one for one in first_paper.claims(run, tmp_path) if "agrees with people" in one.text
     )
+    assert claim.verdict == "Inconclusive"

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recipeplan import cores
-from recipeplan.benchmark.generated import write_layer1
+from recipeplan.benchmark.synthetic import write_layer1
 from recipeplan.corpora.corpus import build_corpus, liu_view
 from recipeplan.corpora.reading import read_records
 from recipeplan.corpora.sentences import split_sentences
@@ -15,6 +14,7 @@ from recipeplan.corpora.splits import (
     title_key,
 )
 from recipeplan.errors import RecipeplanError
+from recipeplan.runtime import parallel
 
 
 def recipe(title, *steps, **more):
@@ -105,10 +105,10 @@ def test_an_id_that_is_used_twice_is_named_by_its_later_place(tmp_path):
 
 def test_all_cores_make_the_corpus_that_one_makes(tmp_path, monkeypatch):
     write_layer1(tmp_path / "layer1.json", 60)
-    monkeypatch.setattr(cores, "ITEMS_AT_ONCE", 5)
+    monkeypatch.setattr(parallel, "ITEMS_AT_ONCE", 5)
     found = []
     for count in (1, 2):
-        monkeypatch.setattr(cores, "cores", lambda count=count: count)
+        monkeypatch.setattr(parallel, "cores", lambda count=count: count)
         rows = read_records(tmp_path / "layer1.json", on_all_cores=True)
         found.append({n: split.to_list() for n, split in build_corpus(rows, tmp_path)[0].items()})
     assert found[0] == found[1]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from recipeplan.corpora import layouts
+from recipeplan.corpora import formats
 from recipeplan.corpora.reading import WHOLE_RECIPE, read_records
 from recipeplan.errors import RecipeplanError
 
@@ -137,7 +137,7 @@ def test_notes_beside_a_table_are_no_recipes_and_a_bare_title_is_pointed_out(tmp
 def test_an_array_reads_the_same_wherever_the_buffer_ends(tmp_path_factory, titles):
     lines = [json.dumps({**RECIPES[1], "title": title}) for title in titles]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(layouts, "MAX_RECORD_CHARACTERS", 130)
+        patch.setattr(formats, "MAX_RECORD_CHARACTERS", 130)
         rows = read(tmp_path_factory.mktemp("array"), "[" + ",\n".join(lines) + "]")
     assert [row["title"] for row in rows] == titles
     assert rows[-1]["place"].endswith(f"line {len(titles)}")

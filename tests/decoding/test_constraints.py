@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recipeplan.decoding.constraints import Constraints, Progress
-from recipeplan.words import inflections
+from recipeplan.recipes.words import inflections
 
 PIECES = [" a", " b", " A", "a", "b", ",", " ", " a b"]
 TOKENS = st.lists(st.integers(0, len(PIECES) - 1), max_size=10)

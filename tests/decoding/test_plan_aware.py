@@ -1,12 +1,13 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from recipeplan.decoding.batch import Candidate
+from recipeplan.decoding.guidance import Guide
 from recipeplan.decoding.plan_aware import PlanAware
 from recipeplan.decoding.stepwise import Greedy, decode
-from recipeplan.errors import RecipeplanError
 
 STEP_END, LIMIT = 1, 25
 PLANS = [[0, 1, 2], [2], [1, 1, 0, 2], [2, 0], [1], [0, 2, 1]]
@@ -18,16 +19,15 @@ def stage_probabilities(step):
     return weights / weights.sum()
 
 
-class Scorer:
+class RandomGuide(Guide):
     calls = 0
 
-    def __call__(self, steps, stages):
+    def score(self, steps):
         self.calls += len(steps)
-        pairs = zip(steps, stages, strict=True)
-        return [stage_probabilities(step)[stage].log().item() for step, stage in pairs]
+        return [stage_probabilities(step.text)[step.stage].log().item() for step in steps]
 
 
-def locate(tokens):
+def place(tokens):
     steps = [[]]
     for token in tokens:
         if token != STEP_END:
@@ -35,6 +35,9 @@ def locate(tokens):
         elif steps[-1]:
             steps.append([])
     return len(steps) - 1, steps[-1]
+
+
+LAYOUT = SimpleNamespace(place=place, text=str)
 
 
 def equation_3(model, prompt, plan, alpha, size):
@@ -57,8 +60,8 @@ def equation_3(model, prompt, plan, alpha, size):
     return written
 
 
-def plan_aware(model, prompts, alpha, size=5, scorer=None, trace=None):
-    chooser = PlanAware(PLANS, scorer or Scorer(), locate, alpha, size, trace)
+def plan_aware(model, prompts, alpha, size=5, guide=None, trace=None):
+    chooser = PlanAware(PLANS, guide or RandomGuide(), LAYOUT, alpha, size, trace)
     return decode(model, prompts, [LIMIT] * len(prompts), {0}, chooser)
 
 
@@ -76,28 +79,22 @@ def test_at_alpha_0_or_with_one_candidate_it_is_greedy(model, prompts):
 
 
 def test_a_trace_scores_every_candidate_and_changes_no_token(model, prompts):
-    pruned, traced, trace = Scorer(), Scorer(), []
-    outputs = plan_aware(model, prompts, 0.3, scorer=pruned)
-    assert plan_aware(model, prompts, 0.3, scorer=traced, trace=trace) == outputs
+    pruned, traced, trace = RandomGuide(), RandomGuide(), []
+    outputs = plan_aware(model, prompts, 0.3, guide=pruned)
+    assert plan_aware(model, prompts, 0.3, guide=traced, trace=trace) == outputs
     assert pruned.calls < traced.calls == 5 * len(trace)
 
 
 def test_the_stage_moves_on_at_each_step_end_and_stays_on_the_last():
     trace = []
-    chooser = PlanAware([[2, 0]], Scorer(), locate, 0.5, 1, trace)
+    chooser = PlanAware([[2, 0]], RandomGuide(), LAYOUT, 0.5, 1, trace)
     for token in [STEP_END, 5, STEP_END, STEP_END, 6, STEP_END, 7]:
         chooser.choose([0], [[Candidate(token, 0.0)]])
     assert [decision.goal.stage for decision in trace] == [2, 2, 2, 0, 0, 0, 0]
 
 
-@pytest.mark.parametrize("alpha", [-0.1, 1.1, float("nan")])
-def test_alpha_outside_0_to_1_is_refused(alpha):
-    with pytest.raises(RecipeplanError, match="alpha must be a number from 0 to 1"):
-        PlanAware(PLANS, Scorer(), locate, alpha)
-
-
 def test_between_steps_the_generator_decides_alone():
-    scorer = Scorer()
-    chooser = PlanAware([[0]], scorer, lambda tokens: None, 1.0)
+    guide = RandomGuide()
+    chooser = PlanAware([[0]], guide, SimpleNamespace(place=lambda tokens: None), 1.0, 5)
     assert chooser.choose([0], [[Candidate(5, -0.1), Candidate(6, -3.0)]]) == [5]
-    assert scorer.calls == 0
+    assert guide.calls == 0

@@ -5,15 +5,15 @@ import json
 import pytest
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments.data import corpus_stage
-from recipeplan.experiments.pipeline import all_stages
+from recipeplan.experiments.data import corpus_job
+from recipeplan.experiments.pipeline import all_jobs
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import generator_stage
+from recipeplan.experiments.training import generator_job
 
 
 def keys(tmp_path, overrides):
     run = Run.open(overrides=f"alpha=0.4 translators= {overrides}", runs=tmp_path)
-    return {(stage.name, stage.key) for stage in all_stages(run)}
+    return {(job.name, job.key) for job in all_jobs(run)}
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,9 @@ def keys(tmp_path, overrides):
         ("judge.base=another/model", "fluency"),
         ("alpha=0.3", "outputs scores fluency"),
         ("generator.batch_size=8", "generator outputs scores alpha benchmark"),
-        ("planner.epochs=9", "planner plans outputs scores alpha fluency"),
+        ("planner.epochs=9", "planner plans"),
+        ("strict.served_early=-1", "outputs scores fluency"),
+        ("no_repeat=7", "outputs scores alpha fluency"),
         (
             "cuts_per_instruction=5",
             "classifier classified fast_guide outputs scores alpha fluency benchmark",
@@ -45,7 +47,7 @@ def test_a_setting_changes_only_what_depends_on_it(tmp_path, overrides, changed)
 def test_a_corpus_counts_by_its_content_and_not_its_path(tmp_path):
     def key(name, title):
         (tmp_path / name).write_text(json.dumps({"title": title}))
-        return corpus_stage(Run.open(data=str(tmp_path / name), runs=tmp_path)).key
+        return corpus_job(Run.open(data=str(tmp_path / name), runs=tmp_path)).key
 
     assert key("a", "Soup") == key("b", "Soup") != key("a", "Stews")
 
@@ -53,7 +55,7 @@ def test_a_corpus_counts_by_its_content_and_not_its_path(tmp_path):
 def test_a_miss_that_would_train_for_long_asks_for_make_reproduce(tmp_path):
     run = Run.open(overrides="generator.epochs=3", runs=tmp_path)
     with pytest.raises(RecipeplanError, match=r"about \d+ minutes.*make reproduce"):
-        run.folder(generator_stage(run))
+        run.folder(generator_job(run))
 
 
 @pytest.mark.parametrize(

@@ -9,18 +9,20 @@ from transformers import (
     AutoModelForSequenceClassification,
 )
 
-from recipeplan import training
-from recipeplan.benchmark.generated import write_layer1
+from recipeplan.benchmark.synthetic import write_layer1
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import liu, summaries
+from recipeplan.experiments import liu
+from recipeplan.experiments.outputs import scores
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_stage, generator_stage
+from recipeplan.experiments.training import classifier_job, generator_job
 from recipeplan.locations import ROOT
-from recipeplan.markup import Separator
 from recipeplan.models.loading import load_base
+from recipeplan.recipes.markup import Separator
+from recipeplan.training import loop
 
 SHORT = (
     "precision=fp32 max_new_tokens=4 alphas=0 test_recipes=2 validation_recipes=1 sampling_seeds=1"
+    " language_model.base=openai-community/gpt2 language_model.tiny=true language_model_tokens=4"
 )
 
 
@@ -44,18 +46,18 @@ def open_run(tmp_path_factory):
 
 
 def test_it_gives_table_4_and_trains_nothing(open_run, monkeypatch):
-    monkeypatch.delattr(training, "train")
+    monkeypatch.delattr(loop, "train")
     run = open_run()
-    for stage in liu.stages(run):
-        run.folder(stage)
+    for job in liu.jobs(run):
+        run.folder(job)
     for seeds in liu.table_4_systems(run).values():
-        assert summaries.system_scores(run, seeds)["plan_match"].recipes == 2
+        assert [len(scores(run, system)) for system in seeds] == [2]
 
 
 def test_a_checkpoint_in_another_layout_or_for_other_stages_is_refused(open_run, tiny_base):
     run = open_run(f"generator.base={tiny_base(AutoModelForCausalLM, 'openai-community/gpt2')}")
     with pytest.raises(RecipeplanError, match="has no <TITLE_START>"):
-        run.folder(generator_stage(run))
+        run.folder(generator_job(run))
     run = open_run(shlex.quote(f"schema={ROOT}/examples/bicycle.toml"))
     with pytest.raises(RecipeplanError, match=r"trained for the stages general.*has remark"):
-        run.folder(classifier_stage(run))
+        run.folder(classifier_job(run))

@@ -22,6 +22,16 @@ LEXICON = Lexicon(["oil", "ice", "cream", "cream cheese", "egg", "eggplant", "sa
         (["1 lemon"], "Add the lemon juice.", (1, 1, 0)),
         (["baking powder"], "Grease a baking sheet.", (1, 0, 0)),
         (["1 white or yellow onion"], "Beat until white.", (1, 0, 0)),
+        (["cayenne pepper, paprika, and turmeric to taste"], "Add the paprika.", (3, 1, 0)),
+        (["1 teaspoon or more salt"], "Add salt.", (1, 1, 0)),
+        (["2 cored and sliced pears"], "Add the pears.", (1, 1, 0)),
+        (["3 tortillas (fried in oil)"], "Drain the oil from the tortillas.", (1, 1, 0)),
+        (["100 g cheddar"], "Add the cheese.", (1, 1, 0)),
+        (
+            ["3 biscottis", "1 quiche", "2 cactuses"],
+            "Add a biscotti, quiches and cactus.",
+            (3, 3, 0),
+        ),
         (["rice"], "", (1, 0, 0)),
     ],
 )

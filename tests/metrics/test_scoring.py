@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recipeplan.metrics import overlap
-from recipeplan.metrics.scoring import total
+from recipeplan.metrics.catalogue import METRICS
 from recipeplan.metrics.statistics import mean_score, sign_test
 
 TEXT = st.lists(st.sampled_from(["Add", "add", "the", "rice.", "salt,"]), max_size=12).map(" ".join)
@@ -36,7 +36,7 @@ def test_the_interval_of_a_mean_is_near_the_normal_one():
 
 def test_seeds_are_averaged():
     runs = [[{"coverage": 0}, {"coverage": 40}], [{"coverage": 100}, {"coverage": 60}]]
-    score = total(runs, "coverage")
+    score = METRICS["coverage"].total(runs)
     assert (score.low, score.value, score.high) == (50, 50, 50)
 
 
@@ -62,5 +62,5 @@ def test_meteor_has_nltk_s_known_value_and_finds_synonyms():
 
 def test_perplexity_pools_the_bits_of_all_tokens():
     rows = [{"surprise": (2, 1, 4)}, {"surprise": (10, 3, 20)}]
-    assert total([rows], "perplexity").value == 8
-    assert total([rows], "bits_per_character").value == 0.5
+    assert METRICS["perplexity"].total([rows]).value == 8
+    assert METRICS["bits_per_character"].total([rows]).value == 0.5

@@ -2,11 +2,11 @@ import pytest
 import torch
 from transformers import AutoTokenizer, DistilBertConfig, DistilBertForSequenceClassification
 
-from recipeplan import shipped
+from recipeplan.decoding.tensors import padded
 from recipeplan.models.classifier import StageClassifier
-from recipeplan.models.tasks import classifier_task
-from recipeplan.models.tokens import padded
 from recipeplan.models.unpadded import distilbert_logits
+from recipeplan.training.tasks import classifier_task
+from recipeplan.writing import shipped
 
 
 def test_its_training_data_holds_proper_prefixes(toy_recipes, schema, tmp_path):

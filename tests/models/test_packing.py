@@ -1,8 +1,11 @@
+import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 from transformers.pytorch_utils import Conv1D
 
 from recipeplan.models.packing import pack_adapted_layers, pack_linear_layers
+
+pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="no oneDNN")
 
 
 def test_packed_layers_compute_the_same():
@@ -12,6 +15,7 @@ def test_packed_layers_compute_the_same():
     with torch.inference_mode():
         expected = model(inputs)
         pack_linear_layers(model)
+        assert not any(isinstance(layer, torch.nn.Linear | Conv1D) for layer in model)
         torch.testing.assert_close(model(inputs), expected)
 
 
@@ -22,4 +26,7 @@ def test_packed_layers_under_an_adapter_give_the_same_gradients():
     inputs, trained = torch.randn(4, 7, 8), [p for p in model.parameters() if p.requires_grad]
     expected = torch.autograd.grad(model(inputs).square().sum(), trained)
     pack_adapted_layers(model)
+    for layer in base:
+        product = layer.base_layer(torch.ones(1, layer.in_features, requires_grad=True))
+        assert "FrozenProduct" in product.grad_fn.name()
     torch.testing.assert_close(torch.autograd.grad(model(inputs).square().sum(), trained), expected)

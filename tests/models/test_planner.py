@@ -1,15 +1,18 @@
 from dataclasses import replace
 
 import pytest
+from datasets import concatenate_datasets
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.files import read_json, write_json
+from recipeplan.metrics.plans import ngrams
 from recipeplan.models.planner import Planner
-from recipeplan.models.tasks import planner_task
+from recipeplan.models.similar_plans import SimilarPlanner, save_votes
 from recipeplan.recipes import Procedure
+from recipeplan.runtime.files import read_json, write_json
 from recipeplan.settings import Training
-from recipeplan.training import train
+from recipeplan.training.loop import train
+from recipeplan.training.tasks import planner_task
 
 
 @pytest.fixture(scope="module")
@@ -58,3 +61,18 @@ def test_a_card_that_does_not_fit_is_named(trained, schema, change, message):
             Planner(trained, schema)
     finally:
         write_json(trained / "recipeplan.json", card)
+
+
+def test_similar_recipes_vote_for_their_own_plan(toy_recipes, schema, tmp_path):
+    save_votes(concatenate_datasets([toy_recipes] * 20), schema, tmp_path, {})
+    recipes = [Procedure.from_text(title, ["leeks"]) for title in ("Bowl", "Mix", "Roast")]
+    assert [schema.named(plan) for plan in SimilarPlanner(tmp_path, schema).plan(recipes)] == [
+        ["final"],
+        ["mixing"] * 6,
+        ["pre-processing", "cooking", "final"],
+    ]
+
+
+def test_the_released_search_has_no_three_stages_twice(trained, schema):
+    (plan,) = Planner(trained, schema).search([Procedure.from_text("Mix", ["flour"])], beams=4)
+    assert plan[:3] == schema.ids(["mixing"] * 3) and max(ngrams(plan, 3).values()) == 1

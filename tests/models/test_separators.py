@@ -1,10 +1,10 @@
 import pytest
 from transformers import AutoTokenizer
 
-from recipeplan import shipped
 from recipeplan.errors import RecipeplanError
-from recipeplan.markup import Separator, as_text, instruction_pieces, prompt_pieces
 from recipeplan.models.separators import SeparatorLayout
+from recipeplan.recipes.markup import Separator, as_text, instruction_pieces, prompt_pieces
+from recipeplan.writing import shipped
 
 SEPARATORS = [separator.value for separator in Separator]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from recipeplan.files import read_json
+from recipeplan.runtime.files import read_json
 
 HEADER = "study,rater,item,fluency_a,fluency_b,quality"
 

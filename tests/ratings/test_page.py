@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from recipeplan.files import read_json
+from recipeplan.runtime.files import read_json
 
 
 def downloaded(page):

@@ -9,8 +9,8 @@ from recipeplan.experiments.cases import Version
 from recipeplan.metrics.faults import Fault
 from recipeplan.metrics.score import Score
 from recipeplan.recipes import Procedure
-from recipeplan.report import cards, display
-from recipeplan.report.cells import printed
+from recipeplan.report import display, recipe_cards
+from recipeplan.report.cells import reported
 
 MARKUP = "<TITLE_START><script>"
 
@@ -29,12 +29,12 @@ def test_text_stays_text_everywhere_in_a_table(shown):
     assert [html.count("&lt;TITLE_START&gt;&lt;script&gt;") for html in shown] == [7, 1]
 
 
-def test_text_stays_text_in_the_explorer(shown, schema):
+def test_text_stays_text_in_a_recipe_s_card(shown, schema):
     version = Version(
         [MARKUP], ["final"], ["cooking"], [Fault("Unused", None, MARKUP)], False, MARKUP
     )
-    cards.show_explorer(
-        [Procedure.from_text(MARKUP, [MARKUP])], [{MARKUP: version}], schema, MARKUP
+    recipe_cards.show_versions(
+        Procedure.from_text(MARKUP, [MARKUP]), {MARKUP: version}, schema, MARKUP
     )
     assert "<script>" not in shown[0]
     assert "final, planned cooking" in shown[0]
@@ -44,20 +44,20 @@ def test_text_stays_text_in_the_explorer(shown, schema):
 def test_a_card_that_runs_on_is_folded_and_loses_no_step(shown, schema, count, is_folded):
     steps = [f"Stir {n} times." for n in range(count)]
     version = Version(steps, ["mixing"] * count, ["mixing"], [], True, "")
-    cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
+    recipe_cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
     assert re.findall(r"Stir \d+ times\.", shown[0]) == steps
     assert ('20 more steps</summary><ol start="11">' in shown[0]) == is_folded
 
 
 def test_a_download_keeps_its_labels_and_runs_no_formula(shown):
-    rows = {"=1+1": {"50% & up": Score(-1.25, -2, 0)}, "@a_b": {"50% & up": printed(3.0)}}
+    rows = {"=1+1": {"50% & up": Score(-1.25, -2, 0)}, "@a_b": {"50% & up": reported(3.0)}}
     display.table(rows, "Caption", "Toy result.")
     as_csv, as_latex = map(unquote, re.findall(r'href="data:[^,]*,([^"]*)"', shown[0]))
     assert list(csv.reader(io.StringIO(as_csv.removeprefix("\ufeff")))) == [
         ["", "50% & up", "50% & up, low", "50% & up, high", "Source"],
         ["'=1+1", "-1.2", "-2.0", "0.0", "Toy result."],
-        ["'@a_b", "3.0 (printed)", "", "", "Toy result."],
+        ["'@a_b", "3.0 (reported)", "", "", "Toy result."],
     ]
     assert r" & 50\% \& up \\" in as_latex
-    assert r"@a\_b & 3.0 (printed) \\" in as_latex
+    assert r"@a\_b & 3.0 (reported) \\" in as_latex
     assert r"\caption{Caption. Toy result.}" in as_latex

@@ -8,8 +8,8 @@ from transformers import BatchEncoding
 
 from recipeplan.cli import main
 from recipeplan.decoding.beam import BeamSearch, search
-from recipeplan.files import read_rows
-from recipeplan.training import train
+from recipeplan.runtime.files import read_rows
+from recipeplan.training.loop import train
 from recipeplan.translation.translator import Translator, teacher_forced
 
 

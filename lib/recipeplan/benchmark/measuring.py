@@ -1,4 +1,4 @@
-"""Timing one contender in a process of its own, so that none inherits memory or a warm memo."""
+"""Timing one decoder in a process of its own, so that none inherits memory or a warm memo."""
 
 import multiprocessing
 import threading
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import psutil
 import torch
 
-from recipeplan.benchmark.contenders import Decoded, Race, Work
+from recipeplan.benchmark.decoders import Decoded, Work, Workload
 
 _SAMPLE_SECONDS = 0.02
 
@@ -21,16 +21,16 @@ class Measurement(NamedTuple):
     peak_bytes: int  # on the GPU if there is one, and else of the process; with the models
 
 
-def measure(contender: Callable[[Race], Work], race: Race) -> Measurement:
+def measure(decoder: Callable[[Workload], Work], workload: Workload) -> Measurement:
     can_fork = "forkserver" in multiprocessing.get_all_start_methods()
     context = multiprocessing.get_context("forkserver" if can_fork else "spawn")
     context.set_forkserver_preload([__name__])  # torch is imported once
     with ProcessPoolExecutor(1, context) as process:
-        return process.submit(_measure_here, contender, race).result()
+        return process.submit(_measure_here, decoder, workload).result()
 
 
-def _measure_here(contender: Callable[[Race], Work], race: Race) -> Measurement:
-    work, process, done = contender(race), psutil.Process(), threading.Event()
+def _measure_here(decoder: Callable[[Workload], Work], workload: Workload) -> Measurement:
+    work, process, done = decoder(workload), psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
 
     def watch() -> None:

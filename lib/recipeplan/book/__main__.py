@@ -7,12 +7,15 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from recipeplan.console import run_command
 from recipeplan.corpora.hub import is_hub_id
-from recipeplan.corpora.reading import existing_file, raw_records
-from recipeplan.files import locked
+from recipeplan.corpora.reading import raw_records
+from recipeplan.errors import RecipeplanError
 from recipeplan.locations import KEYS, ROOT
 from recipeplan.ratings.study import KEY_SUFFIX
+from recipeplan.runtime.console import run_command
+from recipeplan.runtime.files import locked
+from recipeplan.runtime.text_files import existing_file
+from recipeplan.settings import PROFILES
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -52,6 +55,11 @@ def _act(options: argparse.Namespace) -> None:
     }
     run = Run.open(**parameters)
     if options.action == "record":
+        if run.settings != PROFILES["small"]:
+            raise RecipeplanError(
+                "make record would replace the recorded run, so it takes only the small profile as "
+                "it stands: no PROFILE, DATA, SCHEMA or SET. Use make reproduce for another run"
+            )
         record(run)
         return
     if options.action == "reproduce":

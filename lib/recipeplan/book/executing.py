@@ -15,8 +15,8 @@ import nbformat
 import papermill
 
 from recipeplan.errors import MissingResource, RecipeplanError
-from recipeplan.files import write_json
-from recipeplan.report.phones import NARROW
+from recipeplan.report.narrow_figures import NARROW
+from recipeplan.runtime.files import write_json
 
 KERNEL = "python3"
 

@@ -11,9 +11,9 @@ from os import environ, pathsep
 from pathlib import Path
 from typing import Any
 
-from recipeplan import team
-from recipeplan.console import run_command
 from recipeplan.errors import RecipeplanError
+from recipeplan.runtime import distributed
+from recipeplan.runtime.console import run_command
 
 
 def launch(launcher: str, parameters: Mapping[str, Any]) -> None:
@@ -32,13 +32,13 @@ def launch(launcher: str, parameters: Mapping[str, Any]) -> None:
 
 
 def _work(parameters: Mapping[str, Any]) -> None:
-    from recipeplan.experiments.pipeline import result_stages
+    from recipeplan.experiments.pipeline import result_jobs
     from recipeplan.experiments.run import Run
 
     run = replace(Run.open(**parameters), long_training=True)
-    with team.joined():
-        for stage in result_stages(run):
-            run.store.obtain_together(stage)
+    with distributed.joined():
+        for job in result_jobs(run):
+            run.store.obtain_together(job)
 
 
 if __name__ == "__main__":

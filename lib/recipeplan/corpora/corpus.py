@@ -10,7 +10,6 @@ from datasets import Dataset, DatasetDict
 from datasets.arrow_writer import ArrowWriter
 from tqdm import tqdm
 
-from recipeplan.cores import ITEMS_AT_ONCE, map_items
 from recipeplan.corpora.sentences import split_sentences
 from recipeplan.corpora.splits import (
     SPLITS,
@@ -21,6 +20,7 @@ from recipeplan.corpora.splits import (
     stable_hash,
 )
 from recipeplan.errors import RecipeplanError
+from recipeplan.runtime.parallel import ITEMS_AT_ONCE, map_items
 
 Row = dict[str, Any]  # id, title, ingredients, instructions
 COLUMNS = ["id", "title", "ingredients", "instructions"]

@@ -6,23 +6,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from recipeplan.cores import map_items
 from recipeplan.corpora.fields import BadRecord, Columns, normalise, parse_columns
+from recipeplan.corpora.formats import Located, located_records
 from recipeplan.corpora.hub import hub_records, is_hub_id
-from recipeplan.corpora.layouts import Located, located_records
 from recipeplan.errors import RecipeplanError, first_line
+from recipeplan.runtime.parallel import map_items
+from recipeplan.runtime.text_files import existing_file
 
 WHOLE_RECIPE = ("title", "ingredients", "instructions")
 _NAMED_SKIPS = 10
 
 log = logging.getLogger(__name__)
-
-
-def existing_file(source: str | Path) -> Path:
-    path = Path(source).expanduser()
-    if not path.is_file():
-        raise RecipeplanError(f"{source}: {'not a file' if path.exists() else 'no such file'}")
-    return path
 
 
 def raw_records(source: str | Path, columns: Columns) -> Iterator[Located]:

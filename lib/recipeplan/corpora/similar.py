@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from recipeplan.words import stems, words
+from recipeplan.recipes.words import stems, words
 
 _FEATURES = 1 << 22
 _ROWS_AT_ONCE = 2000
@@ -33,7 +33,7 @@ def unit_rows(matrix: Any) -> Any:
 def most_similar(
     queries: Any, chunks: Iterable[Any], count: int
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """For each query, the ``count`` rows of the chunks with the largest product, and the products."""
+    """For each query, the ``count`` rows with the largest product, and those products."""
     rows = np.empty((queries.shape[0], 0), np.intp)
     products, seen = np.empty(rows.shape, np.float32), 0
     for chunk in chunks:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.words import singular, without_brackets, words
+from recipeplan.recipes.words import singular, without_brackets, words
 
 SPLITS = ("train", "validation", "test")
 HELD_OUT_SHARE = 0.1  # each of validation and test

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from recipeplan.words import fold
+from recipeplan.recipes.words import fold
 
 _BREAK = " | "  # stands for punctuation, which no phrase runs across
 _LONGEST_CHARACTER = 4  # bytes, and so tokens

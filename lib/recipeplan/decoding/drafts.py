@@ -8,7 +8,8 @@ from typing import NamedTuple, Protocol
 
 from recipeplan.decoding.batch import Batch, Candidate, Kept
 from recipeplan.decoding.constraints import Constraints, Progress
-from recipeplan.models.layout import Layout
+from recipeplan.decoding.guidance import Guide, Step, equation_3
+from recipeplan.decoding.layout import Layout
 
 CONTINUATIONS = 8
 _OPENINGS = 300  # first tokens to try: a stage's verbs are often not among the likeliest
@@ -18,28 +19,24 @@ _WINDING_DOWN = 12  # in a step's last tokens, each one costs more than the one 
 _PAID_TOKENS = 24
 _REMEMBERED = 6
 
-# In nats, like the log probabilities that they meet.
-_TOKEN_REWARD = 0.45  # or the shortest sentence would always win
-_MARGIN = 5.0  # a draft this far behind the best is dropped
-_LEAST_LOG_PROB = -8.0  # no reward buys a token that the model finds absurd
 
+class Weights(Protocol):
+    """In nats, like the log probabilities that they meet."""
 
-class Critic(Protocol):
-    """Judges drafts as text, knowing the recipe and its earlier steps."""
-
-    def permits(self, text: str, whole: bool) -> bool: ...
-    def merit(self, text: str, stage: int) -> float: ...
-    def ending(self, stop_probability: float) -> float: ...
-    def wanted(self, tokens: Sequence[int]) -> list[int]: ...
-    def accept(self, text: str, stage: int) -> None: ...
+    @property
+    def token(self) -> float: ...
+    @property
+    def margin(self) -> float: ...
+    @property
+    def least_log_prob(self) -> float: ...
 
 
 class Draft(NamedTuple):
     tokens: tuple[int, ...] = ()
     text: str = ""
     log_prob: float = 0.0
-    merit: float = 0.0
-    fit: float = -math.inf  # the stage's log probability, when the scorer last read it
+    reward: float = 0.0
+    fit: float = -math.inf  # the stage's log probability, when the stage guide last read it
     progress: Progress = Progress()
     row: int = 0  # of the batch: the one that it continues, or its own once it is whole
     whole: bool = False
@@ -55,26 +52,27 @@ class StepSearch:
     room: int  # in tokens
     beams: int  # each whole draft takes one away
     layout: Layout
-    critic: Critic
+    rules: Guide  # about all but the stage; it knows the recipe and its earlier steps
     bans: Constraints | None
     alpha: float  # as in Equation 3
+    weights: Weights
 
     def __post_init__(self) -> None:
         self.running = [Draft()]
         self.best: tuple[Draft, Kept] | None = None
-        self._waiting: list[Draft] = []  # for the scorer, most promising first
+        self._waiting: list[Draft] = []  # for the stage guide, most promising first
         self._scored: list[Draft] = []
         self.rounds: list[list[tuple[Draft, float]]] = []  # each token's best drafts, scored
         self._full_stop = self.layout.phrase("a.")[-1]
 
     def score(self, draft: Draft) -> float:
-        stage_weight, length = self.alpha / max(1 - self.alpha, 0.01), len(draft.tokens)
+        alpha, length = min(self.alpha, 0.99), len(draft.tokens)
+        fit = draft.fit if draft.fit > -math.inf else 0.0
         overrun = max(0, length - max(self.room - _WINDING_DOWN, self.room // 2))
         return (
-            draft.log_prob
-            + stage_weight * (draft.fit if draft.fit > -math.inf else 0.0)
-            + _TOKEN_REWARD * min(length, _PAID_TOKENS)
-            + draft.merit
+            equation_3(draft.log_prob, fit, alpha) / (1 - alpha)  # in the model's own nats
+            + self.weights.token * min(length, _PAID_TOKENS)
+            + draft.reward
             - overrun**2 / 4
         )
 
@@ -82,7 +80,7 @@ class StepSearch:
         """Next tokens to consider besides the likeliest."""
         if not draft.tokens:
             return []
-        return [self._full_stop, *self.layout.stop_ids, *self.critic.wanted(draft.tokens)]
+        return [self._full_stop, *self.layout.stop_ids, *self.rules.wanted(draft.tokens)]
 
     def propose(
         self,
@@ -96,10 +94,15 @@ class StepSearch:
         for row, draft in enumerate(self.running, first_row):
             if self._is_whole(draft, likeliest[row][0].token):
                 stops = (c for c in wanted[row] if c.token in self.layout.stop_ids)
-                ending = self.critic.ending(sum(math.exp(c.log_prob) for c in stops))
-                whole.append(draft._replace(row=row, whole=True, merit=draft.merit + ending))
+                reward = self._reward(draft.text, True, sum(math.exp(c.log_prob) for c in stops))
+                is_forced = reward == -math.inf  # by the end of its room
+                whole.append(
+                    draft._replace(
+                        row=row, whole=True, reward=draft.reward if is_forced else reward
+                    )
+                )
             elif draft.tokens:
-                floor = min(_LEAST_LOG_PROB, likeliest[row][0].log_prob - 1)
+                floor = min(self.weights.least_log_prob, likeliest[row][0].log_prob - 1)
                 options = dict.fromkeys(likeliest[row] + wanted[row])
                 plausible = (c for c in options if c.log_prob > floor or c.token == self._full_stop)
                 growing += self._extended(draft, row, plausible)
@@ -113,10 +116,10 @@ class StepSearch:
         self._scored = [draft for draft in pool if not draft.needs_scoring]
 
     def questions(self) -> list[Draft]:
-        """The next few drafts for the scorer. An opening that cannot enter the beam is skipped."""
+        """The next drafts for the stage guide, without openings that cannot enter the beam."""
         scores = sorted(map(self.score, self._scored), reverse=True)
         if scores and not self.running[0].tokens:
-            to_beat = max([scores[0] - _MARGIN, *scores[self.beams - 1 : self.beams]])
+            to_beat = max([scores[0] - self.weights.margin, *scores[self.beams - 1 : self.beams]])
             self._waiting = [draft for draft in self._waiting if self.score(draft) > to_beat]
         asked, self._waiting = self._waiting[:_SCORED_AT_ONCE], self._waiting[_SCORED_AT_ONCE:]
         return asked
@@ -132,7 +135,7 @@ class StepSearch:
             if not self.best or self.score(draft) > self.score(self.best[0]):
                 self.best = draft, batch.keep(draft.row)
         leaders = ranked[:1] + ([self.best[0]] if self.best else [])
-        enough = max(map(self.score, leaders)) - _MARGIN
+        enough = max(map(self.score, leaders)) - self.weights.margin
         self.running = [d for d in ranked if not d.whole and self.score(d) >= enough][: self.beams]
 
     def _is_whole(self, draft: Draft, likeliest: int) -> bool:
@@ -141,9 +144,12 @@ class StepSearch:
         is_decimal = draft.text[-2:-1].isdigit() and self.layout.spelling([likeliest])[:1].isdigit()
         return draft.text.endswith((".", "!")) and not is_decimal and self._may_end(draft)
 
+    def _reward(self, text: str, whole: bool = False, stop_probability: float = 0.0) -> float:
+        return self.rules.score([Step(text, self.stage, whole, stop_probability)])[0]
+
     def _may_end(self, draft: Draft) -> bool:
         is_clear = not self.bans or self.bans.may_end(draft.progress)
-        return is_clear and self.critic.permits(draft.text, whole=True)
+        return is_clear and self._reward(draft.text, whole=True) > -math.inf
 
     def _extended(
         self, draft: Draft, row: int, options: Iterable[Candidate], lenient: bool = False
@@ -160,11 +166,13 @@ class StepSearch:
             text = self.layout.text(tokens)
             new = Draft(tokens, text, draft.log_prob + log_prob, 0.0, draft.fit, progress, row)
             # With one token left, a full stop must be able to follow.
-            if lenient or (self.critic.permits(text, False) and (left > 2 or self._may_end(new))):
-                yield new._replace(merit=self.critic.merit(text, self.stage))
+            if (reward := self._reward(text)) > -math.inf and (left > 2 or self._may_end(new)):
+                yield new._replace(reward=reward)
+            elif lenient:
+                yield new
 
     def _way_out(self, batch: Batch, row: int) -> list[Draft]:
-        """Any token that the best draft can take; failing that, the critic is overruled."""
+        """Any token that the best draft can take; failing that, the rules are set aside."""
         draft = self.running[0]
         found = list(islice(self._extended(draft, row, batch.ranked(row)), 1))
         return found or list(islice(self._extended(draft, row, batch.ranked(row), True), 1))

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from recipeplan.decoding.batch import Rows
-from recipeplan.models.tokens import decoder_start, padded
+from recipeplan.decoding.tensors import decoder_start, padded
 
 
 class EncodedBatch(Rows):

@@ -1,16 +1,13 @@
 """Plan-aware decoding: Equation 3 of Liu et al."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from recipeplan.decoding.batch import Candidate
-from recipeplan.settings import check_alpha, check_positive
-
-# The tokens of some partial steps, and a stage for each -> the log probability of that stage.
-StageScorer = Callable[[list[list[int]], list[int]], Sequence[float]]
-# An output so far -> which step it is in, with that step's tokens; or None between two steps.
-Locator = Callable[[Sequence[int]], tuple[int, list[int]] | None]
+from recipeplan.decoding.guidance import Guide, Step, equation_3
+from recipeplan.decoding.layout import Layout
 
 
 class Goal(NamedTuple):
@@ -34,6 +31,7 @@ class Decision(NamedTuple):
     goal: Goal
     candidates: Sequence[Candidate]
     stage_log_probs: list[float]
+    scores: list[float]
     chosen: int  # an index into `candidates`
 
 
@@ -43,16 +41,14 @@ class PlanAware:
     def __init__(
         self,
         plans: Sequence[Sequence[int]],
-        scorer: StageScorer,
-        locate: Locator,
+        guide: Guide,
+        layout: Layout,
         alpha: float,
-        candidates: int = 5,
+        candidates: int,
         trace: list[Decision] | None = None,  # if given, every candidate is scored and noted here
     ) -> None:
-        check_alpha(alpha)
-        check_positive(candidates=candidates, plan_length=min(map(len, plans)))
         self.width = candidates
-        self._plans, self._scorer, self._locate = plans, scorer, locate
+        self._plans, self._guide, self._layout = plans, guide, layout
         self._alpha, self._trace = alpha, trace
         self._written: list[list[int]] = [[] for _ in plans]
 
@@ -60,19 +56,16 @@ class PlanAware:
         goals = [self._goal(row) for row in rows]
         every_fit = self._fits(goals, candidates)
         for row, goal, options, fits in zip(rows, goals, candidates, every_fit, strict=True):
-            scores = [self.score(c.log_prob, fit) for c, fit in zip(options, fits, strict=False)]
+            pairs = zip(options, fits, strict=False)
+            scores = [equation_3(c.log_prob, fit, self._alpha) for c, fit in pairs]
             best = scores.index(max(scores))
             if self._trace is not None and goal:
-                self._trace.append(Decision(row, goal, options, fits, best))
+                self._trace.append(Decision(row, goal, options, fits, scores, best))
             self._written[row].append(options[best].token)
         return [self._written[row][-1] for row in rows]
 
-    def score(self, token_log_prob: float, stage_log_prob: float) -> float:
-        """The logarithm of Equation 3's product."""
-        return (1 - self._alpha) * token_log_prob + self._alpha * stage_log_prob
-
     def _goal(self, row: int) -> Goal | None:
-        place = self._locate(self._written[row])
+        place = self._layout.place(self._written[row])
         return place and Goal.at(place, self._plans[row])
 
     def _fits(
@@ -81,25 +74,33 @@ class PlanAware:
         """The stage log probability of each row's leading candidates: all that could win.
 
         A probability is at most 1, so a candidate that would lose even with a perfect fit needs no
-        call to the scorer. This changes no token.
+        call to the guide. This changes no token.
         """
-        tracing = self._trace is not None
-        if self._alpha == 0 and not tracing:
+        tracing, alpha = self._trace is not None, self._alpha
+        if alpha == 0 and not tracing:
             return [[0.0] for _ in goals]
-        first = stage_fits(self._scorer, goals, [options[:1] for options in candidates])
+        fits_of = partial(stage_fits, self._guide, self._layout, goals)
+        first = fits_of([options[:1] for options in candidates])
         rivals = []
         for options, (fit,) in zip(candidates, first, strict=True):
-            to_beat = -math.inf if tracing else self.score(options[0].log_prob, fit)
-            rivals.append([c for c in options[1:] if self.score(c.log_prob, 0.0) > to_beat])
-        return [a + b for a, b in zip(first, stage_fits(self._scorer, goals, rivals), strict=True)]
+            to_beat = -math.inf if tracing else equation_3(options[0].log_prob, fit, alpha)
+            rivals.append([c for c in options[1:] if equation_3(c.log_prob, 0, alpha) > to_beat])
+        return [a + b for a, b in zip(first, fits_of(rivals), strict=True)]
 
 
 def stage_fits(
-    scorer: StageScorer, goals: Sequence[Goal | None], candidates: Sequence[Sequence[Candidate]]
+    guide: Guide,
+    layout: Layout,
+    goals: Sequence[Goal | None],
+    candidates: Sequence[Sequence[Candidate]],
 ) -> list[list[float]]:
     """Each candidate's stage log probability, from one call. With no goal, all fit alike."""
     groups = list(zip(goals, candidates, strict=True))
-    steps = [[*goal.prefix, c.token] for goal, options in groups if goal for c in options]
-    stages = [goal.stage for goal, options in groups if goal for _ in options]
-    scored = iter(scorer(steps, stages) if steps else ())
+    steps = [
+        Step(layout.text([*goal.prefix, candidate.token]), goal.stage)
+        for goal, options in groups
+        if goal
+        for candidate in options
+    ]
+    scored = iter(guide.score(steps) if steps else ())
     return [[next(scored) if goal else 0.0 for _ in options] for goal, options in groups]

@@ -6,9 +6,9 @@ from typing import Any
 
 from recipeplan.decoding.batch import Kept, open_batch
 from recipeplan.decoding.constraints import Constraints
-from recipeplan.decoding.drafts import CONTINUATIONS, Critic, Draft, StepSearch
-from recipeplan.decoding.plan_aware import StageScorer
-from recipeplan.models.layout import Layout
+from recipeplan.decoding.drafts import CONTINUATIONS, Draft, StepSearch, Weights
+from recipeplan.decoding.guidance import Guide, Step
+from recipeplan.decoding.layout import Layout
 
 MIN_STEP_TOKENS, MAX_STEP_TOKENS = 12, 64  # of a step's room, with the break that precedes it
 _LAST_STEP_CUE = "Finally,"  # only the model sees it; nothing else tells it to finish the dish
@@ -25,13 +25,14 @@ class StrictSearch:
         limit: int,
         beams: int,
         alpha: float,
+        weights: Weights,
         layout: Layout,
-        critic: Critic,
+        rules: Guide,
         bans: Constraints | None = None,
     ) -> None:
         self.plan, self.beams, self.steps = plan, beams, list[str]()
-        self._layout, self._critic, self._bans = layout, critic, bans
-        self._alpha, self._tokens_left = alpha, limit
+        self._layout, self._rules, self._bans = layout, rules, bans
+        self._alpha, self._weights, self._tokens_left = alpha, weights, limit
         self.finished: list[StepSearch] = []
         self._break: list[int] = []  # the tokens of it that are still to be fed
         self._step = self._next_step()
@@ -55,7 +56,7 @@ class StrictSearch:
         return moves
 
     def _accept(self, draft: Draft, row: Kept) -> list[Move]:
-        self._critic.accept(draft.text, self._step.stage)
+        self._rules.accept(Step(draft.text, self._step.stage, whole=True))
         self.steps.append(draft.text[:1].upper() + draft.text[1:])
         self.finished.append(self._step)
         self._step.best = None  # it holds a row of the cache
@@ -76,7 +77,14 @@ class StrictSearch:
         self._tokens_left -= break_tokens
         stage = self.plan[len(self.steps)]
         return StepSearch(
-            stage, room, self.beams, self._layout, self._critic, self._bans, self._alpha
+            stage,
+            room,
+            self.beams,
+            self._layout,
+            self._rules,
+            self._bans,
+            self._alpha,
+            self._weights,
         )
 
 
@@ -84,9 +92,9 @@ def write_strictly(
     model: Any,
     prompts: Sequence[Sequence[int]],
     searches: Sequence[StrictSearch],
-    scorer: StageScorer,
+    guide: Guide,
 ) -> list[list[str]]:
-    """Each prompt's steps. The searches share every pass of the model and of the scorer."""
+    """Each prompt's steps. The searches share every pass of the model and of the stage guide."""
     passes = (MAX_STEP_TOKENS + 1) * max(len(one.plan) for one in searches)
     batch = open_batch(model, prompts, passes, max(one.beams for one in searches))
     while True:
@@ -100,7 +108,7 @@ def write_strictly(
         for step, row in steps:
             step.propose(batch, row, likeliest, wanted)
         while asked := [(step, draft) for step, _ in steps for draft in step.questions()]:
-            fits = scorer([list(d.tokens) for _, d in asked], [step.stage for step, _ in asked])
+            fits = guide.score([Step(draft.text, step.stage, draft.whole) for step, draft in asked])
             for (step, draft), fit in zip(asked, fits, strict=True):
                 step.answer(draft, fit)
         for step, _ in steps:

@@ -14,7 +14,7 @@ from transformers import DynamicCache, EncoderDecoderCache
 
 from recipeplan.decoding.batch import Rows
 from recipeplan.decoding.cache import InPlaceCache
-from recipeplan.models.tokens import decoder_start, padded
+from recipeplan.decoding.tensors import decoder_start, padded
 
 MODEL_TYPES = ("gpt2", "llama", "bart")  # known to take such a mask, and positions that repeat
 _STEPS_BETWEEN_PRUNINGS = 8

@@ -7,9 +7,9 @@ import math
 
 from recipeplan.experiments.outputs import System, outputs, plans
 from recipeplan.experiments.run import Run
-from recipeplan.files import digest, read_rows
 from recipeplan.locations import DATA
 from recipeplan.metrics.plans import plan_match
+from recipeplan.runtime.files import digest, read_rows
 
 STEP_LABELS = DATA / "generated_step_labels.jsonl"
 VERDICTS = DATA / "generated_recipe_labels.jsonl"
@@ -18,11 +18,8 @@ LABELLED_RECIPES = 40  # the head of the recorded test sample
 
 def plan_matches(run: Run, system: System) -> list[float]:
     """Each recipe's plan match by the labels, or NaN if a step within its plan has none."""
-    stages, given = (
-        {row["text"]: row["stage"] for row in read_rows(STEP_LABELS)},
-        plans(run, system),
-    )
-    found = []
+    stages = {row["text"]: row["stage"] for row in read_rows(STEP_LABELS)}
+    given, found = plans(run, system), []
     for output in outputs(run, system)[:LABELLED_RECIPES]:
         plan = run.schema.named(given[output["id"]])
         labels = [stages.get(digest(step.lower())) for step in output["instructions"][: len(plan)]]

@@ -4,22 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from recipeplan.corpora.examples import paper_examples
+from recipeplan.corpora.paper_examples import paper_examples
 from recipeplan.experiments import beyond, liu
 from recipeplan.experiments.data import lexicon, prompts_digest
-from recipeplan.experiments.outputs import System, outputs, outputs_stage, plans, scores, writer
+from recipeplan.experiments.outputs import System, outputs, outputs_job, plans, scores, writer
 from recipeplan.experiments.planning import load_planner
 from recipeplan.experiments.run import Run
-from recipeplan.files import append_rows, resume_rows
-from recipeplan.metrics.faults import KINDS, Fault, find_faults
+from recipeplan.metrics.faults import Fault, find_faults
 from recipeplan.metrics.ingredients import Lexicon
-from recipeplan.metrics.score import Score
-from recipeplan.metrics.scoring import Row
-from recipeplan.metrics.statistics import share
+from recipeplan.metrics.metric import Row
 from recipeplan.recipes import Procedure
-from recipeplan.store import Stage
+from recipeplan.runtime.files import append_rows, resume_rows
+from recipeplan.store.jobs import Job
 
-STRICT = "Strict, untrained model"
+STRICT = "Strict, zero-shot"
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def methods(run: Run) -> dict[str, System]:
     return named | {STRICT: beyond.systems(run)[beyond.STRICT]}
 
 
-def cases_stage(run: Run, recipes: Sequence[Procedure]) -> Stage:
+def cases_job(run: Run, recipes: Sequence[Procedure]) -> Job:
     """It depends on what the methods' own outputs depend on, and on the recipes."""
     systems = methods(run)
 
@@ -58,22 +56,13 @@ def cases_stage(run: Run, recipes: Sequence[Procedure]) -> Stage:
         recipe.check_prompt()
     inputs = {
         "recipes": prompts_digest(recipes),
-        "methods": {name: outputs_stage(run, system).key for name, system in systems.items()},
+        "methods": {name: outputs_job(run, system).key for name, system in systems.items()},
     }
-    return Stage("cases", 1, inputs, build)
+    return Job("cases", 1, inputs, build)
 
 
-def stages(run: Run) -> Iterator[Stage]:
-    yield cases_stage(run, paper_examples("liu"))
-
-
-def case_versions(run: Run, recipes: Sequence[Procedure]) -> list[dict[str, Version]]:
-    """For each recipe, its version by each method."""
-    rows, names = run.rows(cases_stage(run, recipes), "cases.jsonl"), lexicon(run)
-    return [
-        {row["method"]: version(run, recipe, row["outputs"][number], names) for row in rows}
-        for number, recipe in enumerate(recipes)
-    ]
+def jobs(run: Run) -> Iterator[Job]:
+    yield cases_job(run, paper_examples("liu"))
 
 
 def version(run: Run, recipe: Procedure, output: Row, names: Lexicon) -> Version:
@@ -97,9 +86,3 @@ def sample_versions(run: Run, system: System, first: int | None = None) -> list[
         version(run, recipe, {**output, "plan": given[recipe.id], "stages": row["stages"]}, names)
         for recipe, output, row in list(each)[:first]
     ]
-
-
-def fault_rates(run: Run, system: System) -> dict[str, Score]:
-    """The percentage of a system's recipes with each kind of fault."""
-    found = [{fault.kind for fault in one.faults} for one in sample_versions(run, system)]
-    return {kind: share([kind in kinds for kinds in found]) for kind in KINDS}

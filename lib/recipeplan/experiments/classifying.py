@@ -5,22 +5,22 @@ from pathlib import Path
 
 from recipeplan.experiments.labels import STAGE_LABELS, gold_instructions, labelled_split
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_stage
-from recipeplan.files import checksum, write_rows
-from recipeplan.store import Stage
+from recipeplan.experiments.training import classifier_job
+from recipeplan.runtime.files import checksum, write_rows
+from recipeplan.store.jobs import Job
 
 MAX_RECIPES = 4000
 
 
-def classified_stage(run: Run) -> Stage:
+def classified_job(run: Run) -> Job:
     settings = run.settings
 
     def build(folder: Path) -> None:
         from recipeplan.models.classifier import StageClassifier
-        from recipeplan.models.tasks import random_prefix
+        from recipeplan.training.tasks import random_prefix
 
         classifier = StageClassifier(
-            run.folder(classifier_stage(run)), run.schema, settings.precision
+            run.folder(classifier_job(run)), run.schema, settings.precision
         )
         recipes, stream = labelled_split(run, "test"), random.Random(settings.seed)
         rows = []
@@ -56,4 +56,4 @@ def classified_stage(run: Run) -> Stage:
         )
 
     inputs = {"gold": checksum(STAGE_LABELS), "seed": settings.seed}
-    return Stage("classified", 1, inputs, build, [classifier_stage(run)])
+    return Job("classified", 1, inputs, build, [classifier_job(run)])

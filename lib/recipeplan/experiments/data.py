@@ -8,25 +8,27 @@ from typing import Any
 
 from datasets import Dataset, DatasetDict
 
-from recipeplan.cores import map_items
 from recipeplan.corpora import near_copies, wikibooks
 from recipeplan.corpora.corpus import build_corpus, liu_view
 from recipeplan.corpora.hub import is_hub_id, revision
-from recipeplan.corpora.reading import existing_file, read_records
+from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.run import Run
-from recipeplan.files import checksum, digest, write_json, write_rows
 from recipeplan.metrics import ingredients
 from recipeplan.metrics.ingredients import Lexicon, common_names
 from recipeplan.recipes import Procedure, Requirement
-from recipeplan.store import SCRATCH, Stage
+from recipeplan.runtime.files import checksum, digest, write_json, write_rows
+from recipeplan.runtime.parallel import map_items
+from recipeplan.runtime.text_files import existing_file
+from recipeplan.store.jobs import SCRATCH, Job
 
 MAX_PROMPT_CHARACTERS = 2000  # longer titles and lists may not fit the generator
 CHECKED_RECIPES = 10_000  # the head of a held-out split, which is searched for near-copies
+SAMPLE_SETTINGS = ("recipes", "near_copies")  # they choose recipes, and change no output
 HELD_OUT = ("validation", "test")
 
 
-def corpus_stage(run: Run) -> Stage:
+def corpus_job(run: Run) -> Job:
     settings = run.settings
     reading: dict[str, Any] = {"columns": settings.columns, "skip_bad": settings.skip_bad}
     reading = {name: value for name, value in reading.items() if value}
@@ -50,7 +52,7 @@ def corpus_stage(run: Run) -> Stage:
         path = existing_file(settings.data).resolve()
         sha256 = _checksum(path, path.stat().st_size, path.stat().st_mtime_ns)
     inputs = {"sha256": sha256, "max_recipes": settings.max_recipes, **reading}
-    return Stage(
+    return Job(
         "corpus", 1, inputs if settings.deduplicate else inputs | {"duplicates": True}, build
     )
 
@@ -69,24 +71,24 @@ def corpus_name(run: Run) -> str:
 
 
 def corpus(run: Run) -> DatasetDict:
-    return DatasetDict.load_from_disk(run.folder(corpus_stage(run)) / "splits")
+    return DatasetDict.load_from_disk(run.folder(corpus_job(run)) / "splits")
 
 
-def filtered_stage(run: Run) -> Stage:
-    """Liu et al.'s view of each split. It is no stage's parent, since the corpus decides it."""
+def filtered_job(run: Run) -> Job:
+    """Liu et al.'s view of each split. It is no job's parent, since the corpus decides it."""
 
     def build(folder: Path) -> None:
         for name, split in corpus(run).items():
             liu_view(split, folder / f"{name}.arrow")
 
-    return Stage("filtered", 1, {}, build, [corpus_stage(run)])
+    return Job("filtered", 1, {}, build, [corpus_job(run)])
 
 
 def liu_split(run: Run, split: str) -> Dataset:
-    return Dataset.from_file(str(run.folder(filtered_stage(run)) / f"{split}.arrow"))
+    return Dataset.from_file(str(run.folder(filtered_job(run)) / f"{split}.arrow"))
 
 
-def near_copies_stage(run: Run) -> Stage:
+def near_copies_job(run: Run) -> Job:
     def build(folder: Path) -> None:
         training = liu_split(run, "train")
         for split in HELD_OUT:
@@ -105,14 +107,14 @@ def near_copies_stage(run: Run) -> Stage:
             )
 
     inputs = {"bleu": near_copies.LEAST_BLEU, "recipes": CHECKED_RECIPES}
-    return Stage("near_copies", 1, inputs, build, [corpus_stage(run)])
+    return Job("near_copies", 1, inputs, build, [corpus_job(run)])
 
 
 def left_out(run: Run, split: str) -> frozenset[str]:
     """The ids of the held-out recipes that are never scored."""
     if not run.settings.deduplicate:
         return frozenset()
-    ids = frozenset(row["id"] for row in run.rows(near_copies_stage(run), f"{split}.jsonl"))
+    ids = frozenset(row["id"] for row in run.rows(near_copies_job(run), f"{split}.jsonl"))
     if len(ids) == len(liu_split(run, split)):
         raise RecipeplanError(
             f"every {split} recipe is a near-copy of a training recipe. To score them all the "
@@ -123,20 +125,20 @@ def left_out(run: Run, split: str) -> frozenset[str]:
 
 def sample(run: Run, split: str) -> list[Procedure]:
     """The recipes that are decoded: the head of a split that is stored in random order."""
-    path = run.folder(filtered_stage(run)) / f"{split}.arrow"
+    path = run.folder(filtered_job(run)) / f"{split}.arrow"
     return list(_head(path, sample_size(run, split), left_out(run, split)))
 
 
 @lru_cache(maxsize=8)
 def _head(path: Path, count: int, skipped: frozenset[str]) -> tuple[Procedure, ...]:
-    """The path holds the stage's key, so the same path has the same recipes."""
+    """The path holds the job's key, so the same path has the same recipes."""
     recipes = decodable(Dataset.from_file(str(path)))
     return tuple(islice((recipe for recipe in recipes if recipe.id not in skipped), count))
 
 
 def sample_identity(run: Run, count: int) -> dict[str, Any]:
     """The part of a key that stands for a sample's first ``count`` recipes."""
-    rule = {"near_copies": near_copies_stage(run).key} if run.settings.deduplicate else {}
+    rule = {"near_copies": near_copies_job(run).key} if run.settings.deduplicate else {}
     return {"recipes": count, **rule}
 
 
@@ -163,15 +165,15 @@ def sample_size(run: Run, split: str) -> int:
     return run.settings.test_recipes if split == "test" else run.settings.validation_recipes
 
 
-def ingredients_stage(run: Run) -> Stage:
+def ingredients_job(run: Run) -> Job:
     def build(folder: Path) -> None:
         recipes = map_items(
             lambda lines: list(map(Requirement.parse, lines)), corpus(run)["train"]["ingredients"]
         )
         write_json(folder / "names.json", common_names(recipes))
 
-    return Stage("ingredients", ingredients.VERSION, {}, build, [corpus_stage(run)])
+    return Job("ingredients", ingredients.VERSION, {}, build, [corpus_job(run)])
 
 
 def lexicon(run: Run) -> Lexicon:
-    return Lexicon(run.json(ingredients_stage(run), "names.json"))
+    return Lexicon(run.json(ingredients_job(run), "names.json"))

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from recipeplan.settings import STRICT_BEAMS, Pretrained, Scratch, Settings, Training
+from recipeplan.settings import Pretrained, Scratch, Settings, Training
 
 TWO_CORES = 100e9  # operations a second that training reaches on two recent cores
 
@@ -14,14 +14,14 @@ _TRANSLATED_TOKENS, _WRITTEN_TOKENS, _PROMPT_TOKENS = 180, 200, 130
 _TINY_PARAMETERS = 2e6
 
 
-class Job(NamedTuple):
+class Cost(NamedTuple):
     name: str
     operations: float
     kept_bytes: float = 0.0
-    passing_bytes: float = 0.0  # checkpoints, which go when the job ends
+    passing_bytes: float = 0.0  # checkpoints, which go when the cost ends
 
 
-def training_job(settings: Settings, role: str, recipes: int) -> Job:
+def training_cost(settings: Settings, role: str, recipes: int) -> Cost:
     training: Training = getattr(settings, role)
     cuts = {"classifier": settings.cuts_per_instruction, "fast_guide": settings.fast_guide_cuts}
     seen = getattr(training, "updates", 0) * training.batch_size or recipes * training.epochs
@@ -30,40 +30,41 @@ def training_job(settings: Settings, role: str, recipes: int) -> Job:
     trained = size / 50 if training.lora_rank else size
     # Two checkpoints are kept, each with the weights and Adam's two moments.
     passing = 24 * trained + 8 * recipes * each  # and so are the tokenised examples
-    return Job(
+    return Cost(
         f"Train {role}", (4 if training.lora_rank else 6) * size * tokens, 4 * trained, passing
     )
 
 
-def decoding_job(
+def decoding_cost(
     name: str, model: Training | Pretrained, recipes: float, rows: float, cap: int
-) -> Job:
+) -> Cost:
     tokens = recipes * (_PROMPT_TOKENS + rows * min(cap, _WRITTEN_TOKENS))
-    return Job(name, 2 * parameters(model) * tokens)
+    return Cost(name, 2 * parameters(model) * tokens)
 
 
-def decoding_jobs(settings: Settings, test_recipes: int) -> list[Job]:
+def decoding_costs(settings: Settings, test_recipes: int) -> list[Cost]:
     """Guidance is counted as one more row for each recipe."""
     s, test = settings, min(settings.test_recipes, test_recipes)
     sweep = 2 * len(s.alphas) * min(s.validation_recipes, test_recipes) / max(1, test)
-    ablated = 5 * min(s.ablation_recipes, test) / min(s.language_model_recipes, test)
+    zero_shot = min(s.language_model_recipes, test)
+    strict = min(s.strict_recipes + 5 * s.ablation_recipes, test) / zero_shot
     return [
-        decoding_job(
+        decoding_cost(
             "Decode Table 4",
             s.generator,
             test,
             s.sampling_seeds + 2 * s.beams + 4 + sweep,
             s.max_new_tokens,
         ),
-        decoding_job(
-            "Guide the untrained model",
+        decoding_cost(
+            "Decode it zero-shot",
             s.language_model,
-            min(s.language_model_recipes, test),
-            2 + STRICT_BEAMS / 2 * (1 + ablated),
+            zero_shot,
+            s.language_model_seeds + 2 * s.beams + 5 + s.strict.beams / 2 * strict,
             s.language_model_tokens,
         ),
         *(
-            decoding_job(
+            decoding_cost(
                 f"Decode {name}, twice",
                 getattr(s, name),
                 2 * min(s.translation_recipes, test),
@@ -72,7 +73,7 @@ def decoding_jobs(settings: Settings, test_recipes: int) -> list[Job]:
             )
             for name in s.translators
         ),
-        decoding_job(
+        decoding_cost(
             "Time the decoders",
             s.generator,
             s.bench_recipes,

@@ -1,29 +1,37 @@
 """Scoring the entries of Geluykens et al.'s Table 4, and our own decoders, by their metrics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
 
-from recipeplan import shipped
 from recipeplan.experiments import beyond, liu
-from recipeplan.experiments.data import ingredients_stage, lexicon
-from recipeplan.experiments.outputs import System, generator, outputs, outputs_stage
+from recipeplan.experiments.data import ingredients_job
+from recipeplan.experiments.outputs import (
+    System,
+    bertscore_settings,
+    evaluators,
+    generator,
+    outputs,
+    outputs_job,
+)
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.translating import (
     PROBLEMS,
     Entry,
     translation_sample,
-    translations_stage,
-    translator_stage,
+    translations_job,
+    translator_job,
 )
 from recipeplan.metrics import claims
-from recipeplan.metrics.catalogue import GELUYKENS_METRICS, TITLE_METRICS
-from recipeplan.metrics.matching import MatcherSettings
-from recipeplan.metrics.scoring import Matchers, Pair, Row, rounded, score_recipes, title_pair
+from recipeplan.metrics.catalogue import GELUYKENS_METRICS, METRICS, TITLE_METRICS
+from recipeplan.metrics.metric import Pair, Row
+from recipeplan.metrics.score import Score
+from recipeplan.metrics.scoring import rounded, score_recipes
 from recipeplan.recipes import Procedure
-from recipeplan.resumable import fill_rows
-from recipeplan.store import Stage
+from recipeplan.store.jobs import Job
+from recipeplan.store.rows import fill_rows
 
 SHUFFLED = Entry("bart", "P1", shuffled=True)
 Source = Entry | System  # what wrote some tasks
@@ -39,51 +47,42 @@ def guided_systems(run: Run) -> dict[str, System]:
         return {}
     return {
         "Plan-aware, GPT-2": liu.table_4_systems(run)[liu.PLAN_AWARE][0],
-        "Strict, untrained model": beyond.systems(run)[beyond.STRICT],
+        "Strict, zero-shot": beyond.systems(run)[beyond.STRICT],
     }
 
 
-def stages(run: Run) -> Iterator[Stage]:
+def jobs(run: Run) -> Iterator[Job]:
     """Each model is decoded and scored as soon as it has trained. Only BART's weights are kept."""
-    for entry in entries(run) + [SHUFFLED] * (SHUFFLED.model in run.settings.translators):
+    for entry in entries(run) + ([SHUFFLED] if SHUFFLED.model in run.settings.translators else []):
         if entry.model == "bart":
-            yield translator_stage(run, entry)
-        yield from (translations_stage(run, entry), eight_metrics_stage(run, entry))
-    yield from (eight_metrics_stage(run, system) for system in guided_systems(run).values())
-
-
-def matcher_settings(run: Run) -> MatcherSettings:
-    return MatcherSettings.published(run.settings.matcher.base, run.settings.matcher.tiny)
+            yield translator_job(run, entry)
+        yield from (translations_job(run, entry), eight_metrics_job(run, entry))
+    yield from (eight_metrics_job(run, system) for system in guided_systems(run).values())
 
 
 def written(run: Run, source: Source) -> list[Row]:
     """Its outputs for the head of the sample: as much of it as the source has decoded."""
     if isinstance(source, Entry):
-        return run.rows(translations_stage(run, source), "outputs.jsonl")
+        return run.rows(translations_job(run, source), "outputs.jsonl")
     return outputs(run, source)[: run.settings.translation_recipes]
 
 
-def eight_metrics_stage(run: Run, source: Source) -> Stage:
+def eight_metrics_job(run: Run, source: Source) -> Job:
     def scored(recipes: list[Procedure]) -> Iterator[list[Row]]:
-        names, tagger = lexicon(run), run.tagger
-        matchers = Matchers(matcher_settings(run), shipped.matcher)
-        own_model = cache(lambda: generator(run, source))  # type: ignore[arg-type]
         found = {row["id"]: row for row in written(run, source)}
-
-        def measured(pair: Pair, metrics: Sequence[str]) -> Row:
-            return rounded(score_recipes([pair], names, tagger, metrics, matchers)[0])
-
+        model = cache(lambda: generator(run, source))  # type: ignore[arg-type]
+        tools = replace(
+            evaluators(run),
+            likelihood=lambda r: found[r.id].get("surprise") or model().likelihood(r),
+        )
         for recipe in recipes:
             output = found[recipe.id]
-            row = {
-                "id": recipe.id,
-                **measured(Pair(recipe, output["instructions"]), GELUYKENS_METRICS),
-                "surprise": output.get("surprise") or own_model().surprise(recipe),
-                "claims": claims.outcomes(recipe, output["instructions"], names),
-            }
+            (row,) = score_recipes([Pair(recipe, output["instructions"])], GELUYKENS_METRICS, tools)
+            row["claims"] = claims.outcomes(recipe, output["instructions"], tools.lexicon)
             if isinstance(source, Entry) and source.problem == "P2":
-                row["title"] = measured(title_pair(recipe, output["title"]), TITLE_METRICS)
-            yield [row]
+                titles = Pair(Procedure.from_text("", [], [recipe.title]), [output["title"]])
+                row["title"] = rounded(score_recipes([titles], TITLE_METRICS, tools)[0])
+            yield [{"id": recipe.id, **rounded(row)}]
 
     def build(folder: Path) -> None:
         recipes = translation_sample(run)[: len(written(run, source))]
@@ -91,14 +90,19 @@ def eight_metrics_stage(run: Run, source: Source) -> Stage:
 
     inputs = {
         "metrics": GELUYKENS_METRICS,
-        "matcher": str(matcher_settings(run)),
+        "matcher": str(bertscore_settings(run)),
         "recipes": run.settings.translation_recipes,
     }
     parent = (
-        translations_stage(run, source) if isinstance(source, Entry) else outputs_stage(run, source)
+        translations_job(run, source) if isinstance(source, Entry) else outputs_job(run, source)
     )
-    return Stage("eight_metrics", 1, inputs, build, [parent, ingredients_stage(run)], shared=True)
+    return Job("eight_metrics", 1, inputs, build, [parent, ingredients_job(run)], shared=True)
 
 
 def eight_metrics(run: Run, source: Source) -> list[Row]:
-    return run.rows(eight_metrics_stage(run, source), "scores.jsonl")
+    return run.rows(eight_metrics_job(run, source), "scores.jsonl")
+
+
+def totals(run: Run, source: Source) -> dict[str, Score]:
+    rows = eight_metrics(run, source)
+    return {name: METRICS[name].total([rows]) for name in GELUYKENS_METRICS}

@@ -8,14 +8,14 @@ from typing import Any
 from datasets import Dataset
 from tqdm import tqdm
 
-from recipeplan.cores import map_batches
 from recipeplan.corpora.splits import SPLITS
-from recipeplan.experiments.data import corpus, corpus_stage, liu_split
+from recipeplan.experiments.data import corpus, corpus_job, liu_split
 from recipeplan.experiments.run import Run
-from recipeplan.files import append_rows, read_rows, resume_rows
 from recipeplan.locations import DATA
-from recipeplan.stages import cooking_schema
-from recipeplan.store import Stage
+from recipeplan.recipes.schema import cooking_schema
+from recipeplan.runtime.files import append_rows, read_rows, resume_rows
+from recipeplan.runtime.parallel import map_batches
+from recipeplan.store.jobs import Job
 from recipeplan.tagging import english, tagger
 
 STAGE_LABELS = DATA / "stage_labels.jsonl"
@@ -29,12 +29,12 @@ def tagger_identity(run: Run) -> dict[str, Any]:
     return {"schema": run.schema.checksum, "tagger": rule, "spacy": english.VERSION}
 
 
-def labels_stage(run: Run) -> Stage:
+def labels_job(run: Run) -> Job:
     def build(folder: Path) -> None:
         for split in SPLITS:
             write_plans(liu_split(run, split), run.tagger, folder / f"{split}.jsonl")
 
-    return Stage("labels", 1, tagger_identity(run), build, [corpus_stage(run)])
+    return Job("labels", 1, tagger_identity(run), build, [corpus_job(run)])
 
 
 def write_plans(recipes: Dataset, rules: tagger.Tagger, path: Path) -> None:
@@ -52,14 +52,14 @@ def write_plans(recipes: Dataset, rules: tagger.Tagger, path: Path) -> None:
 
 
 def silver_plans(run: Run, split: str) -> dict[str, list[int]]:
-    return {row["id"]: row["plan"] for row in run.rows(labels_stage(run), f"{split}.jsonl")}
+    return {row["id"]: row["plan"] for row in run.rows(labels_job(run), f"{split}.jsonl")}
 
 
 def labelled_split(run: Run, split: str) -> Dataset:
     """Liu et al.'s view of a split, with each recipe's silver ``plan``."""
     recipes, plans = liu_split(run, split), silver_plans(run, split)
     column = [plans[id_] for id_ in recipes["id"]]
-    return recipes.add_column("plan", column, new_fingerprint=labels_stage(run).key + split)
+    return recipes.add_column("plan", column, new_fingerprint=labels_job(run).key + split)
 
 
 def has_gold_labels(run: Run) -> bool:

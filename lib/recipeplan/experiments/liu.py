@@ -1,4 +1,4 @@
-"""The systems of Liu et al.'s Table 4, the choice of alpha, and the stages behind them."""
+"""The systems of Liu et al.'s Table 4, the choice of alpha, and the jobs behind them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,65 +6,55 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from recipeplan.experiments.classifying import classified_stage
-from recipeplan.experiments.data import ingredients_stage, near_copies_stage
-from recipeplan.experiments.labels import labels_stage
-from recipeplan.experiments.outputs import NEAREST, System, scores, scores_stage, system_stages
-from recipeplan.experiments.planning import planners, plans_stage, prior_stage, similar_plans_stage
+from recipeplan.experiments.classifying import classified_job
+from recipeplan.experiments.data import ingredients_job, near_copies_job
+from recipeplan.experiments.labels import labels_job
+from recipeplan.experiments.outputs import NEAREST, System, scores, scores_job, system_jobs
+from recipeplan.experiments.planning import planners, plans_job, prior_job, similar_plans_job
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import (
-    classifier_stage,
-    fast_guide_stage,
-    generator_stage,
-    planner_stage,
+    classifier_job,
+    fast_guide_job,
+    generator_job,
+    planner_job,
 )
-from recipeplan.files import write_json
-from recipeplan.metrics.scoring import total
-from recipeplan.settings import Decoding
-from recipeplan.store import Stage
+from recipeplan.metrics.catalogue import METRICS
+from recipeplan.runtime.files import write_json
+from recipeplan.store.jobs import Job
 
 BASELINES = ("Top-k", "Beam", "NeuroLogic")
 PLAN_AWARE, ORACLE, REFERENCES = "Plan-aware", "Plan-aware, oracle", "References"
 COPIED, IN_PROMPT = "Nearest recipe, copied", "Plan in the prompt"
 
 
-def decoding(run: Run, method: str, zero_shot: bool = False, **options: Any) -> Decoding:
-    """A method with the run's cap, width and guard."""
-    s = run.settings
-    width = {"top-k": s.top_k, "plan-aware": s.candidates}.get(method, s.beams)
-    cap = s.language_model_tokens if zero_shot else s.max_new_tokens
-    return Decoding(method, cap, width, no_repeat=s.no_repeat, **options)
-
-
-def plan_aware(run: Run, alpha: float) -> Decoding:
-    return decoding(run, "plan-aware", alpha=alpha)
-
-
 def sweep(run: Run) -> dict[float, System]:
     """Plan-aware decoding of the validation sample at each alpha, 0 always among them."""
     alphas = sorted({0.0, *run.settings.alphas})
-    return {alpha: System(plan_aware(run, alpha), "validation") for alpha in alphas}
+    return {
+        alpha: System(run.settings.decoding("plan-aware", alpha=alpha), "validation")
+        for alpha in alphas
+    }
 
 
-def alpha_stage(run: Run) -> Stage:
+def alpha_job(run: Run) -> Job:
     """The alpha with the best plan match, of those whose BLEU is no lower than at alpha 0."""
     systems = sweep(run)
 
     def build(folder: Path) -> None:
         def measured(alpha: float, metric: str) -> float:
-            return total([scores(run, systems[alpha])], metric).value
+            return METRICS[metric].total([scores(run, systems[alpha])]).value
 
         harmless = [alpha for alpha in systems if measured(alpha, "bleu") >= measured(0, "bleu")]
         best = max(harmless, key=lambda alpha: measured(alpha, "plan_match"))
         write_json(folder / "alpha.json", best)
 
-    return Stage("alpha", 1, {}, build, [scores_stage(run, system) for system in systems.values()])
+    return Job("alpha", 1, {}, build, [scores_job(run, system) for system in systems.values()])
 
 
 def chosen_alpha(run: Run) -> float:
     if run.settings.alpha is not None:
         return run.settings.alpha
-    return float(run.json(alpha_stage(run), "alpha.json"))
+    return float(run.json(alpha_job(run), "alpha.json"))
 
 
 def baselines(run: Run, zero_shot: bool = False) -> dict[str, list[System]]:
@@ -88,22 +78,23 @@ def table_4_systems(run: Run, zero_shot: bool = False) -> dict[str, list[System]
     }
     if zero_shot:  # the generator's layout has no place for a plan
         rows[IN_PROMPT] = [replace(_system(run, "greedy", zero_shot), plan_in_prompt=True)]
-    same = replace(guided, decoding=None, pretrained=False)
+    same = replace(guided, decoding=None, zero_shot=False)
     return rows | {COPIED: [replace(same, name=NEAREST)], REFERENCES: [same]}
 
 
 def _system(run: Run, method: str, zero_shot: bool, **options: Any) -> System:
-    recipes = run.settings.language_model_recipes if zero_shot else 0
-    return System(
-        decoding(run, method, zero_shot, **options), recipes=recipes, pretrained=zero_shot
-    )
+    s = run.settings
+    if not zero_shot:
+        return System(s.decoding(method, **options))
+    decoding = s.decoding(method, max_new_tokens=s.language_model_tokens, **options)
+    return System(decoding, recipes=s.language_model_recipes, zero_shot=True)
 
 
 def guard_trials(run: Run) -> dict[int, System]:
     """NeuroLogic, which loops most, on validation recipes with each size of the guard."""
     return {
         size: System(
-            decoding(run.changed(no_repeat=size), "neurologic"),
+            run.settings.decoding("neurologic", no_repeat=size),
             "validation",
             recipes=run.settings.guard_recipes,
             name=f"guard-trial-{size}",
@@ -124,19 +115,19 @@ def unguarded(run: Run) -> dict[str, System]:
     }
 
 
-def stages(run: Run) -> Iterator[Stage]:
-    yield from (near_copies_stage(run), ingredients_stage(run), labels_stage(run))
-    yield from (classifier_stage(run), classified_stage(run))
+def jobs(run: Run) -> Iterator[Job]:
+    yield from (near_copies_job(run), ingredients_job(run), labels_job(run))
+    yield from (classifier_job(run), classified_job(run))
     if not run.settings.checkpoints:
-        yield fast_guide_stage(run)
+        yield fast_guide_job(run)
     if run.settings.plans_from == "similar":
-        yield similar_plans_stage(run)
-    yield from (planner_stage(run), prior_stage(run), plans_stage(run, "validation"))
-    yield from (plans_stage(planning, "test") for planning in planners(run).values())
-    yield generator_stage(run)
+        yield similar_plans_job(run)
+    yield from (planner_job(run), prior_job(run), plans_job(run, "validation"))
+    yield from (plans_job(planning, "test") for planning in planners(run).values())
+    yield generator_job(run)
     for system in (*guard_trials(run).values(), *sweep(run).values()):
-        yield from system_stages(run, system)
-    yield alpha_stage(run)
+        yield from system_jobs(run, system)
+    yield alpha_job(run)
     blocks = (table_4_systems(run, zero_shot).values() for zero_shot in (False, True))
     for system in chain(*chain(*blocks), unguarded(run).values()):
-        yield from system_stages(run, system)
+        yield from system_jobs(run, system)

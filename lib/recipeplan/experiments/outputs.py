@@ -1,36 +1,41 @@
 """Decoding a sample of recipes, and scoring what was written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recipeplan.corpora.similar import Index
 from recipeplan.experiments.data import (
-    corpus_stage,
-    ingredients_stage,
+    SAMPLE_SETTINGS,
+    corpus_job,
+    ingredients_job,
     lexicon,
     liu_split,
     sample,
     sample_identity,
     sample_size,
 )
-from recipeplan.experiments.labels import labels_stage, silver_plans, tagger_identity
-from recipeplan.experiments.planning import plans_stage, predicted_plans
+from recipeplan.experiments.labels import labels_job, silver_plans, tagger_identity
+from recipeplan.experiments.planning import plans_job, predicted_plans
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_stage, generator_stage, identity_of
-from recipeplan.files import write_rows
+from recipeplan.experiments.training import classifier_job, generator_job, identity_of
+from recipeplan.metrics import ingredients
 from recipeplan.metrics.catalogue import LIU_METRICS
-from recipeplan.metrics.scoring import Pair, Row, rounded, score_recipes
+from recipeplan.metrics.metric import Evaluators, Pair, Row
+from recipeplan.metrics.scoring import rounded, score_recipes
+from recipeplan.metrics.task_order import BertScoreSettings
 from recipeplan.recipes import Procedure
-from recipeplan.resumable import fill_rows
-from recipeplan.scorers import classifier_guide
-from recipeplan.settings import GUIDED_METHODS, STRICT_VERSION, Decoding
-from recipeplan.store import Stage
+from recipeplan.runtime.files import write_rows
+from recipeplan.settings import GUIDED_METHODS, Decoding
+from recipeplan.store.jobs import Job
+from recipeplan.store.rows import fill_rows
+from recipeplan.writing import rules, shipped
+from recipeplan.writing.guides import ClassifierGuide
 
 if TYPE_CHECKING:
-    from recipeplan.generation import Writer
     from recipeplan.models.generator import Generator
+    from recipeplan.writing.writer import Writer
 
 
 NEAREST = "nearest"  # the steps of the training recipe with the likest title and ingredients
@@ -44,7 +49,7 @@ class System:
     split: str = "test"
     oracle: bool = False  # use the reference plans in place of the planner's
     recipes: int = 0  # only the sample's first so many; 0 for all
-    pretrained: bool = False  # the run's language model, in place of its trained generator
+    zero_shot: bool = False  # the run's language model, in place of its trained generator
     plan_in_prompt: bool = False
     without: str = ""  # a group of strict decoding's terms
     name: str = ""  # of one that must not pass for a row of Table 4; the manifests have it too
@@ -65,10 +70,10 @@ class System:
         return self.decoding is not None and self.decoding.method in GUIDED_METHODS
 
 
-def outputs_stage(run: Run, system: System) -> Stage:
+def outputs_job(run: Run, system: System) -> Job:
     decoding = system.decoding
     if system.name == NEAREST:
-        return _nearest_stage(run, system)
+        return _nearest_job(run, system)
     if decoding is None:
         raise TypeError("the references are not decoded")
 
@@ -83,29 +88,32 @@ def outputs_stage(run: Run, system: System) -> Stage:
 
     def build(folder: Path) -> None:
         # A recipe's output does not depend on its batch, so a sample can grow from a smaller one.
-        known = (other / "outputs.jsonl" for other in run.store.variants(stage, "recipes"))
+        known = (other / "outputs.jsonl" for other in run.store.variants(job, *SAMPLE_SETTINGS))
         fill_rows(folder / "outputs.jsonl", system.sample(run), decoded, known)
 
     inputs = {**asdict(decoding), **sample_of(run, system)}
+    weights = inputs.pop("strict")
     if not decoding.no_repeat:  # so that runs from before the guard keep their keys
         del inputs["no_repeat"]
-    parents = [corpus_stage(run) if system.pretrained else generator_stage(run)]
-    if system.pretrained:
+    parents = [corpus_job(run) if system.zero_shot else generator_job(run)]
+    if system.zero_shot:
         inputs |= identity_of(run.settings.language_model)
         inputs |= {"precision": run.settings.precision, "plan_in_prompt": system.plan_in_prompt}
     if system.is_guided:
-        parents.append(classifier_stage(run))
+        parents.append(classifier_job(run))
     if system.reads_plans:
         parents.append(_plan_source(run, system))
+    if decoding.method == "neurologic":  # its clauses are the parser's ingredients
+        inputs["parser"] = ingredients.VERSION
     if decoding.method == "strict":
-        inputs |= {"strict": STRICT_VERSION, "without": system.without}
-        parents.append(ingredients_stage(run))
-    stage = Stage("outputs", 1, inputs, build, parents, shared=True)
-    return stage
+        inputs |= {"strict": rules.VERSION, "weights": weights, "without": system.without}
+        parents.append(ingredients_job(run))
+    job = Job("outputs", 1, inputs, build, parents, shared=True)
+    return job
 
 
-def _nearest_stage(run: Run, system: System) -> Stage:
-    """It names each copied recipe, since a recorded stage holds no text of the corpus."""
+def _nearest_job(run: Run, system: System) -> Job:
+    """It names each copied recipe, since a recorded job holds no text of the corpus."""
 
     def build(folder: Path) -> None:
         training, recipes = liu_split(run, "train"), system.sample(run)
@@ -114,56 +122,58 @@ def _nearest_stage(run: Run, system: System) -> Stage:
         pairs = zip(recipes, found[:, 0].tolist(), strict=True)
         write_rows(folder / "sources.jsonl", ({"id": r.id, "position": n} for r, n in pairs))
 
-    return Stage(NEAREST, 1, sample_of(run, system), build, [corpus_stage(run)])
+    return Job(NEAREST, 1, sample_of(run, system), build, [corpus_job(run)])
 
 
-def scores_stage(run: Run, system: System) -> Stage:
+def scores_job(run: Run, system: System) -> Job:
     def build(folder: Path) -> None:
-        recipes, given, written = (
-            system.sample(run),
-            plans(run, system),
-            outputs(run, system),
-        )
+        recipes, given, written = system.sample(run), plans(run, system), outputs(run, system)
         pairs = [
             Pair(recipe, row["instructions"], run.schema.named(given[recipe.id]))
             for recipe, row in zip(recipes, written, strict=True)
         ]
-        rows = score_recipes(pairs, lexicon(run), run.tagger)
+        rows = score_recipes(pairs, LIU_METRICS, evaluators(run))
         write_rows(
             folder / "scores.jsonl",
             ({"id": recipe.id, **rounded(row)} for recipe, row in zip(recipes, rows, strict=True)),
         )
 
-    parents = [ingredients_stage(run), _plan_source(run, system)]
+    parents = [ingredients_job(run), _plan_source(run, system)]
     if not system.is_reference:
-        parents.append(outputs_stage(run, system))
+        parents.append(outputs_job(run, system))
     inputs = {"metrics": LIU_METRICS, **tagger_identity(run), **sample_of(run, system)}
-    return Stage("scores", 1, inputs, build, parents)
+    return Job("scores", 1, inputs, build, parents)
 
 
-def system_stages(run: Run, system: System) -> Iterator[Stage]:
+def evaluators(run: Run) -> Evaluators:
+    return Evaluators(lexicon(run), run.tagger, bertscore_settings(run), shipped.bertscorer)
+
+
+def bertscore_settings(run: Run) -> BertScoreSettings:
+    return BertScoreSettings.published(run.settings.matcher.base, run.settings.matcher.tiny)
+
+
+def system_jobs(run: Run, system: System) -> Iterator[Job]:
     if not system.is_reference:
-        yield outputs_stage(run, system)
-    yield scores_stage(run, system)
+        yield outputs_job(run, system)
+    yield scores_job(run, system)
 
 
 def outputs(run: Run, system: System) -> list[Row]:
     """``id``, ``instructions`` and ``truncated``, in the sample's order."""
     if system.decoding:
-        return run.rows(outputs_stage(run, system), "outputs.jsonl")
+        return run.rows(outputs_job(run, system), "outputs.jsonl")
     recipes = system.sample(run)
     steps = [recipe.instructions for recipe in recipes]
     if system.name == NEAREST:
-        positions = [
-            row["position"] for row in run.rows(outputs_stage(run, system), "sources.jsonl")
-        ]
+        positions = [row["position"] for row in run.rows(outputs_job(run, system), "sources.jsonl")]
         steps = liu_split(run, "train")[positions]["instructions"]
     pairs = zip(recipes, steps, strict=True)
     return [{"id": recipe.id, "instructions": own, "truncated": False} for recipe, own in pairs]
 
 
 def scores(run: Run, system: System) -> list[Row]:
-    return run.rows(scores_stage(run, system), "scores.jsonl")
+    return run.rows(scores_job(run, system), "scores.jsonl")
 
 
 def plans(run: Run, system: System) -> dict[str, list[int]]:
@@ -175,25 +185,35 @@ def generator(run: Run, system: System) -> "Generator":
     from recipeplan.models.generator import Generator
 
     precision, model = run.settings.precision, run.settings.language_model
-    if system.pretrained:
+    if system.zero_shot:
         return Generator(model.base, precision, model.tiny)
-    return Generator(run.folder(generator_stage(run)), precision)
+    return Generator(run.folder(generator_job(run)), precision)
 
 
 def writer(run: Run, system: System) -> "Writer":
-    from recipeplan.generation import Writer
     from recipeplan.models.classifier import StageClassifier
+    from recipeplan.writing.writer import Writer
 
     model, precision = generator(run, system), run.settings.precision
     stated = run.schema.names if system.plan_in_prompt else ()
     if not system.is_guided:
         return Writer(model, stage_names=stated)
-    classifier = StageClassifier(run.folder(classifier_stage(run)), run.schema, precision)
-    return Writer(model, classifier_guide(classifier), lexicon(run), stated, system.without)
+    classifier = StageClassifier(run.folder(classifier_job(run)), run.schema, precision)
+    return Writer(model, ClassifierGuide(classifier), lexicon(run), stated, system.without)
 
 
-def _plan_source(run: Run, system: System) -> Stage:
-    return labels_stage(run) if system.oracle else plans_stage(run, system.split)
+def decode_again(run: Run, system: System, positions: Iterable[int]) -> list[list[str]]:
+    """The instructions of some recipes of a system's sample, written now and not stored."""
+    assert system.decoding
+    every, given, size = system.sample(run), plans(run, system), run.settings.decode_batch_size
+    recipes = [every[position] for position in positions]
+    planned = [given[recipe.id] for recipe in recipes]
+    written = writer(run, system).write_all(recipes, planned, system.decoding, size)
+    return [one.instructions for one in written]
+
+
+def _plan_source(run: Run, system: System) -> Job:
+    return labels_job(run) if system.oracle else plans_job(run, system.split)
 
 
 def sample_of(run: Run, system: System) -> dict[str, Any]:

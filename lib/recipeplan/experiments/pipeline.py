@@ -4,29 +4,29 @@ from collections.abc import Iterator
 
 from recipeplan.experiments import beyond, cases, geluykens, liu
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.scaling import scaling_stage
-from recipeplan.experiments.timing import benchmark_stage, races
-from recipeplan.store import Stage
+from recipeplan.experiments.scaling import scaling_job
+from recipeplan.experiments.timing import benchmark_job, ratios
+from recipeplan.store.jobs import Job
 
 
-def result_stages(run: Run) -> Iterator[Stage]:
-    """Every stage but the corpus and the benchmark, each after those that it needs.
+def result_jobs(run: Run) -> Iterator[Job]:
+    """Every job but the corpus and the benchmark, each after those that it needs.
 
     Lazy, since the test systems' keys depend on the chosen alpha.
     """
-    yield from liu.stages(run)
-    yield from beyond.stages(run)
-    yield from cases.stages(run)
-    yield from geluykens.stages(run)
+    yield from liu.jobs(run)
+    yield from beyond.jobs(run)
+    yield from cases.jobs(run)
+    yield from geluykens.jobs(run)
 
 
-def all_stages(run: Run) -> Iterator[Stage]:
+def all_jobs(run: Run) -> Iterator[Job]:
     """The benchmark comes last, and wants the device to itself."""
-    yield from result_stages(run)
-    yield from (benchmark_stage(run, race) for race in races(run))
+    yield from result_jobs(run)
+    yield from (benchmark_job(run, ratio) for ratio in ratios(run))
 
 
-def recorded_stages(run: Run) -> Iterator[Stage]:
-    yield from all_stages(run)
+def recorded_jobs(run: Run) -> Iterator[Job]:
+    yield from all_jobs(run)
     if run.settings.bench_corpus:
-        yield scaling_stage(run)
+        yield scaling_job(run)

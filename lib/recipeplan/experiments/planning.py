@@ -7,47 +7,48 @@ from typing import Any
 
 from tqdm import tqdm
 
-from recipeplan.experiments.data import liu_split, sample, sample_identity, sample_size
-from recipeplan.experiments.labels import labelled_split, labels_stage, silver_plans
+from recipeplan.experiments.data import left_out, liu_split, sample, sample_identity, sample_size
+from recipeplan.experiments.labels import labelled_split, labels_job, silver_plans
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import data_card, planner_stage
-from recipeplan.files import write_json
-from recipeplan.metrics.consensus import feature_shares
+from recipeplan.experiments.training import data_card, planner_job
+from recipeplan.metrics.mbr import best_fixed_plan, feature_shares
 from recipeplan.models.similar_plans import SimilarPlanner, save_votes
 from recipeplan.recipes import Procedure
-from recipeplan.resumable import Row, fill_rows
-from recipeplan.store import Stage
+from recipeplan.runtime.files import write_json
+from recipeplan.store.jobs import Job
+from recipeplan.store.rows import Row, fill_rows
 
 SIMILAR, BART = "Similar recipes", "BART"
+SUMMARISED_PLANS = 10_000  # the head of a split: a bootstrap over all Recipe1M's would take hours
 
 
-def prior_stage(run: Run) -> Stage:
+def prior_job(run: Run) -> Job:
     def build(folder: Path) -> None:
         shares = feature_shares(list(silver_plans(run, "train").values()))
         write_json(
             folder / "shares.json", {name: round(shares[name], 6) for name in sorted(shares)}
         )
 
-    return Stage("prior", 1, {}, build, [labels_stage(run)])
+    return Job("prior", 1, {}, build, [labels_job(run)])
 
 
-def similar_plans_stage(run: Run) -> Stage:
+def similar_plans_job(run: Run) -> Job:
     def build(folder: Path) -> None:
         save_votes(labelled_split(run, "train"), run.schema, folder, data_card(run))
 
-    return Stage("similar_plans", 1, {}, build, [labels_stage(run)])
+    return Job("similar_plans", 1, {}, build, [labels_job(run)])
 
 
 def load_planner(run: Run) -> Callable[[Sequence[Procedure]], list[list[int]]]:
     settings = run.settings
     if settings.plans_from == "similar":
-        return SimilarPlanner(run.folder(similar_plans_stage(run)), run.schema).plan
+        return SimilarPlanner(run.folder(similar_plans_job(run)), run.schema).plan
     from recipeplan.models.planner import Planner
 
-    planner = Planner(run.folder(planner_stage(run)), run.schema, settings.precision)
+    planner = Planner(run.folder(planner_job(run)), run.schema, settings.precision)
     if _has_beam(run):
         return partial(planner.search, beams=settings.plan_beams)
-    prior = run.json(prior_stage(run), "shares.json")
+    prior = run.json(prior_job(run), "shares.json")
     return lambda recipes: planner.plan(recipes, settings.plan_samples, prior, settings.seed)
 
 
@@ -65,7 +66,7 @@ def _has_beam(run: Run) -> bool:
     return run.settings.plan_beams > 1 and not run.settings.plan_samples
 
 
-def plans_stage(run: Run, split: str) -> Stage:
+def plans_job(run: Run, split: str) -> Job:
     """Plans for the whole test split, as in Table 2, or for the validation sample."""
     settings = run.settings
 
@@ -88,12 +89,26 @@ def plans_stage(run: Run, split: str) -> Stage:
     if split != "test":
         inputs |= sample_identity(run, sample_size(run, split))
     if settings.plans_from == "similar":
-        return Stage("plans", 1, inputs, build, [similar_plans_stage(run)], shared=True)
+        return Job("plans", 1, inputs, build, [similar_plans_job(run)], shared=True)
     inputs |= {"samples": settings.plan_samples, "seed": settings.seed}
     if _has_beam(run):
         inputs["beams"] = settings.plan_beams
-    return Stage("plans", 1, inputs, build, [planner_stage(run), prior_stage(run)], shared=True)
+    return Job("plans", 1, inputs, build, [planner_job(run), prior_job(run)], shared=True)
 
 
 def predicted_plans(run: Run, split: str) -> dict[str, list[int]]:
-    return {row["id"]: row["plan"] for row in run.rows(plans_stage(run, split), "plans.jsonl")}
+    return {row["id"]: row["plan"] for row in run.rows(plans_job(run, split), "plans.jsonl")}
+
+
+def held_out_plans(run: Run) -> tuple[list[list[int]], list[list[int]]]:
+    """The planner's plans for the test split, and the reference plans in the same order."""
+    predicted, references = predicted_plans(run, "test"), silver_plans(run, "test")
+    skipped = left_out(run, "test")
+    ids = [id_ for id_ in list(predicted)[:SUMMARISED_PLANS] if id_ not in skipped]
+    return [predicted[id_] for id_ in ids], [references[id_] for id_ in ids]
+
+
+def fixed_plan(run: Run) -> list[int]:
+    """The baseline: the one plan that suits the training split best."""
+    training = list(silver_plans(run, "train").values())[:SUMMARISED_PLANS]
+    return best_fixed_plan(training, len(run.schema.names))

@@ -6,16 +6,16 @@ import time
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import corpus, corpus_name
-from recipeplan.experiments.estimates import Job, decoding_jobs, training_job
+from recipeplan.experiments.estimates import Cost, decoding_costs, training_cost
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import (
-    classifier_stage,
-    fast_guide_stage,
-    generator_stage,
-    planner_stage,
+    classifier_job,
+    fast_guide_job,
+    generator_job,
+    planner_job,
 )
-from recipeplan.experiments.translating import PROBLEMS, Entry, translator_stage
-from recipeplan.provenance import hardware
+from recipeplan.experiments.translating import PROBLEMS, Entry, translator_job
+from recipeplan.runtime.provenance import hardware
 
 WEEK = 7 * 24 * 3600
 _EFFICIENCY = {"cpu": 0.7, "cuda": 0.25}  # of a large matrix product's speed
@@ -33,11 +33,13 @@ def preflight(run: Run, go_on: bool = False) -> None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     if device == "cuda" and run.settings.precision == "bf16" and not torch.cuda.is_bf16_supported():
         raise RecipeplanError(f"{hardware()} has no bfloat16; pass SET=precision=fp32")
-    jobs = _trainings_left(run, sizes["train"]) + decoding_jobs(run.settings, sizes["test"])
+    costs = _trainings_left(run, sizes["train"]) + decoding_costs(run.settings, sizes["test"])
     speed = operations_per_second(device, run.settings.precision) * _EFFICIENCY[device]
-    seconds = sum(job.operations for job in jobs) / speed
+    seconds = sum(cost.operations for cost in costs) / speed
     needed = (
-        sum(job.kept_bytes for job in jobs) + max(job.passing_bytes for job in jobs) + _SPARE_BYTES
+        sum(cost.kept_bytes for cost in costs)
+        + max(cost.passing_bytes for cost in costs)
+        + _SPARE_BYTES
     )
     free = shutil.disk_usage(run.store.root).free
 
@@ -46,11 +48,11 @@ def preflight(run: Run, go_on: bool = False) -> None:
         "%s: %s recipes", corpus_name(run), ", ".join(f"{n:,} {name}" for name, n in sizes.items())
     )
     brief = []
-    for job in jobs:
-        if (takes := duration(job.operations / speed)) == _BRIEF:
-            brief.append(job.name)
+    for cost in costs:
+        if (takes := duration(cost.operations / speed)) == _BRIEF:
+            brief.append(cost.name)
         else:
-            log.info("  %-36s %s", job.name, takes)
+            log.info("  %-36s %s", cost.name, takes)
     if brief:
         log.info("  A minute or so each: %s", "; ".join(brief))
     log.info(
@@ -74,26 +76,26 @@ def preflight(run: Run, go_on: bool = False) -> None:
         )
 
 
-def _trainings_left(run: Run, recipes: int) -> list[Job]:
-    stages = [
-        (stage.name, stage)
-        for stage in (
-            classifier_stage(run),
-            fast_guide_stage(run),
-            planner_stage(run),
-            generator_stage(run),
+def _trainings_left(run: Run, recipes: int) -> list[Cost]:
+    jobs = [
+        (job.name, job)
+        for job in (
+            classifier_job(run),
+            fast_guide_job(run),
+            planner_job(run),
+            generator_job(run),
         )
         if not run.settings.checkpoints
     ]
-    stages += [
-        (name, translator_stage(run, Entry(name, problem)))
+    jobs += [
+        (name, translator_job(run, Entry(name, problem)))
         for name in run.settings.translators
         for problem in PROBLEMS
     ]
     return [
-        training_job(run.settings, role, recipes)._replace(name=f"Train {stage.name}")
-        for role, stage in stages
-        if not run.store.find(stage)
+        training_cost(run.settings, role, recipes)._replace(name=f"Train {job.name}")
+        for role, job in jobs
+        if not run.store.find(job)
     ]
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from recipeplan.experiments.pipeline import all_stages, recorded_stages
+from recipeplan.experiments.pipeline import all_jobs, recorded_jobs
 from recipeplan.experiments.run import Run
 from recipeplan.locations import RESULTS, SHIPPED
-from recipeplan.store import MANIFEST, Stage, read_manifest
+from recipeplan.store.jobs import MANIFEST, Job, read_manifest
 
-SHIPPED_STAGES = (
+SHIPPED_JOBS = (
     "generator",
     "similar_plans",
     "classifier",
@@ -24,25 +24,25 @@ SHIPPED_STAGES = (
 
 def reproduce(run: Run) -> None:
     run = replace(run, long_training=True)
-    for stage in all_stages(run):
-        run.folder(stage)
+    for job in all_jobs(run):
+        run.folder(job)
 
 
 def record(run: Run, results: Path = RESULTS, shipped: Path = SHIPPED) -> None:
     """Make the recorded run equal to this one, building what is missing."""
     reproduce(run)
-    kept = copy_stages(run, recorded_stages(run), results, shipped)
+    kept = copy_jobs(run, recorded_jobs(run), results, shipped)
     for root in (results, shipped):
         for manifest in list(root.glob(f"*/*/{MANIFEST}")):
             if manifest.parent not in kept:
                 shutil.rmtree(manifest.parent)
 
 
-def copy_stages(run: Run, stages: Iterable[Stage], results: Path, shipped: Path) -> set[Path]:
+def copy_jobs(run: Run, jobs: Iterable[Job], results: Path, shipped: Path) -> set[Path]:
     targets = set()
-    for stage in stages:
-        source = run.folder(stage)
-        target = (shipped if stage.name in SHIPPED_STAGES else results) / stage.name / stage.key
+    for job in jobs:
+        source = run.folder(job)
+        target = (shipped if job.name in SHIPPED_JOBS else results) / job.name / job.key
         targets.add(target)
         if source != target:
             target.mkdir(parents=True, exist_ok=True)

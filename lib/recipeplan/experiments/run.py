@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from recipeplan.files import read_json, read_rows
 from recipeplan.locations import RESULTS, RUNS, SHIPPED
+from recipeplan.recipes.schema import Schema, cooking_schema, open_schema
+from recipeplan.runtime.files import read_json, read_rows
 from recipeplan.settings import Settings, load_settings
-from recipeplan.stages import Schema, cooking_schema, open_schema
-from recipeplan.store import Stage, Store
+from recipeplan.store.jobs import Job, Store
 from recipeplan.tagging.released import ReleasedTagger
 from recipeplan.tagging.tagger import Tagger
 
@@ -44,11 +44,11 @@ class Run:
     def tagger(self) -> Tagger:
         return (ReleasedTagger if self.settings.tagger_rule == "released" else Tagger)(self.schema)
 
-    def folder(self, stage: Stage) -> Path:
-        return self.store.obtain(stage)
+    def folder(self, job: Job) -> Path:
+        return self.store.obtain(job)
 
-    def json(self, stage: Stage, name: str) -> Any:
-        return read_json(self.folder(stage) / name)
+    def json(self, job: Job, name: str) -> Any:
+        return read_json(self.folder(job) / name)
 
-    def rows(self, stage: Stage, name: str) -> list[dict[str, Any]]:
-        return read_rows(self.folder(stage) / name)
+    def rows(self, job: Job, name: str) -> list[dict[str, Any]]:
+        return read_rows(self.folder(job) / name)

@@ -1,4 +1,4 @@
-"""The corpus benchmark: time and memory of the stages that see every recipe."""
+"""The corpus benchmark: time and memory of the jobs that see every recipe."""
 
 import multiprocessing
 import os
@@ -12,16 +12,16 @@ from typing import Any
 
 import psutil
 
-from recipeplan.benchmark.generated import write_layer1
+from recipeplan.benchmark.synthetic import write_layer1
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments.data import corpus, corpus_stage
+from recipeplan.experiments.data import corpus, corpus_job
 from recipeplan.experiments.labels import tagger_identity, write_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.timing import own_or_recorded
-from recipeplan.files import write_json
-from recipeplan.provenance import processor
+from recipeplan.runtime.files import write_json
+from recipeplan.runtime.provenance import processor
 from recipeplan.settings import Settings
-from recipeplan.store import SCRATCH, Stage, Store
+from recipeplan.store.jobs import SCRATCH, Job, Store
 
 _FEWEST = 100
 _SAMPLE_SECONDS = 0.25
@@ -29,7 +29,7 @@ _SAMPLE_SECONDS = 0.25
 Work = Callable[[], object]
 
 
-def scaling_stage(run: Run) -> Stage:
+def scaling_job(run: Run) -> Job:
     """It reads none of the run's own data, so only ``make record`` builds it."""
     recipes = run.settings.bench_corpus
 
@@ -37,7 +37,7 @@ def scaling_stage(run: Run) -> Stage:
         write_json(folder / "scaling.json", measure_scaling(recipes, folder / SCRATCH))
 
     inputs = {"recipes": recipes, **tagger_identity(run)}
-    return own_or_recorded(run, Stage("scaling", 1, inputs, build))
+    return own_or_recorded(run, Job("scaling", 1, inputs, build))
 
 
 def measure_scaling(recipes: int, folder: Path) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def _timed(
 
 
 def _reading(run: Run, count: int) -> Work:
-    return lambda: run.folder(corpus_stage(run))
+    return lambda: run.folder(corpus_job(run))
 
 
 def _tagging(run: Run, count: int) -> Work:
@@ -103,8 +103,8 @@ def _tagging(run: Run, count: int) -> Work:
 def _tokenising(run: Run, count: int) -> Work:
     from transformers import AutoTokenizer
 
-    from recipeplan.models.examples import write_examples
-    from recipeplan.models.tasks import generator_task
+    from recipeplan.training.examples import write_examples
+    from recipeplan.training.tasks import generator_task
 
     task = generator_task(corpus(run)["train"].select(range(count)), {})
     tokenizer = AutoTokenizer.from_pretrained(run.settings.generator.base)

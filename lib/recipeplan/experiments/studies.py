@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from recipeplan.experiments import liu
-from recipeplan.experiments.classifying import classified_stage
+from recipeplan.experiments.classifying import classified_job
 from recipeplan.experiments.data import corpus_name, sample
 from recipeplan.experiments.labels import gold_instructions, has_gold_labels
 from recipeplan.experiments.outputs import outputs
@@ -52,7 +52,7 @@ def answers(run: Run, folder: str | Path) -> dict[str, Ratings]:
 def human_agreement(run: Run, ratings: Ratings) -> dict[str, list[bool]]:
     """Table 3 against the raters' majority, for each instruction that has one."""
     labels = {place: majority(given) for place, given in stage_labels(ratings).items()}
-    rows = run.rows(classified_stage(run), "gold.jsonl")
+    rows = run.rows(classified_job(run), "gold.jsonl")
     cases = [(row, label) for row in rows if (label := labels.get((row["id"], row["step"])))]
     return {
         name: [run.schema.names[row[column]] == label for row, label in cases]

@@ -1,4 +1,4 @@
-"""The decoding benchmark as stored stages. They alone depend on the device."""
+"""The decoding benchmark as stored jobs. They alone depend on the device."""
 
 from itertools import chain, islice
 from pathlib import Path
@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 from recipeplan.experiments.data import decodable, liu_split
 from recipeplan.experiments.labels import tagger_identity
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_stage, fast_guide_stage, generator_stage
-from recipeplan.files import write_json
-from recipeplan.provenance import hardware
-from recipeplan.settings import Decoding
-from recipeplan.store import Stage, as_stored
+from recipeplan.experiments.training import classifier_job, fast_guide_job, generator_job
+from recipeplan.runtime.files import write_json
+from recipeplan.runtime.provenance import hardware
+from recipeplan.settings import RELEASED_ALPHA, Decoding
+from recipeplan.store.jobs import Job, as_stored
 
 if TYPE_CHECKING:
-    from recipeplan.benchmark.contenders import Race
+    from recipeplan.benchmark.decoders import Workload
 
-ALPHA = 0.5  # the authors' code ranks as this does
-# Each ratio comes from one race. They are stored apart, since the baseline is slow to time again.
-RACES = {
+# Each ratio has the decoders that it needs. They are stored apart, since the reference
+# is slow to time again.
+RATIOS = {
     "speedup": ("baseline", "ours", "beam", "neurologic"),
     "fast_overhead": ("ours", "fast_guide", "transformers_greedy"),
 }
@@ -26,73 +26,79 @@ _NAME = "benchmark"
 _CIRCUMSTANCES = ("device", "schema", "tagger", "spacy")
 
 
-def races(run: Run) -> list[str]:
+def ratios(run: Run) -> list[str]:
     """A run that trains nothing has no fast guide."""
-    return ["speedup"] if run.settings.checkpoints else list(RACES)
+    return ["speedup"] if run.settings.checkpoints else list(RATIOS)
 
 
-def held_out_race(run: Run, count: int, decoding: Decoding, batch_size: int) -> "Race":
+def held_out_workload(run: Run, count: int, decoding: Decoding, batch_size: int) -> "Workload":
     """A run's models on up to ``count`` held-out recipes, each with its reference plan."""
-    from recipeplan.benchmark.contenders import Race
+    from recipeplan.benchmark.decoders import Workload
 
     held_out = (decodable(liu_split(run, split)) for split in ("test", "validation"))
     recipes = list(islice(chain.from_iterable(held_out), count))
     tagged = run.tagger.plans([recipe.instructions for recipe in recipes])
     generator, classifier, fast_guide = map(run.folder, _models(run))
     plans = list(map(run.schema.ids, tagged))
-    return Race(generator, classifier, fast_guide, run.schema, recipes, plans, decoding, batch_size)
+    return Workload(
+        generator, classifier, fast_guide, run.schema, recipes, plans, decoding, batch_size
+    )
 
 
-def benchmark_stage(run: Run, race: str) -> Stage:
-    return own_or_recorded(run, _benchmark_on(run, race, hardware()))
+def benchmark_job(run: Run, ratio: str) -> Job:
+    return own_or_recorded(run, _benchmark_on(run, ratio, hardware()))
 
 
-def own_or_recorded(run: Run, timing: Stage) -> Stage:
+def own_or_recorded(run: Run, timing: Job) -> Job:
     """This machine's timing, unless there is none yet and the recorded run has the same one.
 
     A timing is a fact about one commit on one machine, and its table names both.
     """
 
-    def measured(stage: Stage) -> dict[str, Any]:
-        return {k: v for k, v in stage.identity["settings"].items() if k not in _CIRCUMSTANCES}
+    def measured(job: Job) -> dict[str, Any]:
+        return {k: v for k, v in job.identity["settings"].items() if k not in _CIRCUMSTANCES}
 
-    def is_recorded(stage: Stage) -> bool:
-        return any((root / stage.name / stage.key).exists() for root in run.store.recorded)
+    def is_recorded(job: Job) -> bool:
+        return any((root / job.name / job.key).exists() for root in run.store.recorded)
 
     if run.store.find(timing) or not all(map(is_recorded, timing.parents)):
         return timing
     folders = (folder for root in run.store.recorded for folder in root.glob(f"{timing.name}/*"))
     recorded = (as_stored(timing, folder) for folder in folders)
-    return next((stage for stage in recorded if measured(stage) == measured(timing)), timing)
+    return next((job for job in recorded if measured(job) == measured(timing)), timing)
 
 
-def _benchmark_on(run: Run, name: str, device: str) -> Stage:
+def _benchmark_on(run: Run, name: str, device: str) -> Job:
     settings = run.settings
-    is_fast = "fast_guide" in RACES[name]
+    is_fast = "fast_guide" in RATIOS[name]
     scale = 1 if is_fast else settings.bench_scale
-    decoding = Decoding("plan-aware", settings.bench_tokens, settings.candidates, ALPHA)
+    decoding = settings.decoding(
+        "plan-aware", max_new_tokens=settings.bench_tokens, alpha=RELEASED_ALPHA, no_repeat=0
+    )
 
     def build(folder: Path) -> None:
-        from recipeplan.benchmark.racing import run_race
+        from recipeplan.benchmark.ratios import run_benchmark
 
-        race = held_out_race(
+        workload = held_out_workload(
             run, settings.bench_recipes * scale, decoding, settings.decode_batch_size
         )
-        write_json(folder / "benchmark.json", run_race(race, settings.bench_recipes, RACES[name]))
+        write_json(
+            folder / "benchmark.json", run_benchmark(workload, settings.bench_recipes, RATIOS[name])
+        )
 
     inputs = {
         "device": device,
         "recipes": settings.bench_recipes,
         "scale": scale,
-        "decoders": RACES[name],
+        "decoders": RATIOS[name],
         "max_new_tokens": decoding.max_new_tokens,
         "candidates": decoding.width,
         "batch_size": settings.decode_batch_size,
         **tagger_identity(run),
     }
-    return Stage(_NAME, 1, inputs, build, _models(run)[: 2 + is_fast])
+    return Job(_NAME, 1, inputs, build, _models(run)[: 2 + is_fast])
 
 
-def _models(run: Run) -> list[Stage]:
-    guide = classifier_stage(run) if run.settings.checkpoints else fast_guide_stage(run)
-    return [generator_stage(run), classifier_stage(run), guide]
+def _models(run: Run) -> list[Job]:
+    guide = classifier_job(run) if run.settings.checkpoints else fast_guide_job(run)
+    return [generator_job(run), classifier_job(run), guide]

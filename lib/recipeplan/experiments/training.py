@@ -1,4 +1,4 @@
-"""The training stages."""
+"""The training jobs."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments.data import corpus, corpus_name, corpus_stage, liu_split
-from recipeplan.experiments.estimates import TWO_CORES, training_job
-from recipeplan.experiments.labels import labelled_split, labels_stage
+from recipeplan.experiments.data import corpus, corpus_job, corpus_name, liu_split
+from recipeplan.experiments.estimates import TWO_CORES, training_cost
+from recipeplan.experiments.labels import labelled_split, labels_job
 from recipeplan.experiments.run import Run
-from recipeplan.files import checksum
+from recipeplan.runtime.files import checksum
 from recipeplan.settings import Pretrained, Training
-from recipeplan.store import Stage
+from recipeplan.store.jobs import Job
 
 CHECKPOINT_ROLES = ("generator", "planner", "classifier")
 _VERSION = 1
@@ -20,35 +20,35 @@ _LONG_TRAINING_MINUTES = 5
 WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
 
 
-def generator_stage(run: Run) -> Stage:
+def generator_job(run: Run) -> Job:
     def task(tasks: Any) -> Any:
         return tasks.generator_task(liu_split(run, "train"), data_card(run))
 
-    return training_stage(run, "generator", run.settings.generator, task, corpus_stage(run))
+    return training_job(run, "generator", run.settings.generator, task, corpus_job(run))
 
 
-def planner_stage(run: Run) -> Stage:
+def planner_job(run: Run) -> Job:
     def task(tasks: Any) -> Any:
         return tasks.planner_task(labelled_split(run, "train"), run.schema, data_card(run))
 
-    return training_stage(run, "planner", run.settings.planner, task, labels_stage(run))
+    return training_job(run, "planner", run.settings.planner, task, labels_job(run))
 
 
-def classifier_stage(run: Run) -> Stage:
+def classifier_job(run: Run) -> Job:
     cuts = run.settings.cuts_per_instruction
 
     def task(tasks: Any) -> Any:
         recipes = labelled_split(run, "train")
         return tasks.classifier_task(recipes, run.schema, cuts, run.settings.seed, data_card(run))
 
-    return training_stage(
-        run, "classifier", run.settings.classifier, task, labels_stage(run), cuts=cuts
+    return training_job(
+        run, "classifier", run.settings.classifier, task, labels_job(run), cuts=cuts
     )
 
 
-def fast_guide_stage(run: Run) -> Stage:
+def fast_guide_job(run: Run) -> Job:
     """A small classifier, distilled from the stage classifier."""
-    settings, parent = run.settings, classifier_stage(run)
+    settings, parent = run.settings, classifier_job(run)
     cuts = settings.fast_guide_cuts
 
     def task(tasks: Any) -> Any:
@@ -58,7 +58,7 @@ def fast_guide_stage(run: Run) -> Stage:
             recipes, run.schema, cuts, settings.seed, data_card(run), teacher
         )
 
-    return training_stage(run, "fast_guide", run.settings.fast_guide, task, parent, cuts=cuts)
+    return training_job(run, "fast_guide", run.settings.fast_guide, task, parent, cuts=cuts)
 
 
 def identity_of(model: Training | Pretrained) -> dict[str, Any]:
@@ -70,17 +70,17 @@ def identity_of(model: Training | Pretrained) -> dict[str, Any]:
     return settings | {"base": checksum(folder) if folder.is_dir() else model.base}
 
 
-def training_stage(
-    run: Run, name: str, training: Training, task: Callable[[Any], Any], parent: Stage, **more: Any
-) -> Stage:
+def training_job(
+    run: Run, name: str, training: Training, task: Callable[[Any], Any], parent: Job, **more: Any
+) -> Job:
     settings = run.settings
     if settings.checkpoints and name in CHECKPOINT_ROLES:
-        return _checkpoint_stage(run, name, training.base, parent)
+        return _checkpoint_job(run, name, training.base, parent)
 
     def build(folder: Path) -> None:
         _refuse_long_training(run, name, training)
-        from recipeplan.models import tasks  # torch loads only when there is work for it
-        from recipeplan.training import train
+        from recipeplan.training import tasks
+        from recipeplan.training.loop import train
 
         size = settings.device_batch_size
         train(task(tasks), training, folder, settings.seed, settings.precision, size)
@@ -91,10 +91,10 @@ def training_stage(
         "precision": settings.precision,
         **more,
     }
-    return Stage(name, _VERSION, inputs, build, [parent], shared=True)
+    return Job(name, _VERSION, inputs, build, [parent], shared=True)
 
 
-def _checkpoint_stage(run: Run, role: str, source: str, parent: Stage) -> Stage:
+def _checkpoint_job(run: Run, role: str, source: str, parent: Job) -> Job:
     """Someone else's trained model, in the place of one that we would train."""
 
     def build(folder: Path) -> None:
@@ -103,7 +103,7 @@ def _checkpoint_stage(run: Run, role: str, source: str, parent: Stage) -> Stage:
         copy_checkpoint(role, source, run.schema, folder)
 
     inputs = {"checkpoint": identity_of(Pretrained(source))["base"]}
-    return Stage(role, _VERSION, inputs | {"precision": run.settings.precision}, build, [parent])
+    return Job(role, _VERSION, inputs | {"precision": run.settings.precision}, build, [parent])
 
 
 def _refuse_long_training(run: Run, name: str, training: Training) -> None:
@@ -111,7 +111,7 @@ def _refuse_long_training(run: Run, name: str, training: Training) -> None:
         return
     role = name.removesuffix("_p1").removesuffix("_p2")
     minutes = (
-        training_job(run.settings, role, len(corpus(run)["train"])).operations / TWO_CORES / 60
+        training_cost(run.settings, role, len(corpus(run)["train"])).operations / TWO_CORES / 60
     )
     if minutes > _LONG_TRAINING_MINUTES:
         raise RecipeplanError(

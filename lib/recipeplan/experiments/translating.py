@@ -4,25 +4,26 @@ import random
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recipeplan import team
-from recipeplan.corpora.examples import paper_examples
+from recipeplan.corpora.paper_examples import paper_examples
 from recipeplan.experiments.data import (
+    SAMPLE_SETTINGS,
     corpus,
-    corpus_stage,
+    corpus_job,
     prompts_digest,
     sample_identity,
     unfiltered_sample,
 )
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import data_card, training_stage
-from recipeplan.files import write_json
+from recipeplan.experiments.training import data_card, training_job
 from recipeplan.recipes import Procedure
-from recipeplan.resumable import Row, fill_rows
-from recipeplan.store import Stage, read_manifest
+from recipeplan.runtime import distributed
+from recipeplan.runtime.files import write_json
+from recipeplan.store.jobs import Job, read_manifest
+from recipeplan.store.rows import Row, fill_rows
 
 if TYPE_CHECKING:
     from recipeplan.translation.translator import Translator
@@ -40,7 +41,7 @@ class Entry:
     shuffled: bool = False  # decode with the requirements in another order
 
 
-def translator_stage(run: Run, entry: Entry) -> Stage:
+def translator_job(run: Run, entry: Entry) -> Job:
     training = getattr(run.settings, entry.model)
 
     def task(_: Any) -> Any:
@@ -51,16 +52,16 @@ def translator_stage(run: Run, entry: Entry) -> Stage:
         return translation_task(recipes, held_out, entry.problem, training, data_card(run))
 
     name = f"{entry.model}_{entry.problem.lower()}"
-    return training_stage(run, name, training, task, corpus_stage(run))
+    return training_job(run, name, training, task, corpus_job(run))
 
 
 def translation_sample(run: Run) -> list[Procedure]:
     return unfiltered_sample(run, "test", run.settings.translation_recipes)
 
 
-def translations_stage(run: Run, entry: Entry) -> Stage:
+def translations_job(run: Run, entry: Entry) -> Job:
     """All that the book needs of a trained model, since its weights are not recorded."""
-    settings, parent = run.settings, translator_stage(run, entry)
+    settings, parent = run.settings, translator_job(run, entry)
     examples = [] if entry.shuffled else paper_examples("geluykens")
     search = (
         settings.translation_beams,
@@ -69,37 +70,48 @@ def translations_stage(run: Run, entry: Entry) -> Stage:
         settings.translation_no_repeat,
     )
 
-    def translated(translator: "Translator", recipes: list[Procedure]) -> Iterator[list[Row]]:
+    @cache
+    def translator() -> "Translator":
+        from recipeplan.translation.translator import Translator
+
+        return Translator.load(run.folder(parent), settings.precision)
+
+    def translated(recipes: list[Procedure]) -> Iterator[list[Row]]:
         moved = [shuffled(recipe, settings.seed) for recipe in recipes]
+        sources, likelihood = moved if entry.shuffled else recipes, translator().likelihood
 
         def row(position: int, title: str, tasks: list[str], truncated: bool) -> Row:
             recipe = recipes[position]
             found: Row = {"id": recipe.id, "title": title, "instructions": tasks}
             found["truncated"] = truncated
             if recipe.instructions:
-                found["surprise"] = translator.surprise(
-                    moved[position] if entry.shuffled else recipe
-                )
+                found["surprise"] = likelihood(sources[position])
             if recipe.instructions and not entry.shuffled:
-                found["surprise_shuffled"] = translator.surprise(moved[position])
+                found["surprise_shuffled"] = likelihood(moved[position])
             return found
 
-        for batch in translator.translate(moved if entry.shuffled else recipes, *search):
+        for batch in translator().translate(sources, *search):
             yield [row(*one) for one in batch]
 
     def build(folder: Path) -> None:
-        from recipeplan.translation.translator import Translator
-
-        weights = run.folder(parent)
-        translator = Translator.load(weights, settings.precision)
-        for name, recipes in [("outputs", translation_sample(run)), ("examples", examples)]:
-            fill_rows(folder / f"{name}.jsonl", recipes, partial(translated, translator))
-        if team.is_first():
+        # The same model's outputs for another sample are taken, and may spare us its weights.
+        others = list(run.store.variants(job, *SAMPLE_SETTINGS))
+        for name, recipes in [
+            ("outputs.jsonl", translation_sample(run)),
+            ("examples.jsonl", examples),
+        ]:
+            fill_rows(folder / name, recipes, translated, (other / name for other in others))
+        if distributed.is_first() and others:
+            for name in ("curve.jsonl", "model.json"):
+                shutil.copyfile(others[0] / name, folder / name)
+        elif distributed.is_first():
+            weights = run.folder(parent)
             shutil.copyfile(weights / "curve.jsonl", folder / "curve.jsonl")
-            seconds = read_manifest(weights)["seconds"]
-            write_json(
-                folder / "model.json", {"parameters": translator.parameters, "seconds": seconds}
-            )
+            facts = {
+                "parameters": translator().parameters,
+                "seconds": read_manifest(weights)["seconds"],
+            }
+            write_json(folder / "model.json", facts)
 
     inputs = {
         **sample_identity(run, min(settings.translation_recipes, settings.test_recipes)),
@@ -109,7 +121,8 @@ def translations_stage(run: Run, entry: Entry) -> Stage:
         "shuffled": entry.shuffled,
         "examples": prompts_digest(examples),
     }
-    return Stage("translations", 2, inputs, build, [parent], shared=True)
+    job = Job("translations", 2, inputs, build, [parent], shared=True)
+    return job
 
 
 def shuffled(recipe: Procedure, seed: int) -> Procedure:

@@ -1,98 +1,200 @@
-"""The metrics' names, and the signature that says how each is computed."""
+"""Every metric's one definition."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import metadata
 
-from recipeplan.errors import RecipeplanError
-from recipeplan.metrics import ingredients
-from recipeplan.metrics.matching import RELEASED_TASK_MATCHER, THRESHOLD, MatcherSettings
-from recipeplan.metrics.overlap import RELEASED_CHARACTERS
+from recipeplan.errors import MissingResource, RecipeplanError
+from recipeplan.metrics import ingredients, overlap, task_order
+from recipeplan.metrics import requirement_coverage as requirements
+from recipeplan.metrics.metric import Evaluators, Metric, Pair
+from recipeplan.metrics.plans import plan_match
 from recipeplan.metrics.wordnet import wordnet
 from recipeplan.tagging import english, tagger
 
-LIU_METRICS = (
-    "bleu",
-    "rouge_l",
-    "rouge_l_released",
-    "plan_match",
-    "coverage",
-    "extra",
-    "coverage_released",
-    "extra_released",
+_LIST = f"list:{ingredients.MAX_NAMES}|parser:{ingredients.VERSION}|case:lower"
+_WORDS, _SUBSTRINGS = f"match:whole words|{_LIST}", f"match:substring|{_LIST}"
+_ANY_TOKEN = "match:any token|case:lower"
+
+
+def _of(package: str, settings: str) -> Callable[[Evaluators], str]:
+    return lambda _: f"{package}:{metadata.version(package)}|{settings}"
+
+
+def _released_matcher(e: Evaluators) -> task_order.Match:
+    return e.load(e.bertscore if e.bertscore.tiny else task_order.RELEASED_TAU_MODEL)
+
+
+def _language_model(e: Evaluators) -> Callable[..., Sequence[float]]:
+    if not e.likelihood:
+        raise MissingResource("it needs a model; name one with --model")
+    return e.likelihood
+
+
+def _bertscore(pair: Pair, e: Evaluators) -> float:
+    ((f1,),) = e.load(e.bertscore)(*([text.lower()] for text in pair.texts))
+    return e.bertscore.rescaled(f1)
+
+
+_likelihood = partial(
+    Metric,
+    statistics=lambda pair, e: _language_model(e)(pair.reference),
+    signature=lambda e: f"model:{e.model}|text:references",
+    field="surprise",
+    needs_ingredients=True,
+    resource=_language_model,
 )
-GELUYKENS_METRICS = (
-    "perplexity",
-    "bits_per_character",
-    "bleu",
-    "rouge_1",
-    "rouge_1_released",
-    "meteor",
-    "bertscore",
-    "requirement_coverage",
-    "essential_coverage",
-    "requirement_coverage_released",
-    "essential_coverage_released",
-    "kendall_tau",
-    "kendall_tau_released",
-)
-METRICS = tuple(dict.fromkeys(LIU_METRICS + GELUYKENS_METRICS))
-METRIC_NAMES = {
-    "perplexity": "Perplexity",
-    "bits_per_character": "Bits a character",
-    "bleu": "BLEU",
-    "rouge_l": "ROUGE-L",
-    "plan_match": "Plan match",
-    "coverage": "Coverage",
-    "extra": "Extra",
-    "rouge_1": "ROUGE-1",
-    "meteor": "METEOR",
-    "bertscore": "BERTScore",
-    "requirement_coverage": "Requirement coverage",
-    "essential_coverage": "Essential coverage",
-    "kendall_tau": "Kendall τ",
-}
+
+_LIU = [
+    Metric(
+        "bleu",
+        "BLEU",
+        lambda pair, _: overlap.bleu_statistics(*pair.texts),
+        _of("sacrebleu", "case:lower|tok:13a|smooth:exp"),
+        overlap.bleu_from_statistics,
+        alone=partial(overlap.bleu_from_statistics, sentence=True),
+    ),
+    Metric(
+        "rouge_l",
+        "ROUGE-L",
+        lambda pair, _: overlap.rouge_l(*pair.texts),
+        _of("rouge-score", "f1|stem:no"),
+    ),
+    Metric(
+        "rouge_l_released",
+        "ROUGE-L",
+        lambda pair, _: overlap.rouge_l_released(*pair.texts),
+        _of("rouge", "f1|case:lower"),
+    ),
+    Metric(
+        "plan_match",
+        "Plan match",
+        lambda pair, _: plan_match(pair.stages, pair.plan or ()),
+        lambda _: f"tagger:{tagger.VERSION}|{english.MODEL}:{english.VERSION}",
+    ),
+    Metric(
+        "coverage",
+        "Coverage",
+        lambda pair, e: e.lexicon.usage(*pair.usage).coverage,
+        lambda _: _WORDS,
+        needs_ingredients=True,
+    ),
+    Metric(
+        "extra",
+        "Extra",
+        lambda pair, e: e.lexicon.usage(*pair.usage).extra_share,
+        lambda _: _WORDS,
+        needs_ingredients=True,
+    ),
+    Metric(
+        "coverage_released",
+        "Coverage",
+        lambda pair, e: e.lexicon.usage_released(*pair.usage).coverage,
+        lambda _: _SUBSTRINGS,
+        needs_ingredients=True,
+    ),
+    Metric(
+        "extra_released",
+        "Extra",
+        lambda pair, e: e.lexicon.usage_released(*pair.usage).extra_share,
+        lambda _: _SUBSTRINGS,
+        needs_ingredients=True,
+    ),
+]
+_GELUYKENS = [
+    _likelihood(
+        "perplexity", "Perplexity", aggregate=lambda sums: 2 ** (sums[0] / max(1, sums[1]))
+    ),
+    _likelihood(
+        "bits_per_character",
+        "Bits a character",
+        aggregate=lambda sums: sums[0] / max(1, sums[2]),
+        decimals=3,
+    ),
+    _LIU[0],
+    Metric(
+        "rouge_1",
+        "ROUGE-1",
+        lambda pair, _: overlap.rouge_1(*pair.texts),
+        _of("rouge-score", "recall|stem:no"),
+        decimals=3,
+    ),
+    Metric(
+        "rouge_1_released",
+        "ROUGE-1",
+        lambda pair, _: overlap.rouge_1_released(*pair.texts),
+        _of("rouge-score", f"f1|stem:yes|characters:{overlap.RELEASED_CHARACTERS}"),
+        decimals=3,
+    ),
+    Metric(
+        "meteor",
+        "METEOR",
+        lambda pair, _: overlap.meteor(*pair.texts),
+        lambda e: _of("nltk", f"wordnet:{wordnet().get_version()}|case:lower|tokens:words")(e),
+        resource=lambda _: wordnet(),
+        decimals=3,
+    ),
+    Metric(
+        "bertscore",
+        "BERTScore",
+        _bertscore,
+        lambda e: f"{e.bertscore}|f1|idf:no|case:lower",
+        resource=lambda e: e.load(e.bertscore),
+        decimals=3,
+    ),
+    Metric(
+        "requirement_coverage",
+        "Requirement coverage",
+        lambda pair, e: requirements.requirement_coverage(*pair.usage, e.lexicon),
+        lambda _: _WORDS,
+        needs_ingredients=True,
+    ),
+    Metric(
+        "essential_coverage",
+        "Essential coverage",
+        lambda pair, e: requirements.requirement_coverage(*pair.usage, e.lexicon, essential=True),
+        lambda _: _WORDS,
+        needs_ingredients=True,
+    ),
+    Metric(
+        "requirement_coverage_released",
+        "Requirement coverage",
+        lambda pair, _: requirements.requirement_coverage_released(*pair.usage),
+        lambda _: _ANY_TOKEN,
+        needs_ingredients=True,
+    ),
+    Metric(
+        "essential_coverage_released",
+        "Essential coverage",
+        lambda pair, _: requirements.requirement_coverage_released(*pair.usage, essential=True),
+        lambda _: _ANY_TOKEN,
+        needs_ingredients=True,
+    ),
+    Metric(
+        "kendall_tau",
+        "Kendall τ",
+        lambda pair, e: task_order.task_order(*pair.tasks, e.load(e.bertscore), e.bertscore),
+        lambda e: f"tau:a|threshold:{task_order.THRESHOLD}|{e.bertscore}",
+        resource=lambda e: e.load(e.bertscore),
+        decimals=3,
+    ),
+    Metric(
+        "kendall_tau_released",
+        "Kendall τ",
+        lambda pair, e: task_order.task_order_released(*pair.tasks, _released_matcher(e)),
+        lambda _: f"tau:b|shorter outputs:skipped|{task_order.RELEASED_TAU_MODEL}",
+        resource=_released_matcher,
+        decimals=3,
+    ),
+]
+
+METRICS = {metric.name: metric for metric in _LIU + _GELUYKENS}
+# Each paper's names are part of the keys of its scores.
+LIU_METRICS, GELUYKENS_METRICS = (tuple(m.name for m in paper) for paper in (_LIU, _GELUYKENS))
 TITLE_METRICS = ("bleu", "rouge_1", "meteor", "bertscore")
-NEED_A_MODEL = ("perplexity", "bits_per_character")
-NEED_INGREDIENTS = frozenset(
-    m for m in METRICS if "coverage" in m or "extra" in m or m in NEED_A_MODEL
-)
-_FRACTIONS = ("rouge_1", "meteor", "bertscore", "kendall_tau", "bits_per_character")
 
 
-def check_metrics(metrics: Sequence[str], known: Sequence[str] = METRICS) -> None:
+def check_metrics(metrics: Sequence[str], known: Sequence[str] = tuple(METRICS)) -> None:
     for metric in metrics or [""]:
         if metric not in known:
             raise RecipeplanError(f"unknown metric {metric!r}; choose from {', '.join(known)}")
-
-
-def decimals(metric: str) -> int:
-    """How many are worth showing."""
-    return 3 if metric.startswith(_FRACTIONS) else 1
-
-
-def signature(metric: str, matcher: MatcherSettings, model: str = "") -> str:
-    """Two values compare only if their signatures do. ``model`` is the one behind perplexity."""
-
-    def of(package: str) -> str:
-        return f"{package}:{metadata.version(package)}"
-
-    if metric == "meteor":
-        return f"{of('nltk')}|wordnet:{wordnet().get_version()}|case:lower|tokens:words"
-    if "coverage" in metric or "extra" in metric:
-        names = f"list:{ingredients.MAX_NAMES}|parser:{ingredients.VERSION}|case:lower"
-        if not metric.endswith("_released"):
-            return f"match:whole words|{names}"
-        is_liu = metric in LIU_METRICS
-        return f"match:substring|{names}" if is_liu else "match:any token|case:lower"
-    return {
-        "bleu": f"{of('sacrebleu')}|case:lower|tok:13a|smooth:exp",
-        "rouge_l": f"{of('rouge-score')}|f1|stem:no",
-        "rouge_l_released": f"{of('rouge')}|f1|case:lower",
-        "rouge_1": f"{of('rouge-score')}|recall|stem:no",
-        "rouge_1_released": f"{of('rouge-score')}|f1|stem:yes|characters:{RELEASED_CHARACTERS}",
-        "plan_match": f"tagger:{tagger.VERSION}|{english.MODEL}:{english.VERSION}",
-        "bertscore": f"{matcher}|f1|idf:no|case:lower",
-        "kendall_tau": f"tau:a|threshold:{THRESHOLD}|{matcher}",
-        "kendall_tau_released": f"tau:b|shorter outputs:skipped|{RELEASED_TASK_MATCHER}",
-        **dict.fromkeys(NEED_A_MODEL, f"model:{model}|text:references"),
-    }[metric]

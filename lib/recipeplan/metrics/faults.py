@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
-from recipeplan.words import fold, stems
+from recipeplan.recipes.words import fold, stems
 
 KINDS = ("Oven never used", "Repeated step", "Title needs", "Unused", "Invented")
 
-# Strict decoding's critic reads the next two as well: a change needs a new STRICT_VERSION.
+# Strict decoding's rules read the next two as well: a change needs a new VERSION there.
 HEATS_OVEN = re.compile(r"\b(pre-? ?heat\w*|heat|set|turn on) (the |your |an? )?oven\b")
 USES_OVEN = re.compile(
     r"\b(bake[sd]?|roast|broil|baking(?! (powder|soda|sheet|dish|pan|tray|paper|tin)))\b"
@@ -58,7 +58,7 @@ def find_faults(recipe: Procedure, steps: Sequence[str], lexicon: Lexicon) -> li
         *_idle_oven(said),
         *(Fault("Repeated step", step) for step in repeated_steps(steps)),
         *_missing_for_title(recipe, " ".join(said)),
-        *[Fault("Unused", None, ", ".join(unused))] * bool(unused),
+        *([Fault("Unused", None, ", ".join(unused))] if unused else []),
         *_inventions(recipe, steps, lexicon),
     ]
 

@@ -7,10 +7,17 @@ from typing import NamedTuple
 
 from recipeplan.metrics.plans import ngrams
 from recipeplan.recipes import Requirement
-from recipeplan.requirements import is_descriptor, is_state
-from recipeplan.words import stem, stems, words
-
-Name = tuple[str, ...]  # the stems of its words
+from recipeplan.recipes.names import (
+    FORMS,
+    NO_NAME_ALONE,
+    Name,
+    by_stems,
+    ingredients_of,
+    is_name,
+    short_forms,
+)
+from recipeplan.recipes.requirements import is_descriptor, is_state
+from recipeplan.recipes.words import stem, stems, words
 
 MIN_RECIPES = 2  # a name that only one recipe has is often a slip of the parser
 MAX_NAMES = 1200  # the commonest; with a longer list, more words would count as extra
@@ -23,21 +30,8 @@ _BETWEEN_PHRASES = re.compile(
     r"(?: (?:an?|small|large|fine|coarse|thick|heavy|wet))* \w+|\bturns? orange",
     re.IGNORECASE,
 )
-_ALTERNATIVES = re.compile(r",? (?:and/)?or |, |\s*/\s*")
 _BETWEEN_ITEMS = re.compile(r",? and (?!half\b)|, ")  # "half and half" is one item
-_PAIR = re.compile(r"(?<!\bhalf)(?<!\bsweet),? (?:and|&) ")
 _BEFORE_AN_OBJECT = frozenset(stems("the a an it them together both each lightly until"))
-# Last words that cooks leave out: "garlic cloves" are "the garlic", "vanilla extract" is "vanilla".
-_FORMS = frozenset(
-    stems(
-        "cloves leaves sprigs stalks sticks pods seeds slices pieces strips cubes flakes chunks "
-        "wedges florets kernels breasts thighs fillets filets meat extract essence cheese root "
-        "bulbs stems powder paste granules halves wings wingettes legs drumsticks steaks chops loin shoulder "
-        "tenderloin belly roast parts ribs nuts peppers pasta noodles lettuce mushrooms threads "
-        "rings hearts flesh crumbs mince shells weed chiles starch sauce puree packet mix blend"
-    )
-)
-_NO_NAME_ALONE = ("cream", "baking", "pine")  # cream cheese is not cream
 _PARTS = ("juice", "zest", "peel", "rind", "yolk", "white")  # "lemon zest" uses the lemon
 _OF_ANY_KIND = frozenset(stems("oil flour sugar salt vinegar stock broth wine cheese rice water"))
 # A word for a class names any member that the recipe has.
@@ -87,25 +81,6 @@ class Usage(NamedTuple):
         return 100 * self.extra / self.given if self.given else 0.0
 
 
-def ingredients_of(requirements: Iterable[Requirement]) -> list[list[str]]:
-    """Each distinct ingredient, as the names of its alternatives."""
-    return list(_ingredients(requirements).values())
-
-
-def _ingredients(requirements: Iterable[Requirement]) -> dict[tuple[Name, ...], list[str]]:
-    found: dict[tuple[Name, ...], list[str]] = {}
-    for requirement in requirements:
-        is_choice = re.search(r"\bor\b", requirement.object)
-        for part in _PAIR.split(requirement.object):
-            options = [name for name in _ALTERNATIVES.split(part) if words(name)]
-            options = [name for name in options if _is_name(name)] or options
-            has_all = "," in part and not is_choice
-            for names in [[name] for name in options] if has_all else [options]:
-                if any(map(_is_name, names)) or (names and part == requirement.object):
-                    found.setdefault(tuple(map(stems, names)), names)
-    return found
-
-
 def common_names(recipes: Iterable[Iterable[Requirement]]) -> list[str]:
     """The ingredient list of a training split."""
     counts = Counter(
@@ -119,15 +94,10 @@ def common_names(recipes: Iterable[Iterable[Requirement]]) -> list[str]:
         for name, count in counts.items()
         if count >= MIN_RECIPES
         and re.match(r"[^\W\d_]{3}", name)
-        and _is_name(name)
+        and is_name(name)
         and not is_state(words(name)[0])
     ]
     return sorted(sorted(names, key=lambda name: (-counts[name], name))[:MAX_NAMES])
-
-
-def _is_name(text: str) -> bool:
-    """Not so the "white" of "white or yellow onion"."""
-    return not all(map(is_descriptor, words(text)))
 
 
 class Lexicon:
@@ -149,10 +119,8 @@ class Lexicon:
 
     def named(self, requirements: Sequence[Requirement], text: str) -> list[bool]:
         """For each line, whether the text names all that it lists."""
-        found = dict(
-            zip(_ingredients(requirements), self._find(requirements, text)[0], strict=True)
-        )
-        return [all(found[key] for key in _ingredients([line])) for line in requirements]
+        found = dict(zip(by_stems(requirements), self._find(requirements, text)[0], strict=True))
+        return [all(found[key] for key in by_stems([line])) for line in requirements]
 
     def finder(self, requirements: Sequence[Requirement]) -> "Finder":
         return Finder(requirements, self._known)
@@ -201,9 +169,9 @@ class Finder:
 
     def _add_glosses(self, requirements: Sequence[Requirement], known: Container[Name]) -> None:
         """A line may name its one ingredient twice, as in "greens, such as kale (cavolo nero)"."""
-        names = dict(zip(_ingredients(requirements), self.names, strict=True))
+        names = dict(zip(by_stems(requirements), self.names, strict=True))
         for line in requirements:
-            if len(keys := list(_ingredients([line]))) == 1:
+            if len(keys := list(by_stems([line]))) == 1:
                 runs = (run for n in (1, 2, 3) for run in ngrams(stems(_gloss(line.text)), n))
                 names[keys[0]].update(r for r in runs if r in known and r not in self.own)
         self.own.update(*self.names)
@@ -240,9 +208,9 @@ class Finder:
         if name[-1] in _OF_ANY_KIND and name[-1:] in self._in_full:
             return False
         unlisted = [word for word in words(self._known[name]) if stem(word) not in self._listed]
-        has_own_part = len(unlisted) < len(name) and name[0] not in _NO_NAME_ALONE
+        has_own_part = len(unlisted) < len(name) and name[0] not in NO_NAME_ALONE
         return not all(
-            has_own_part and (is_descriptor(word) or stem(word) in _FORMS or word in _PARTS)
+            has_own_part and (is_descriptor(word) or stem(word) in FORMS or word in _PARTS)
             for word in unlisted
         )
 
@@ -272,12 +240,3 @@ def _other_forms(name: str) -> Iterator[Name]:
         yield (stem("".join(form)),)  # "corn starch" is "cornstarch"
         yield from ((folded[-1], part) for part in _PARTS)
         yield from ((word,) for word, members in _CLASSES.items() if folded[-1] in members)
-
-
-def short_forms(name: Sequence[str]) -> Iterator[Sequence[str]]:
-    """A name's words, and the shorter ways in which a cook may refer to it."""
-    yield name
-    endings = (name[start:] for start in range(1, len(name)))
-    yield from (words_ for words_ in endings if words_[0] not in ("of", "the", "on", "and", "s"))
-    if len(name) > 1 and stem(name[-1]) in _FORMS and name[-2] not in _NO_NAME_ALONE:
-        yield from (form for form in short_forms(name[:-1]) if _is_name(" ".join(form)))

@@ -9,7 +9,7 @@ from rouge import Rouge
 from sacrebleu.metrics import BLEU
 
 from recipeplan.metrics.wordnet import wordnet
-from recipeplan.words import words
+from recipeplan.recipes.words import words
 
 RELEASED_CHARACTERS = 665
 

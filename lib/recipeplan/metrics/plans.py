@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from statistics import fmean
+from typing import TypeVar
 
+T = TypeVar("T", bound=Hashable)
 Plan = Sequence[Hashable]
 ORDERS = (1, 2, 3)
 
@@ -13,7 +15,7 @@ def plan_match(tagged: Plan, plan: Plan) -> float:
     return 100 * _agreements(tagged, plan) / len(plan)
 
 
-def ngrams(plan: Plan, n: int) -> Counter[tuple[Hashable, ...]]:
+def ngrams(plan: Sequence[T], n: int) -> Counter[tuple[T, ...]]:
     return Counter(tuple(plan[start : start + n]) for start in range(len(plan) - n + 1))
 
 
@@ -24,11 +26,6 @@ def ngram_precisions(predicted: Sequence[Plan], references: Sequence[Plan], n: i
         for plan, reference in zip(predicted, references, strict=True)
         if len(plan) >= n
     ]
-
-
-def ngram_match(predicted: Sequence[Plan], references: Sequence[Plan], n: int) -> float:
-    precisions = ngram_precisions(predicted, references, n)
-    return fmean(precisions) if precisions else 0.0
 
 
 def exact_match(predicted: Sequence[Plan], references: Sequence[Plan]) -> float:
@@ -54,10 +51,6 @@ def length_mismatch(predicted: Sequence[Plan], references: Sequence[Plan]) -> fl
     ours, theirs = Counter(map(len, predicted)), Counter(map(len, references))
     overlap = sum(min(ours[n] / len(predicted), theirs[n] / len(references)) for n in ours)
     return 100 * (1 - overlap)
-
-
-def wrong_length(predicted: Sequence[Plan], references: Sequence[Plan]) -> float:
-    return 100 * fmean(len(a) != len(b) for a, b in zip(predicted, references, strict=True))
 
 
 def ngram_f1(plan: Plan, reference: Plan) -> float:

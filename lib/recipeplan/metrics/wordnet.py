@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock
 
 from recipeplan.errors import MissingResource
-from recipeplan.files import cache_folder
+from recipeplan.runtime.files import cache_folder
 
 _DEBIAN_PACKAGE, _DEBIAN_FOLDER = "wordnet-base", "usr/share/wordnet"
 _LEXICAL_FILES = 45

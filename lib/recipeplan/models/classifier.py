@@ -7,12 +7,13 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from recipeplan.cards import check_schema
+from recipeplan.decoding.tensors import padded
 from recipeplan.models.loading import load_trained
+from recipeplan.models.model_card import check_schema
 from recipeplan.models.packing import pack_linear_layers
-from recipeplan.models.tokens import padded, plain_tokenizer
+from recipeplan.models.tokens import plain_tokenizer
 from recipeplan.models.unpadded import distilbert_logits
-from recipeplan.stages import Schema
+from recipeplan.recipes.schema import Schema
 
 MAX_TOKENS = 48  # the main verb comes early, so the rest of a longer instruction is not read
 _MEMO_SIZE = 200_000

@@ -6,15 +6,15 @@ from typing import Any
 
 from transformers import AutoModelForCausalLM
 
+from recipeplan.decoding.layout import Layout
 from recipeplan.errors import RecipeplanError
-from recipeplan.markup import Separator
-from recipeplan.models.judge import Surprise, surprise_at
-from recipeplan.models.layout import Layout
+from recipeplan.models.likelihood import Likelihood, likelihood_of
 from recipeplan.models.loading import load_trained
 from recipeplan.models.numbered import NumberedLayout
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.models.separators import SeparatorLayout
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.markup import Separator
 
 MIN_ROOM = 64  # tokens that a prompt must leave for the instructions
 _UNSTATED_CONTEXT = 2048  # a model without position embeddings names no limit
@@ -38,11 +38,11 @@ class Generator:
             )
         return prompt
 
-    def surprise(self, recipe: Procedure) -> Surprise:
-        """At the recipe's own instructions, as far as the model's context reaches."""
+    def likelihood(self, recipe: Procedure) -> Likelihood:
+        """Of the recipe's own instructions, as far as the model's context reaches."""
         prompt = self.prompt(recipe)
         target = self.layout.target(recipe.instructions)[: self.context - len(prompt)]
-        return surprise_at(self.model, prompt, target, len(" ".join(self.layout.steps(target))))
+        return likelihood_of(self.model, prompt, target, len(" ".join(self.layout.steps(target))))
 
 
 def layout_for(tokenizer: Any, stop_ids: Iterable[int | None] = ()) -> Layout:

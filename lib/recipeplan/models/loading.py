@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoTokenizer, PreTrainedModel
+from transformers.utils import logging
 
-from recipeplan.cards import CARD, FORMAT, read_card
 from recipeplan.errors import MissingResource, RecipeplanError, first_line
-from recipeplan.files import write_json
+from recipeplan.models.model_card import CARD, FORMAT, read_card
+from recipeplan.runtime.files import write_json
 
 ADAPTER = "adapter_model.safetensors"
 
@@ -36,6 +37,20 @@ def _naming(name: str) -> Iterator[None]:
             f"could not load the model {name!r}: {first_line(error).rstrip('.')}. "
             "Check the name or folder, and that huggingface.co can be reached"
         ) from error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without transformers' report of a head that is new or left over, where that is as meant."""
+    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if has_bars:
+            logging.enable_progress_bar()
 
 
 def load_config(name: str, **options: Any) -> Any:
@@ -89,8 +104,9 @@ def load_trained(
     if card and (folder / ADAPTER).exists():
         from peft import PeftModel
 
-        model, tokenizer = load_base(auto_class, card["base"], card["new_tokens"], **options)
-        model = PeftModel.from_pretrained(model, folder).merge_and_unload()
+        with quietly():
+            model, tokenizer = load_base(auto_class, card["base"], card["new_tokens"], **options)
+            model = PeftModel.from_pretrained(model, folder).merge_and_unload()
     else:
         with torch.random.fork_rng(devices=[], enabled=tiny):
             if tiny:  # the same random model each time

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import accumulate, groupby
 from typing import Any
 
-from recipeplan.models.layout import Layout, Place
+from recipeplan.decoding.layout import Layout, Place
 
 OPENING = "1."  # the prompt ends with it
 REQUEST = "Write the instructions for this recipe as a numbered list, one sentence for each step."

@@ -9,14 +9,15 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
-from recipeplan.cards import check_schema
 from recipeplan.corpora.splits import MAX_INSTRUCTIONS
-from recipeplan.markup import planner_source
-from recipeplan.metrics.consensus import consensus
+from recipeplan.decoding.tensors import padded
+from recipeplan.metrics.mbr import mbr_plan
 from recipeplan.models.loading import load_trained
-from recipeplan.models.tokens import padded, plain_tokenizer, token_ids
+from recipeplan.models.model_card import check_schema
+from recipeplan.models.tokens import plain_tokenizer, token_ids
 from recipeplan.recipes import Procedure
-from recipeplan.stages import Schema
+from recipeplan.recipes.markup import planner_source
+from recipeplan.recipes.schema import Schema
 
 MAX_SOURCE_TOKENS = 128
 
@@ -77,9 +78,9 @@ class Planner:
     def plan(
         self, recipes: Sequence[Procedure], samples: int, prior: Mapping[str, float], seed: int = 0
     ) -> list[list[int]]:
-        """The consensus of ``samples`` sampled plans for each recipe; with 0, the greedy plan."""
+        """The MBR plan of ``samples`` sampled plans for each recipe; with 0, the greedy plan."""
         drawn = self.sample(recipes, samples, seed)
-        return [consensus(plans, prior, self._end) if samples else plans[0] for plans in drawn]
+        return [mbr_plan(plans, prior, self._end) if samples else plans[0] for plans in drawn]
 
     @torch.inference_mode()
     def sample(

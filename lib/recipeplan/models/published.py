@@ -8,13 +8,13 @@ from transformers import (
     AutoModelForSequenceClassification,
 )
 
-from recipeplan.cards import check_schema
 from recipeplan.errors import RecipeplanError
-from recipeplan.markup import Separator
 from recipeplan.models.loading import load_config, load_trained, save_trained
+from recipeplan.models.model_card import check_schema
 from recipeplan.models.planner import stage_tokens
 from recipeplan.models.tokens import token_ids
-from recipeplan.stages import Schema
+from recipeplan.recipes.markup import Separator
+from recipeplan.recipes.schema import Schema
 
 
 def copy_checkpoint(role: str, source: str, schema: Schema, folder: Path) -> None:

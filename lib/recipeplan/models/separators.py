@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+from recipeplan.decoding.layout import Layout, Place
 from recipeplan.errors import RecipeplanError
-from recipeplan.markup import Piece, Separator, instruction_pieces, prompt_pieces
-from recipeplan.models.layout import Layout, Place
 from recipeplan.models.tokens import plain_tokenizer, token_ids
+from recipeplan.recipes.markup import Piece, Separator, instruction_pieces, prompt_pieces
 
 
 class SeparatorLayout(Layout):

@@ -8,12 +8,12 @@ import numpy as np
 from datasets import Dataset
 from scipy import linalg, sparse
 
-from recipeplan.cards import CARD, FORMAT, check_schema
 from recipeplan.corpora.similar import Index
-from recipeplan.files import read_rows, write_json, write_rows
-from recipeplan.metrics.consensus import POSITION_WEIGHT, best_plan, feature_shares
+from recipeplan.metrics.mbr import POSITION_WEIGHT, best_plan, feature_shares
+from recipeplan.models.model_card import CARD, FORMAT, check_schema
 from recipeplan.recipes import Procedure
-from recipeplan.stages import Schema
+from recipeplan.recipes.schema import Schema
+from recipeplan.runtime.files import read_rows, write_json, write_rows
 
 MAX_RECIPES = 5000  # the kernel has a row and a column for each
 INDEX = "index.npz"

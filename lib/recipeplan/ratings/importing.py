@@ -9,11 +9,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from recipeplan.corpora.reading import existing_file
-from recipeplan.corpora.text_files import as_text, open_bytes
 from recipeplan.errors import RecipeplanError
-from recipeplan.files import write_json
 from recipeplan.ratings.study import KEY_SUFFIX, PAIRS, read_versioned
+from recipeplan.runtime.files import write_json
+from recipeplan.runtime.text_files import as_text, open_bytes
 
 Ratings = dict[str, Any]  # a key, with `answers`: rater -> item -> question -> answer
 
@@ -97,9 +96,9 @@ def _answers(row: dict[str, str], key: Ratings, place: str) -> dict[str, Any]:
 
 def _rows(file: str | Path) -> Iterator[tuple[str, dict[str, str]]]:
     """Each row under the header with its place, counted as a spreadsheet counts."""
-    with as_text(open_bytes(existing_file(file))) as stream:
+    with as_text(open_bytes(file), file) as stream:
         text = stream.read()
-    for delimiter in ",;\t" * ("\0" not in text):
+    for delimiter in "" if "\0" in text else ",;\t":
         try:
             table = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:

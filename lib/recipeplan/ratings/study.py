@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.files import digest, read_json, write_json
 from recipeplan.recipes import Procedure
-from recipeplan.stages import Schema
+from recipeplan.recipes.schema import Schema
+from recipeplan.runtime.files import digest, read_json, write_json
 
 FORMAT = 1  # of a key, of a rater's file, and of imported ratings
 PAIRS, STAGES = "pairs", "stages"

@@ -8,7 +8,7 @@ from typing import Any
 
 from recipeplan.metrics.score import Score
 from recipeplan.metrics.statistics import Difference, SignTest
-from recipeplan.stages import Schema
+from recipeplan.recipes.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,6 @@ class Cell:
     html: str
     text: str
     interval: tuple[str, str] | None = None
-    printed: str = ""  # a paper's figure that stands beside ours
 
 
 def cell(value: Any, decimals: int = 1) -> Cell:
@@ -44,12 +43,12 @@ def _p(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
-def printed(value: float | str | None, decimals: int = 1) -> Cell | None:
+def reported(value: float | str | None, decimals: int = 1) -> Cell | None:
     """A paper's figure, set apart from ours."""
     if value is None:
         return None
     shown = cell(value, decimals)
-    return Cell(f"<em>{shown.html}</em> <small>printed</small>", f"{shown.text} (printed)")
+    return Cell(f"<em>{shown.html}</em> <small>reported</small>", f"{shown.text} (reported)")
 
 
 def link(text: str, target: str) -> Cell:

@@ -7,24 +7,15 @@ from urllib.parse import quote
 
 from IPython.display import HTML, display
 
+from recipeplan.recipes.schema import Schema
+from recipeplan.recipes.words import words
 from recipeplan.report.cells import Cell, cell, stage_chips
 from recipeplan.report.downloads import as_csv, as_latex
-from recipeplan.stages import Schema
-from recipeplan.words import words
 
 
 def say(text: str, kind: str = "finding") -> None:
     """A paragraph whose words or numbers were computed."""
     show(f'<p class="{kind}">{escape(text)}</p>')
-
-
-def findings(heading: str, groups: Mapping[str, Sequence[str]]) -> None:
-    """Sentences under a heading, each group after its label."""
-    items = (
-        f"<li><b>{escape(label)}:</b> {escape('. '.join(texts))}.</li>"
-        for label, texts in groups.items()
-    )
-    show(f'<p class="result-caption">{escape(heading)}</p><ul>{"".join(items)}</ul>')
 
 
 def table(

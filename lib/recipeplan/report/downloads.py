@@ -23,16 +23,13 @@ _LATEX = {
 
 
 def as_csv(head: Sequence[str], rows: Sequence[Sequence[Cell]], source: str) -> str:
-    """An interval, and a printed figure beside ours, get columns of their own."""
+    """An interval gets columns of its own."""
     columns: list[list[str]] = []
     for name, *cells in zip(head, *rows, strict=True):
         columns.append([name, *(one.text for one in cells)])
-        for label, texts in [
-            ("low", [one.interval[0] if one.interval else "" for one in cells]),
-            ("high", [one.interval[1] if one.interval else "" for one in cells]),
-            ("printed", [one.printed for one in cells]),
-        ]:
-            columns += [[f"{name}, {label}", *texts]] * any(texts)
+        if any(one.interval for one in cells):
+            ends = [(f"{name}, low", f"{name}, high"), *(one.interval or ("", "") for one in cells)]
+            columns += map(list, zip(*ends, strict=True))
     stream = io.StringIO()
     lines = zip(*columns, ["Source", *[source] * len(rows)], strict=True)
     csv.writer(stream).writerows(map(_not_a_formula, line) for line in lines)
@@ -49,8 +46,7 @@ def as_latex(head: Sequence[str], rows: Sequence[Sequence[Cell]], caption: str, 
         return " & ".join(map(_latex, texts)) + r" \\"
 
     def text(one: Cell) -> str:
-        interval = f" ({', '.join(one.interval)})" if one.interval else ""
-        return one.text + interval + f" {one.printed} (printed)" * bool(one.printed)
+        return f"{one.text} ({', '.join(one.interval)})" if one.interval else one.text
 
     lines = [
         r"% Needs \usepackage{booktabs}",

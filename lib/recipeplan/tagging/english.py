@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from recipeplan.errors import RecipeplanError, first_line
-from recipeplan.files import cache_folder
+from recipeplan.runtime.files import cache_folder
 
 MODEL, VERSION = "en_core_web_sm", "3.8.0"
 _PACKAGE = f"spacy-model-{MODEL}"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from recipeplan.recipes.words import fold
 from recipeplan.tagging.english import english
 from recipeplan.tagging.tagger import Tag, Tagger
-from recipeplan.words import fold
 
 _WINNER = "cooking"
 

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from recipeplan.stages import Schema, cooking_schema
+from recipeplan.recipes.schema import Schema, cooking_schema
+from recipeplan.recipes.words import fold, singular, without_brackets
 from recipeplan.tagging.clauses import (
     MANNERS,
     Word,
@@ -15,7 +16,6 @@ from recipeplan.tagging.clauses import (
     passive_verb,
 )
 from recipeplan.tagging.english import english
-from recipeplan.words import fold, singular, without_brackets
 
 VERSION = 2  # raise it when a rule changes: the labels, and all that learns from them, follow
 _MAX_CHARACTERS = 2000  # the main verb comes long before this

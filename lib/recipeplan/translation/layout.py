@@ -47,8 +47,7 @@ class TranslationLayout:
 
     def read(self, tokens: Sequence[int]) -> tuple[str, list[str]]:
         """An output's title, which is empty if it has none, and its tasks."""
-        end = tokens.index(self.title_end) if self.title_end in tokens else 0
-        end *= self.writes_title
+        end = tokens.index(self.title_end) if self.writes_title and self.title_end in tokens else 0
         return " ".join(self._parts(tokens[:end])), self._parts(tokens[end:])
 
     def spelling(self, tokens: Sequence[int]) -> str:

@@ -7,9 +7,9 @@ from recipeplan.decoding.beam import BeamSearch, Hypothesis
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.neurologic import NeuroLogic
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.phrases import recipe_phrases
+from recipeplan.recipes.words import stems
 from recipeplan.translation.layout import TranslationLayout
-from recipeplan.wording import wording
-from recipeplan.words import stems
 
 TITLE_BEAMS, _TITLE_TOKENS = 5, 16
 _NAME_PIECE = re.compile(r" ?[\w'&\ufffd-]+")  # U+FFFD stands for part of a character
@@ -29,7 +29,7 @@ class TitleSearch(NeuroLogic):
     """
 
     def __init__(self, layout: TranslationLayout, recipe: Procedure, avoid: Sequence[str]) -> None:
-        clauses, banned, allowed = wording(recipe, avoid, require=True)
+        clauses, banned, allowed = recipe_phrases(recipe, avoid, require=True)
         names = sorted(name for clause in clauses for name in clause if name not in banned)
         rules = Constraints(layout.spelling, [names], banned, allowed)
         spellings = [layout.encode(name.title()) for name in names]

@@ -10,11 +10,11 @@ from datasets import Dataset
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.models.examples import Encoder, Example
 from recipeplan.models.loading import load_base, load_config
 from recipeplan.recipes import Procedure
 from recipeplan.settings import Scratch, Translating
-from recipeplan.training import Task
+from recipeplan.training.examples import Encoder, Example
+from recipeplan.training.loop import Task
 from recipeplan.translation.layout import SEPARATORS, TranslationLayout
 from recipeplan.translation.sampled import train_with_sampled_softmax
 from recipeplan.translation.scratch import learn_vocabulary, new_network
@@ -81,7 +81,7 @@ def translation_task(
         return inputs | {"shift_labels": inputs["labels"]} if causal else inputs
 
     def validate(model: Any, tokenizer: Any) -> float:
-        found = list(map(Translator(model, layout(tokenizer)).surprise, held_out))
+        found = list(map(Translator(model, layout(tokenizer)).likelihood, held_out))
         return sum(one.bits for one in found) / sum(one.characters for one in found)
 
     return Task(

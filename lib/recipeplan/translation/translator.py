@@ -1,4 +1,4 @@
-"""A trained translator of any of the five kinds: its beam search, and its surprise at a target."""
+"""A trained translator of any of the five kinds: its search, and its likelihood of a target."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,20 +10,21 @@ from typing import Any, NamedTuple
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from recipeplan.cards import read_card
 from recipeplan.decoding.beam import search
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.grouping import in_batches
 from recipeplan.decoding.guard import repeating
-from recipeplan.models.judge import Surprise
+from recipeplan.decoding.tensors import decoder_start, padded
+from recipeplan.models.likelihood import Likelihood
 from recipeplan.models.loading import load_trained
+from recipeplan.models.model_card import read_card
 from recipeplan.models.packing import pack_linear_layers
-from recipeplan.models.tokens import IGNORED, decoder_start, padded
+from recipeplan.models.tokens import IGNORED
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.phrases import recipe_phrases
 from recipeplan.translation import convolutional, lstm  # noqa: F401  (they register their types)
 from recipeplan.translation.layout import MAX_TARGET_TOKENS, TranslationLayout
 from recipeplan.translation.searches import TITLE_BEAMS, TaskSearch, TitleSearch
-from recipeplan.wording import wording
 
 
 class Translation(NamedTuple):
@@ -103,11 +104,11 @@ class Translator:
         return [title for _, title in sorted(chain.from_iterable(batches))]
 
     def _bans(self, recipe: Procedure, avoid: Sequence[str]) -> Constraints | None:
-        return Constraints(self.layout.spelling, *wording(recipe, avoid)) if avoid else None
+        return Constraints(self.layout.spelling, *recipe_phrases(recipe, avoid)) if avoid else None
 
     @torch.no_grad()
-    def surprise(self, recipe: Procedure) -> Surprise:
-        """At the recipe's own target, as far as the longest target reaches."""
+    def likelihood(self, recipe: Procedure) -> Likelihood:
+        """Of the recipe's own target, as far as the longest target reaches."""
         target = self.layout.target(recipe)
         inputs = teacher_forced(self.model.config, [(self.layout.source(recipe), target)])
         inputs = {
@@ -117,6 +118,6 @@ class Translator:
         logits = self.model(**inputs, use_cache=False).logits[0].float()
         nats = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
         title, tasks = self.layout.read(target)
-        return Surprise(
+        return Likelihood(
             float(nats) / math.log(2), len(target), len(" ".join([title, *tasks]).strip())
         )

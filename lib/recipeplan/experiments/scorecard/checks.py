@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from recipeplan.experiments import blind, liu, summaries
+from recipeplan.experiments import blind, liu
+from recipeplan.experiments.planning import fixed_plan, held_out_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.scorecard.claim import Claim, Comparison
 from recipeplan.experiments.scorecard.liu import against
@@ -41,8 +42,8 @@ def checks(run: Run) -> Iterator[Claim]:
 
 
 def planner_against_fixed(run: Run) -> Comparison:
-    predicted, references = summaries.held_out_plans(run)
-    fixed = [summaries.fixed_plans(run)["Best fixed plan"]] * len(references)
+    predicted, references = held_out_plans(run)
+    fixed = [fixed_plan(run)] * len(references)
     ours, theirs = (list(map(ngram_f1, plans, references)) for plans in (predicted, fixed))
     return Comparison("Best fixed plan", mean_difference(ours, theirs))
 

@@ -7,15 +7,13 @@ from functools import partial
 from itertools import product
 from statistics import fmean
 
-from recipeplan.experiments import geluykens_summaries as summaries
 from recipeplan.experiments.geluykens import eight_metrics, written
+from recipeplan.experiments.reported import MODEL_NAMES, TABLE_4_MODELS
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.scorecard.claim import Claim, Comparison
 from recipeplan.experiments.translating import PROBLEMS, Entry, translation_sample
-from recipeplan.metrics.catalogue import METRIC_NAMES, decimals
-from recipeplan.metrics.scoring import difference
+from recipeplan.metrics.catalogue import METRICS
 from recipeplan.metrics.statistics import mean_difference
-from recipeplan.printed import MODEL_NAMES, TABLE_4_MODELS
 
 _TABLE_4, _EXAMPLES = "translation-results#table-4", "translation-claims#over-the-test-sample"
 _OVERLAP = ("bleu", "rouge_1", "meteor", "bertscore")
@@ -57,11 +55,8 @@ def claims(run: Run) -> Iterator[Claim]:
         ("BART cuts up what needs it more often than the Transformer", partial(_cuts, run)),
     ]:
         yield claim(text, compare, chapter=_EXAMPLES)
-    text, chapter = (
-        "BART writes fewer words than people do",
-        "translation-results#training-and-length",
-    )
-    yield claim(text, partial(_shorter, run), chapter=chapter)
+    chapter = "translation-results#training-and-length"
+    yield claim("BART writes fewer words than people do", partial(_shorter, run), chapter=chapter)
 
 
 def _ahead(
@@ -77,10 +72,10 @@ def _ahead(
         pair = f"{MODEL_NAMES[model]} against " if len(models) > 1 else ""
         found += [
             Comparison(
-                f"{pair}{MODEL_NAMES[rival]}, {problem}: {METRIC_NAMES[metric]}",
-                difference(ours, theirs, metric),
+                f"{pair}{MODEL_NAMES[rival]}, {problem}: {METRICS[metric].label}",
+                METRICS[metric].difference(ours, theirs),
                 lower=metric == "bits_per_character",
-                decimals=max(2, decimals(metric)),
+                decimals=max(2, METRICS[metric].decimals),
             )
             for metric in metrics
         ]
@@ -109,6 +104,6 @@ def _cuts(run: Run) -> list[Comparison]:
 
 
 def _shorter(run: Run) -> list[Comparison]:
-    ours = [summaries.word_count(row["instructions"]) for row in written(run, Entry("bart", "P1"))]
-    theirs = [summaries.word_count(recipe.instructions) for recipe in translation_sample(run)]
+    ours = [len(" ".join(row["instructions"]).split()) for row in written(run, Entry("bart", "P1"))]
+    theirs = [len(" ".join(recipe.instructions).split()) for recipe in translation_sample(run)]
     return [Comparison("The references, P1", mean_difference(ours, theirs), lower=True)]

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from recipeplan.experiments import cases, liu, studies, summaries
-from recipeplan.experiments.planning import BART, planners
+from recipeplan.experiments import cases, liu, studies
+from recipeplan.experiments.outputs import scores
+from recipeplan.experiments.planning import BART, fixed_plan, held_out_plans, planners
+from recipeplan.experiments.reported import REPORTED
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.scorecard.claim import Claim, Comparison
+from recipeplan.metrics.catalogue import METRICS
 from recipeplan.metrics.plans import ngram_precisions
 from recipeplan.metrics.statistics import mean_difference
-from recipeplan.printed import PRINTED
 from recipeplan.ratings.analysis import compare
 from recipeplan.ratings.importing import Ratings
 
@@ -38,15 +40,10 @@ def claims(run: Run, ratings: str | Path) -> Iterator[Claim]:
     yield _table_4(run, text, "bleu", liu.ORACLE, [liu.PLAN_AWARE])
     text = "With no guard, fewer of its recipes repeat a step or heat an oven for nothing"
     yield Claim(text, "4.3.3", "generation#without-the-guard", _slips(run))
-    text = (
-        "BART learns which stage follows which: its bigram match beats a plan that ignores the dish"
-    )
+    text = "BART learns which stage follows which: its bigram match beats a fixed plan's"
     yield Claim(text, "4.1", "planner#table-2", [_bigrams(run)])
-    text, lacks = (
-        "Its plans' lengths are distributed like the references'",
-        "The measure is undefined",
-    )
-    yield Claim(text, "4.1", "plan-lengths", lacks=lacks)
+    text = "Its plans' lengths are distributed like the references'"
+    yield Claim(text, "4.1", "plan-lengths", lacks="The measure is undefined")
     text = "The classifier agrees with people on at least 56.3% of instructions"
     yield Claim(text, "4.2", "human-evaluation", _agreement(run, answers), lacks=_RATERS)
 
@@ -55,9 +52,10 @@ def against(
     run: Run, name: str, rivals: Sequence[str], metric: str, zero_shot: bool = False
 ) -> list[Comparison]:
     rows = liu.table_4_systems(run, zero_shot)
+    ours, *others = ([scores(run, system) for system in rows[row]] for row in (name, *rivals))
     return [
-        Comparison(rival, summaries.gap(run, rows[name], rows[rival], metric), "extra" in metric)
-        for rival in rivals
+        Comparison(rival, METRICS[metric].difference(ours, theirs), lower="extra" in metric)
+        for rival, theirs in zip(rivals, others, strict=True)
     ]
 
 
@@ -68,7 +66,7 @@ def _table_4(
     if metric == "plan_match" or not claim.deciding:  # the tagger's verbs are our own
         return claim
     ours, theirs = (
-        PRINTED["table_4"][row][metric.removesuffix("_released")]
+        REPORTED["table_4"][row][metric.removesuffix("_released")]
         for row in (name, claim.deciding.rival)
     )
     return replace(claim, reported=f"{ours - theirs:+.1f}")
@@ -88,8 +86,8 @@ def _slips(run: Run) -> list[Comparison]:
 
 
 def _bigrams(run: Run) -> Comparison:
-    predicted, references = summaries.held_out_plans(planners(run)[BART])
-    fixed = [summaries.fixed_plans(run)["Best fixed plan"]] * len(references)
+    predicted, references = held_out_plans(planners(run)[BART])
+    fixed = [fixed_plan(run)] * len(references)
     ours, theirs = (
         [
             next(iter(ngram_precisions([a], [b], 2)), math.nan)
@@ -113,5 +111,5 @@ def _agreement(run: Run, answers: dict[str, Ratings]) -> list[Comparison]:
     if studies.STAGE_PAGE not in answers:
         return []
     agrees = studies.human_agreement(run, answers[studies.STAGE_PAGE])["Stage classifier"]
-    reported = [PRINTED["table_3"]["Stage classifier"]] * len(agrees)
+    reported = [REPORTED["table_3"]["Stage classifier"]] * len(agrees)
     return [Comparison("The reported figure", mean_difference([100 * a for a in agrees], reported))]

@@ -1,0 +1,118 @@
+"""The decoders that are timed. Each loads its models, and returns the work that is measured."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification
+
+from recipeplan.benchmark.reference import Reference
+from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.tensors import padded
+from recipeplan.models.classifier import InstructionEncoder, StageClassifier
+from recipeplan.models.generator import Generator, layout_for
+from recipeplan.models.loading import load_trained
+from recipeplan.recipes import Procedure
+from recipeplan.recipes.schema import Schema
+from recipeplan.settings import Decoding, MethodName
+from recipeplan.writing.guides import ClassifierGuide
+from recipeplan.writing.writer import Writer
+
+
+class Decoded(NamedTuple):
+    tokens: list[int]
+    instructions: list[str]
+
+
+Work = Callable[[], list[Decoded]]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What every decoder is given."""
+
+    generator: Path
+    classifier: Path
+    fast_guide: Path
+    schema: Schema
+    recipes: list[Procedure]
+    plans: list[list[int]]
+    decoding: Decoding
+    batch_size: int
+
+
+def baseline(workload: Workload) -> Work:
+    generator, tokenizer = load_trained(AutoModelForCausalLM, workload.generator)
+    classifier, words = load_trained(
+        AutoModelForSequenceClassification,
+        workload.classifier,
+        num_labels=len(workload.schema.names),
+    )
+    layout, decoding = layout_for(tokenizer), workload.decoding
+    plain = Reference(
+        generator, layout, classifier, InstructionEncoder(words), decoding.alpha, decoding.width
+    )
+
+    def one(recipe: Procedure, plan: list[int]) -> Decoded:
+        prompt = layout.prompt(recipe.title, recipe.ingredients)
+        tokens = plain.decode(prompt, plan, decoding.max_new_tokens)
+        return Decoded(tokens, layout.steps(tokens))
+
+    return lambda: list(map(one, workload.recipes, workload.plans))
+
+
+def ours(workload: Workload, method: MethodName = "plan-aware", fast: bool = False) -> Work:
+    guide = Guide()
+    if method == "plan-aware":
+        distilled = StageClassifier(workload.fast_guide, workload.schema) if fast else None
+        guide = ClassifierGuide(StageClassifier(workload.classifier, workload.schema), distilled)
+    writer = Writer(Generator(workload.generator), guide)
+    decoding = replace(workload.decoding, method=method)
+
+    def work() -> list[Decoded]:
+        written = writer.write_all(workload.recipes, workload.plans, decoding, workload.batch_size)
+        return [Decoded(list(one.tokens), one.instructions) for one in written]
+
+    return work
+
+
+def transformers_greedy(workload: Workload) -> Work:
+    """In the same batches as ours: prompts of like length together."""
+    model, tokenizer = load_trained(AutoModelForCausalLM, workload.generator)
+    layout, pad = layout_for(tokenizer), tokenizer.eos_token_id
+
+    @torch.inference_mode()
+    def work() -> list[Decoded]:
+        prompts = [layout.prompt(r.title, r.ingredients) for r in workload.recipes]
+        waiting = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
+        written = {}
+        while waiting:
+            chosen, waiting = waiting[: workload.batch_size], waiting[workload.batch_size :]
+            ids = padded([prompts[index][::-1] for index in chosen], pad).flip(1).to(model.device)
+            output = model.generate(
+                ids,
+                attention_mask=(ids != pad).long(),
+                do_sample=False,
+                max_new_tokens=workload.decoding.max_new_tokens,
+                eos_token_id=list(layout.stop_ids),
+                pad_token_id=pad,
+            )
+            for index, row in zip(chosen, output[:, ids.shape[1] :].tolist(), strict=True):
+                written[index] = list(takewhile(lambda token: token not in layout.stop_ids, row))
+        return [Decoded(tokens, layout.steps(tokens)) for _, tokens in sorted(written.items())]
+
+    return work
+
+
+DECODERS: dict[str, Callable[[Workload], Work]] = {
+    "baseline": baseline,
+    "ours": ours,
+    "fast_guide": partial(ours, fast=True),
+    "transformers_greedy": transformers_greedy,
+    "beam": partial(ours, method="beam"),
+    "neurologic": partial(ours, method="neurologic"),
+}

@@ -1,0 +1,5 @@
+"""The ``recipeplan`` command."""
+
+from recipeplan.cli.arguments import main, parser
+
+__all__ = ["main", "parser"]

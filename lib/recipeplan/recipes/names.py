@@ -1,0 +1,58 @@
+"""The distinct ingredients of some lines, and the names that each goes by."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from recipeplan.recipes.records import Requirement
+from recipeplan.recipes.requirements import is_descriptor
+from recipeplan.recipes.words import stem, stems, words
+
+Name = tuple[str, ...]  # the stems of its words
+
+_ALTERNATIVES = re.compile(r",? (?:and/)?or |, |\s*/\s*")
+_PAIR = re.compile(r"(?<!\bhalf)(?<!\bsweet),? (?:and|&) ")
+# Last words that cooks leave out: "garlic cloves" are "the garlic", "vanilla extract" is "vanilla".
+FORMS = frozenset(
+    stems(
+        "cloves leaves sprigs stalks sticks pods seeds slices pieces strips cubes flakes chunks "
+        "wedges florets kernels breasts thighs fillets filets meat extract essence cheese root "
+        "bulbs stems powder paste granules halves wings wingettes legs drumsticks steaks chops "
+        "loin shoulder "
+        "tenderloin belly roast parts ribs nuts peppers pasta noodles lettuce mushrooms threads "
+        "rings hearts flesh crumbs mince shells weed chiles starch sauce puree packet mix blend"
+    )
+)
+NO_NAME_ALONE = ("cream", "baking", "pine")  # cream cheese is not cream
+
+
+def ingredients_of(requirements: Iterable[Requirement]) -> list[list[str]]:
+    """Each distinct ingredient, as the names of its alternatives."""
+    return list(by_stems(requirements).values())
+
+
+def by_stems(requirements: Iterable[Requirement]) -> dict[tuple[Name, ...], list[str]]:
+    found: dict[tuple[Name, ...], list[str]] = {}
+    for requirement in requirements:
+        is_choice = re.search(r"\bor\b", requirement.object)
+        for part in _PAIR.split(requirement.object):
+            options = [name for name in _ALTERNATIVES.split(part) if words(name)]
+            options = [name for name in options if is_name(name)] or options
+            has_all = "," in part and not is_choice
+            for names in [[name] for name in options] if has_all else [options]:
+                if any(map(is_name, names)) or (names and part == requirement.object):
+                    found.setdefault(tuple(map(stems, names)), names)
+    return found
+
+
+def is_name(text: str) -> bool:
+    """Not so the "white" of "white or yellow onion"."""
+    return not all(map(is_descriptor, words(text)))
+
+
+def short_forms(name: Sequence[str]) -> Iterator[Sequence[str]]:
+    """A name's words, and the shorter ways in which a cook may refer to it."""
+    yield name
+    endings = (name[start:] for start in range(1, len(name)))
+    yield from (words_ for words_ in endings if words_[0] not in ("of", "the", "on", "and", "s"))
+    if len(name) > 1 and stem(name[-1]) in FORMS and name[-2] not in NO_NAME_ALONE:
+        yield from (form for form in short_forms(name[:-1]) if is_name(" ".join(form)))

@@ -1,0 +1,42 @@
+"""Opening a user's text file, whatever saved it."""
+
+import gzip
+import io
+from pathlib import Path
+from typing import IO, Any
+
+from charset_normalizer import from_bytes
+
+from recipeplan.errors import RecipeplanError
+
+ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]  # by preference
+SAMPLED_BYTES = 1 << 26  # a larger file's encoding is that of its start
+
+
+def existing_file(source: str | Path) -> Path:
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise RecipeplanError(f"{source}: {'not a file' if path.exists() else 'no such file'}")
+    return path
+
+
+def open_bytes(source: str | Path) -> IO[bytes]:
+    """The file's bytes, unpacked if it is gzip."""
+    with (path := existing_file(source)).open("rb") as stream:
+        is_gzip = stream.read(2) == b"\x1f\x8b"
+    opened: Any = gzip.open(path) if is_gzip else path.open("rb")  # noqa: SIM115
+    return opened
+
+
+def as_text(stream: IO[bytes], name: str | Path) -> IO[str]:
+    """With any line ending, and without its byte-order mark."""
+    buffered: Any = io.BufferedReader(stream, SAMPLED_BYTES)
+    sample = buffered.peek()
+    if len(sample) == SAMPLED_BYTES:  # so that it does not end in half a character
+        sample = sample.rstrip(bytes(range(128, 256)))
+    # The threshold lets any text through, and stops the NULs of UTF-16 that is read as bytes.
+    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=2, preemptive_behaviour=False)
+    found = [name for name in ENCODINGS if any(name in m.could_be_from_charset for m in matches)]
+    if not found:
+        raise RecipeplanError(f"{name}: this is not a text file in UTF-8, UTF-16 or Windows-1252")
+    return io.TextIOWrapper(buffered, "utf_8_sig" if found[0] == "utf_8" else found[0])

@@ -1,0 +1,221 @@
+"""The run store: one mechanism for caching, resuming and the recorded run."""
+
+import errno
+import hashlib
+import json
+import logging
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from recipeplan.errors import RecipeplanError
+from recipeplan.runtime import distributed
+from recipeplan.runtime.files import checksum, locked, read_json, write_json
+from recipeplan.runtime.provenance import provenance
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+SCRATCH = "scratch"  # inside a partial folder: survives a kill, goes when the job is whole
+_HASHED_UP_TO = 32 << 20  # larger files are checked by size
+_FULL_BELOW = 1 << 20  # bytes
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A unit of stored work. ``build`` fills a folder, and may find its own partial work there."""
+
+    name: str
+    version: int  # raise it when the same settings would give another result
+    settings: Mapping[str, Any]
+    build: Callable[[Path], None] = field(repr=False)
+    parents: Sequence["Job"] = ()
+    shared: bool = False  # a launcher's processes all call `build`, and divide its work
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return {
+            "stage": self.name,
+            "version": self.version,
+            "settings": _canonical(self.settings),
+            "parents": [f"{parent.name}/{parent.key}" for parent in self.parents],
+        }
+
+    @cached_property
+    def key(self) -> str:
+        return hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def as_stored(job: Job, folder: Path) -> Job:
+    """The job under the identity of another folder of its kind."""
+    manifest, twin = read_manifest(folder), replace(job)
+    vars(twin)["identity"] = {name: manifest[name] for name in job.identity}
+    return twin
+
+
+class Store:
+    """Builds jobs under ``root``, unless it or a read-only ``recorded`` store holds them."""
+
+    def __init__(self, root: Path, recorded: Sequence[Path] = ()) -> None:
+        self.root = root
+        self.recorded = tuple(recorded)
+        self._counted = 0.0  # seconds; a job that builds another does not count them again
+
+    def find(self, job: Job) -> Path | None:
+        """The job's folder, if a whole one exists."""
+        for root in self.recorded:
+            folder = root / job.name / job.key
+            if folder.exists():
+                if problem := damage(folder):
+                    raise RecipeplanError(f"{folder} is damaged ({problem}); restore it from git")
+                return folder
+        folder = self.root / job.name / job.key
+        return folder if folder.exists() and not damage(folder) else None
+
+    def variants(self, job: Job, *ignored: str) -> Iterator[Path]:
+        """The whole folders that differ from the job in those settings alone."""
+
+        def rest(identity: Mapping[str, Any]) -> list[Any]:
+            settings = {k: v for k, v in identity["settings"].items() if k not in ignored}
+            return [identity["version"], identity["parents"], settings]
+
+        for root in (*self.recorded, self.root):
+            for folder in sorted(root.glob(f"{job.name}/*")):
+                is_whole = not folder.suffix and not damage(folder)
+                if is_whole and rest(read_manifest(folder)) == rest(job.identity):
+                    yield folder
+
+    def obtain(self, job: Job) -> Path:
+        """The job's folder, built or resumed first if need be."""
+        if found := self.find(job):
+            return found
+        with self._building(job) as partial:
+            if partial:
+                job.build(partial)
+        return self.root / job.name / job.key
+
+    def obtain_together(self, job: Job) -> None:
+        """For all of a launcher's processes. The first keeps the store, on a shared disk."""
+        if distributed.agreed(distributed.is_first() and bool(self.find(job))):
+            return
+        for parent in job.parents:
+            self.obtain_together(parent)
+        with self._building(job) if distributed.is_first() else nullcontext() as own:
+            if (partial := distributed.agreed(own)) and (job.shared or distributed.is_first()):
+                job.build(partial)
+            distributed.wait()
+        distributed.wait()
+
+    @contextmanager
+    def _building(self, job: Job) -> Iterator[Path | None]:
+        """The partial folder to fill, or None if another run has finished it meanwhile."""
+        folder = self.root / job.name / job.key
+        with locked(folder), _naming_a_full_disk(self.root):
+            if self.find(job):
+                yield None
+                return
+            _set_aside(folder)
+            partial = folder.with_suffix(".partial")
+            earlier, origin = _start_clock(partial), provenance()
+            started = time.monotonic() - self._counted
+            log.info("Building %s/%s", job.name, job.key)
+            yield partial
+            own = time.monotonic() - self._counted - started
+            self._counted += own
+            _seal(job, partial, {**origin, "seconds": round(earlier + own, 1)})
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    manifest: dict[str, Any] = read_json(folder / MANIFEST)
+    return manifest
+
+
+def damage(folder: Path) -> str | None:
+    """What keeps a job folder from matching its manifest, if anything."""
+    try:
+        manifest = read_manifest(folder)
+        version, files = int(manifest["format"]), dict(manifest["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return f"{MANIFEST} is missing or unreadable"
+    if version > FORMAT:
+        raise RecipeplanError(f"{folder} has store format {version}; upgrade recipeplan to read it")
+    for name, expected in files.items():
+        if not (folder / name).is_file():
+            return f"{name} is missing"
+        if describe(folder / name) != expected:
+            return f"{name} has changed"
+    return None
+
+
+def _seal(job: Job, partial: Path, origin: Mapping[str, Any]) -> None:
+    folder = partial.with_suffix("")
+    files = [path.relative_to(partial) for path in sorted(partial.rglob("*")) if path.is_file()]
+    manifest = {
+        "format": FORMAT,
+        "key": job.key,
+        **job.identity,
+        **origin,
+        "files": {
+            path.as_posix(): describe(partial / path)
+            for path in files
+            if path.parts[0] not in (SCRATCH, MANIFEST, f"{MANIFEST}.draft")
+        },
+    }
+    write_json(partial / MANIFEST, manifest)
+    partial.rename(folder)
+    shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+
+
+def _start_clock(partial: Path) -> float:
+    """Make the partial folder, and return the seconds that interrupted attempts spent in it."""
+    clock = partial / SCRATCH / "clock.json"
+    clock.parent.mkdir(parents=True, exist_ok=True)
+    spent = 0.0
+    with suppress(OSError, ValueError, TypeError):  # a first attempt, or a spoilt clock
+        last_write = max(path.stat().st_mtime for path in partial.rglob("*"))
+        spent = read_json(clock) + last_write - clock.stat().st_mtime
+    write_json(clock, spent)
+    return spent
+
+
+@contextmanager
+def _naming_a_full_disk(root: Path) -> Iterator[None]:
+    """Each library that writes has its own error for it, and torch's does not say so."""
+    try:
+        yield
+    except Exception as error:
+        says_so = any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+        if not says_so and shutil.disk_usage(root).free > _FULL_BELOW:
+            raise
+        raise RecipeplanError(
+            f"the disk is full under {root}. What was finished is stored; make room, and run the "
+            "same command again. `recipeplan runs` lists the sizes"
+        ) from error
+
+
+def _set_aside(folder: Path) -> None:
+    if folder.exists():
+        problem = damage(folder)
+        aside = folder.rename(folder.with_suffix(f".damaged-{time.time_ns()}"))
+        log.warning("%s is damaged (%s). Kept as %s; building it again", folder, problem, aside)
+
+
+def describe(path: Path) -> dict[str, Any]:
+    size = path.stat().st_size
+    return {"bytes": size, **({"sha256": checksum(path)} if size <= _HASHED_UP_TO else {})}
+
+
+def _canonical(value: Any) -> Any:
+    """JSON data in which 1 and 1.0 are the same setting."""
+    if isinstance(value, Mapping):
+        return {name: _canonical(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,1 @@
+"""The one training path, and what each model brings to it."""

@@ -1,0 +1,159 @@
+"""The training examples of each model."""
+
+import math
+import random
+from typing import Any
+
+import torch
+from datasets import Dataset
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
+)
+
+from recipeplan.decoding.tensors import padded
+from recipeplan.models.classifier import InstructionEncoder, StageClassifier
+from recipeplan.models.planner import SourceEncoder, stage_tokens
+from recipeplan.models.separators import SeparatorLayout
+from recipeplan.models.tokens import IGNORED, token_ids
+from recipeplan.recipes.markup import Separator
+from recipeplan.recipes.schema import Schema
+from recipeplan.training.examples import Encoder, Example
+from recipeplan.training.loop import Task
+
+GENERATOR_TOKENS = 512
+TAUGHT_WORDS = 2
+MID_WORD_SHARE = 0.15  # the generator writes some words in pieces, so some cuts fall inside one
+
+
+_SEPARATOR_STARTS = {
+    Separator.TITLE_START: "Recipe",
+    Separator.TITLE_END: "\n",
+    Separator.INGR_START: "Ingredients",
+    Separator.INGR_NEXT: ";",
+    Separator.INGR_END: "\n",
+    Separator.INSTR_START: " Directions:",
+    Separator.INSTR_NEXT: "\n",
+    Separator.INSTR_END: "<|endoftext|>",
+}
+
+
+def generator_task(recipes: Dataset, card: dict[str, Any]) -> Task:
+    """Language modelling, with the loss on the instructions only."""
+
+    def encoder(tokenizer: Any) -> Encoder:
+        layout = SeparatorLayout(tokenizer)
+
+        def example(row: dict[str, Any]) -> list[Example]:
+            prompt = layout.prompt(row["title"], row["ingredients"])
+            target = layout.target(row["instructions"])
+            ids, labels = prompt + target, [IGNORED] * len(prompt) + target
+            fits = len(prompt) < GENERATOR_TOKENS
+            return [(ids[:GENERATOR_TOKENS], labels[:GENERATOR_TOKENS])] if fits else []
+
+        return example
+
+    def collator(tokenizer: Any) -> Any:
+        def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
+            # Padding follows the text, which a causal model never looks past: no mask is needed.
+            ids = padded([row["input_ids"] for row in rows], tokenizer.eos_token_id)
+            labels = padded([row["labels"] for row in rows], IGNORED)
+            last_of_prompt = int((labels != IGNORED).any(0).nonzero()[0]) - 1
+            labels = labels[:, last_of_prompt:]  # the output layer skips the prompts
+            return {"input_ids": ids, "labels": labels, "logits_to_keep": labels.shape[1]}
+
+        return collate
+
+    starts = {separator.value: word for separator, word in _SEPARATOR_STARTS.items()}
+    return Task(AutoModelForCausalLM, "CAUSAL_LM", recipes, encoder, collator, starts, card=card)
+
+
+def planner_task(recipes: Dataset, schema: Schema, card: dict[str, Any]) -> Task:
+    """From a title and ingredients to the silver ``plan``."""
+
+    def encoder(tokenizer: Any) -> Encoder:
+        source, stages = SourceEncoder(tokenizer), token_ids(tokenizer, stage_tokens(schema))
+
+        def example(row: dict[str, Any]) -> list[Example]:
+            plan = [stages[stage] for stage in row["plan"]]
+            labels = [tokenizer.bos_token_id, *plan, tokenizer.eos_token_id]
+            return [(source(row["title"], row["ingredients"]), labels)]
+
+        return example
+
+    def collator(tokenizer: Any) -> Any:
+        return lambda rows: {
+            **_inputs(rows, tokenizer.pad_token_id),
+            "labels": padded([row["labels"] for row in rows], IGNORED),
+        }
+
+    starts = dict(zip(stage_tokens(schema), (f" {name}" for name in schema.names), strict=True))
+    card = {**card, "stages": schema.names}
+    return Task(
+        AutoModelForSeq2SeqLM, "SEQ_2_SEQ_LM", recipes, encoder, collator, starts, card=card
+    )
+
+
+def classifier_task(
+    recipes: Dataset,
+    schema: Schema,
+    cuts: int,
+    seed: int,
+    card: dict[str, Any],
+    teacher: StageClassifier | None = None,
+) -> Task:
+    """From an instruction cut at a random place to the silver stage of the whole instruction.
+
+    With a ``teacher``, a step's first words, on which guidance turns, get a label drawn from its
+    probabilities instead.
+    """
+
+    def encoder(tokenizer: Any) -> Encoder:
+        encode = InstructionEncoder(tokenizer)
+
+        def examples(row: dict[str, Any]) -> list[Example]:
+            stream = random.Random(f"{seed} {row['id']}")
+            steps = row["instructions"] * cuts
+            prefixes = [random_prefix(step, stream, MID_WORD_SHARE) for step in steps]
+            labels = row["plan"] * cuts
+            if teacher:
+                short = [i for i, text in enumerate(prefixes) if len(text.split()) <= TAUGHT_WORDS]
+                for i, scores in zip(
+                    short, teacher.log_probs([prefixes[i] for i in short]), strict=True
+                ):
+                    labels[i] = stream.choices(range(len(scores)), list(map(math.exp, scores)))[0]
+            return list(zip(encode(prefixes), labels, strict=True))
+
+        return examples
+
+    def collator(tokenizer: Any) -> Any:
+        return lambda rows: {
+            **_inputs(rows, tokenizer.pad_token_id),
+            "labels": torch.tensor([row["labels"] for row in rows]),
+        }
+
+    return Task(
+        AutoModelForSequenceClassification,
+        "SEQ_CLS",
+        recipes,
+        encoder,
+        collator,
+        options={"num_labels": len(schema.names)},
+        card={**card, "stages": schema.names},
+        on_all_cores=not teacher,
+    )
+
+
+def random_prefix(instruction: str, stream: random.Random, mid_word_share: float = 0.0) -> str:
+    """The first n words, with n uniform from one to all."""
+    words = instruction.split()
+    *whole, last = words[: stream.randint(1, len(words))]
+    if stream.random() < mid_word_share:
+        last = last[: stream.randint(min(2, len(last)), len(last))]
+    return " ".join([*whole, last])
+
+
+def _inputs(rows: list[dict[str, Any]], pad: int) -> dict[str, torch.Tensor]:
+    ids = padded([row["input_ids"] for row in rows], pad)
+    return {"input_ids": ids, "attention_mask": (ids != pad).long()}

@@ -1,0 +1,1 @@
+"""A prompt, a plan and a decoder in; steps out."""

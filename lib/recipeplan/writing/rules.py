@@ -1,0 +1,157 @@
+"""What strict decoding allows in a step, and what it rewards. It never calls the tagger."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from recipeplan.decoding.guidance import Guide, Step
+from recipeplan.decoding.phrases import PhraseTable
+from recipeplan.metrics.faults import HEATS_OVEN, USES_OVEN
+from recipeplan.metrics.ingredients import Lexicon
+from recipeplan.metrics.plans import ngrams
+from recipeplan.recipes import Procedure
+from recipeplan.recipes.names import Name
+from recipeplan.recipes.phrases import ingredient_phrases
+from recipeplan.recipes.words import stems, words
+from recipeplan.settings import Strict
+
+VERSION = 2  # raise it when a rule changes: stored outputs follow
+_SHARE = 2.0  # times an even share, since many steps bring in nothing
+_LEAST_AGREEMENT = 0.01  # some models never stop right after a sentence
+_SAME_START = 6  # words; a step may not copy more of an earlier step's start
+_NOT_PROSE = re.compile(r"^[\W\d]|[*#:?\"\[\]{}<>|_`\\]|!.|\.\D|\D\.\d|\ufffd.|[,;]\s*[,;.!]")
+_UNFINISHED = re.compile(
+    r"(?:\b(?:an?|the|and|or|of|with|to|into|for|until|approx|tbsp|tsp|oz|lb|e)|[,;(\ufffd-])[.!]?$",
+    re.IGNORECASE,
+)
+_ADDING = frozenset({"add", "season", "combine"})
+_ADDED = re.compile(
+    r"\b(?:add|combine|(?:stir|fold|mix|whisk) in|(?:season|sprinkle)\b[^.]*? with) "
+    r"(.+?)(?= (?:to|into|in|until) |$)",
+    re.IGNORECASE,
+)
+_SERVING = frozenset({"serve", "enjoy"})
+
+
+class RecipeRules(Guide):
+    def __init__(
+        self,
+        recipe: Procedure,
+        steps: int,
+        lexicon: Lexicon,
+        tokens_of: Callable[[str], Sequence[int]],
+        weights: Strict,
+        without: str = "",  # a group of terms to leave out, for an ablation
+    ) -> None:
+        self._finder = lexicon.finder(recipe.requirements)
+        self._title = set(stems(recipe.title))
+        self._phrases = ingredient_phrases(recipe)
+        self._table = PhraseTable(map(tokens_of, phrases) for phrases in self._phrases)
+        self._steps, self._weights, self._without = steps, weights, without
+        self._unused = set(range(len(self._phrases)))
+        self._added: set[int] = set()
+        self._oven_is_idle = False
+        self._earlier: list[tuple[str, ...]] = []
+        self._earlier_phrases: set[tuple[Hashable, ...]] = set()
+        self._named_by_stage: dict[int, set[int]] = defaultdict(set)
+        self._named_by_verb: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        self._index_unused()
+
+    def score(self, steps: Sequence[Step]) -> list[float]:
+        return [
+            self._reward(text, stage) + (self._ending(stop_probability) if whole else 0.0)
+            if self._permits(text, whole)
+            else -math.inf
+            for text, stage, whole, stop_probability in steps
+        ]
+
+    def _permits(self, text: str, whole: bool) -> bool:
+        """Whether a draft may go on; if ``whole``, whether it may end here."""
+        said = stems(text)
+        if not said or _NOT_PROSE.search(text) or _loops(said):
+            return False
+        if len(said) > _SAME_START and any(step[: len(said)] == said for step in self._earlier):
+            return False
+        if not whole and not re.search(r"\D[.!]$", text):
+            return True
+        is_finished = text.count("(") == text.count(")") and not _UNFINISHED.search(text)
+        return is_finished and said not in self._earlier and not self._finder.lists_twice(text)
+
+    def _reward(self, text: str, stage: int) -> float:
+        mentions = self._finder.mentions(text.partition(" ")[2])  # the first word is a verb
+        named = {i for name in mentions for i in self._ingredients(name)}
+        invented = {n for n in mentions if n not in self._finder.own and n[-1] not in self._title}
+        new = {min(found) for name in mentions if (found := self._ingredients(name) & self._unused)}
+        steps_left = self._steps - len(self._earlier)
+        share = math.ceil(_SHARE * len(self._unused) / steps_left)
+        said, w = stems(text), self._weights
+        repeats = self._earlier_phrases.intersection(ngrams(said, 4))
+        terms = {
+            "ingredients": w.new_ingredient * min(share, len(new | self._begun(text, named)))
+            + w.invented_ingredient * len(invented),
+            "repetition": w.named_twice * (len(mentions) - len(set(mentions)))
+            + w.same_stage_again * len(named & self._named_by_stage[stage])
+            + w.same_verb_again * len(named & self._named_by_verb[said[:1]])
+            + w.added_again * len(self._adds(text) & self._added)
+            + w.nothing_to_add * (not self._unused and not _ADDING.isdisjoint(said[:1]))
+            + w.repeated_phrase * len(repeats),
+            "ending": w.served_early * (steps_left > 1 and not _SERVING.isdisjoint(said[1:]))
+            + (self._oven_reward(text.lower()) if steps_left <= 2 else 0),
+        }
+        return sum(value for part, value in terms.items() if part != self._without)
+
+    def _ending(self, stop_probability: float) -> float:
+        """The model should want to stop after the last step, and to go on after any other."""
+        is_last = len(self._earlier) + 1 == self._steps
+        agreement = stop_probability if is_last else 1 - stop_probability
+        return 0.0 if self._without == "ending" else math.log(max(agreement, _LEAST_AGREEMENT))
+
+    def wanted(self, tokens: Sequence[int]) -> list[int]:
+        """Every token that starts or continues the name of an unused ingredient."""
+        used = ~sum(1 << index for index in self._unused)
+        return [] if self._without == "ingredients" else self._table.after(tokens, used)
+
+    def accept(self, step: Step) -> None:
+        text, stage = step.text, step.stage
+        named = {i for name in self._finder.mentions(text) for i in self._ingredients(name)}
+        self._unused -= named
+        self._added |= self._adds(text)
+        self._oven_is_idle |= bool(HEATS_OVEN.search(text.lower()))
+        self._oven_is_idle &= not USES_OVEN.search(text.lower())
+        self._named_by_stage[stage] |= named
+        self._earlier.append(stems(text))
+        self._named_by_verb[self._earlier[-1][:1]] |= named
+        self._earlier_phrases.update(ngrams(self._earlier[-1], 4))
+        self._index_unused()
+
+    def _adds(self, text: str) -> set[int]:
+        names = (name for listed in _ADDED.findall(text) for name in self._finder.mentions(listed))
+        return {min(found) for name in names if (found := self._ingredients(name))} - self._unused
+
+    def _oven_reward(self, text: str) -> float:
+        if self._oven_is_idle:
+            return self._weights.oven_used if USES_OVEN.search(text) else 0.0
+        return self._weights.oven_too_late if text.startswith("preheat") else 0.0
+
+    def _ingredients(self, name: Name) -> set[int]:
+        return {index for index, names in enumerate(self._finder.names) if name in names}
+
+    def _begun(self, text: str, named: set[int]) -> set[int]:
+        """An unused ingredient whose name the text has started. It loses the reward if it stops."""
+        last = words(text)[1:][-4:] if text[-1:].isalnum() else []
+        for start in range(len(last)):
+            if found := self._starts.get(" ".join(last[start:])):
+                return set() if found & named else {min(found)}
+        return set()
+
+    def _index_unused(self) -> None:
+        self._starts: dict[str, set[int]] = defaultdict(set)
+        for index in self._unused:
+            for phrase in self._phrases[index]:
+                for length in range(3, len(phrase)):
+                    self._starts[phrase[:length]].add(index)
+
+
+def _loops(said: tuple[str, ...]) -> bool:
+    return any(count > 1 for count in ngrams(said, 4).values())

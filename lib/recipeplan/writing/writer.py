@@ -1,0 +1,83 @@
+"""Writing recipes: prompts through a decoder, in batches, and back to text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from recipeplan.decoding.grouping import in_batches
+from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.strict import MIN_STEP_TOKENS
+from recipeplan.errors import RecipeplanError
+from recipeplan.metrics.ingredients import Lexicon
+from recipeplan.models.generator import Generator
+from recipeplan.recipes import Procedure
+from recipeplan.settings import Decoding
+from recipeplan.writing.methods import DECODERS, Order, Request
+from recipeplan.writing.rules import RecipeRules
+
+
+class Written(NamedTuple):
+    position: int  # of the recipe, in the order given
+    instructions: list[str]
+    truncated: bool
+    tokens: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Writer:
+    generator: Generator
+    guide: Guide = field(default_factory=Guide)  # only the guided methods need one
+    lexicon: Lexicon = field(default_factory=lambda: Lexicon([]))  # what strict must not invent
+    stage_names: Sequence[str] = ()  # if given, the prompt states the plan
+    without: str = ""  # a group of strict's terms, for an ablation
+
+    def order(self, recipe: Procedure, plan: Sequence[int], decoding: Decoding) -> Order:
+        """Refuses a recipe that leaves the model too little room."""
+        stated = [self.stage_names[stage] for stage in plan] if self.stage_names else []
+        prompt = self.generator.prompt(recipe, stated)
+        limit = min(decoding.max_new_tokens, self.generator.context - len(prompt))
+        if decoding.method == "strict" and limit < MIN_STEP_TOKENS * len(plan):
+            raise RecipeplanError(
+                f"strict decoding needs {MIN_STEP_TOKENS * len(plan)} tokens for the {len(plan)} "
+                f"steps of {recipe.title[:60]!r}, but the length cap and the model leave {limit}"
+            )
+        return Order(recipe, plan, prompt, limit)
+
+    def write(
+        self,
+        recipes: Sequence[Procedure],
+        plans: Sequence[Sequence[int]],
+        decoding: Decoding,
+        batch_size: int,
+        trace: list[Any] | None = None,  # gets plan-aware's decisions, or strict's step searches
+        avoid: Sequence[str] = (),
+    ) -> Iterator[list[Written]]:
+        """Yields a batch at a time. Prompts of like length go together, longest first."""
+        orders = [self.order(r, plan, decoding) for r, plan in zip(recipes, plans, strict=True)]
+
+        model, layout = self.generator.model, self.generator.layout
+
+        def rules(order: Order) -> Guide:
+            known = self.lexicon, layout.phrase, decoding.strict, self.without
+            return RecipeRules(order.recipe, len(order.plan), *known)
+
+        def written(chosen: list[int]) -> list[Written]:
+            batch = [orders[index] for index in chosen]
+            request = Request(model, layout, batch, decoding, self.guide, rules, avoid, trace)
+            outputs = DECODERS[decoding.method](request)
+            return [Written(index, *output) for index, output in zip(chosen, outputs, strict=True)]
+
+        size = max(1, batch_size // decoding.rows_per_recipe)
+        return in_batches([order.prompt for order in orders], size, written, decoding.method)
+
+    def write_all(
+        self,
+        recipes: Sequence[Procedure],
+        plans: Sequence[Sequence[int]],
+        decoding: Decoding,
+        batch_size: int,
+        avoid: Sequence[str] = (),
+    ) -> list[Written]:
+        """Every output at once, in the order of the recipes."""
+        batches = self.write(recipes, plans, decoding, batch_size, avoid=avoid)
+        return sorted(one for batch in batches for one in batch)

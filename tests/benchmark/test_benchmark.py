@@ -1,0 +1,32 @@
+"""What the benchmark compares is comparable. No test depends on how long anything takes."""
+
+import json
+
+import pytest
+
+from recipeplan.benchmark.decoders import DECODERS, Workload, ours, transformers_greedy
+from recipeplan.cli import main
+from recipeplan.settings import Settings
+from recipeplan.writing import shipped
+
+
+def test_bench_finds_identical_tokens_and_its_ratios_follow_from_its_rows(capsys):
+    assert main(["bench", "--recipes", "1", "--max-new-tokens", "6", "--scale", "2", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    rows = result["decoders"]
+    assert result["identical"] is True
+    assert {name: row["tokens"] for name, row in rows.items()} == {
+        **dict.fromkeys(DECODERS, 6),
+        "ours_scaled": 12,
+    }
+    seconds = {name: row["seconds"] for name, row in rows.items()}
+    assert result["speedup"] == pytest.approx(seconds["baseline"] / seconds["ours"])
+    overhead = seconds["fast_guide"] / seconds["transformers_greedy"]
+    assert result["fast_overhead"] == pytest.approx(overhead)
+
+
+def test_the_library_s_greedy_decoding_writes_what_ours_does(schema, short_and_long):
+    folders = [shipped.folder(job) for job in ("generator", "classifier", "fast_guide")]
+    greedy = Settings(no_repeat=0).decoding("greedy", max_new_tokens=5)
+    workload = Workload(*folders, schema, short_and_long, [[4], [2]], greedy, 2)
+    assert transformers_greedy(workload)() == ours(workload, "greedy")()

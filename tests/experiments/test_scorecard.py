@@ -1,0 +1,55 @@
+"""How a verdict is computed. The scores are invented."""
+
+import math
+import random
+
+import pytest
+
+from recipeplan.experiments.scorecard.claim import Claim, Comparison
+from recipeplan.metrics.statistics import mean_difference
+
+
+def against(rival, gap, lower=False):
+    """Scores with the same noise each time, whose mean differs by exactly ``gap``."""
+    noise = [n % 21 - 10 for n in range(42)]
+    return Comparison(rival, mean_difference([50 + gap + n for n in noise], [50] * 42), lower)
+
+
+@pytest.mark.parametrize(
+    ("comparisons", "verdict", "rival"),
+    [
+        ([against("a", 9), against("b", 4)], "Reproduced", "b"),
+        ([against("a", 90), against("b", 40)], "Reproduced", "b"),
+        ([against("a", 9), against("b", 1)], "Inconclusive", "b"),
+        ([against("a", -1), against("b", 9)], "Inconclusive", "a"),
+        ([against("a", 9), against("b", 0), against("c", -4)], "Contradicted", "c"),
+        ([against("a", -4, lower=True)], "Reproduced", "a"),
+        ([against("a", 4, lower=True)], "Contradicted", "a"),
+        ([against("a", 9), Comparison("b", None)], "Inconclusive", "b"),
+    ],
+)
+def test_the_least_favourable_comparison_decides(comparisons, verdict, rival):
+    claim = Claim("It is better", "1", "chapter", comparisons)
+    assert (claim.verdict, claim.deciding.rival) == (verdict, rival)
+
+
+def test_only_a_claim_with_no_comparison_is_not_tested():
+    assert Claim("It is better", "1", "chapter").verdict == "Not tested"
+
+
+@pytest.mark.parametrize("gap", [-3, -1.8, 0, 1.8, 2.1, 3])
+def test_the_interval_and_p_agree(gap):
+    found = against("a", gap)
+    assert found.difference.value == pytest.approx(gap)
+    assert found.is_significant == (not found.difference.low <= 0 <= found.difference.high)
+
+
+def test_chance_is_seldom_taken_for_a_result():
+    stream = random.Random(0)
+    trials = [[[stream.gauss(0, 1) for _ in range(20)] for _ in "ab"] for _ in range(100)]
+    assert 1 <= sum(mean_difference(*pair).p_value < 0.05 for pair in trials) <= 10
+
+
+def test_a_few_cases_that_agree_prove_nothing_and_missing_values_are_left_out():
+    assert mean_difference([9, 9, 9, math.nan], [1, 1, 1, 1]).p_value == 0.25
+    assert mean_difference([9, math.nan], [1, 1]) is None

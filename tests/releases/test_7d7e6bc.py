@@ -1,0 +1,106 @@
+"""Programs and files from release 7d7e6bc. That release made all that is in its folder.
+
+The ratings there are test data, and no one's answers.
+"""
+
+import argparse
+import inspect
+import pickle
+import re
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+import recipeplan
+from recipeplan.cli import main, parser
+from recipeplan.experiments.data import corpus
+from recipeplan.experiments.run import Run
+from recipeplan.experiments.training import generator_job
+from recipeplan.experiments.translating import Entry, translator_job
+from recipeplan.locations import ROOT
+from recipeplan.models.classifier import StageClassifier
+from recipeplan.recipes.schema import load_schema
+from recipeplan.runtime.files import read_json
+from recipeplan.settings import Settings
+from recipeplan.store.jobs import Store
+from recipeplan.translation.translator import Translator
+
+RELEASE = Path(__file__).with_name("7d7e6bc")
+EXPECTED = read_json(RELEASE / "expected.json")
+SOUP = recipeplan.Procedure.from_text("Soup", ["2 leeks"], ["Simmer."], "s")
+
+
+def test_a_program_sees_what_it_saw(tmp_path):
+    assert runpy.run_path(RELEASE / "program.py")["run"](tmp_path) == EXPECTED["program"]
+
+
+@pytest.mark.parametrize(("name", "arguments"), EXPECTED["arguments"].items())
+def test_every_argument_keeps_its_name_and_place(name, arguments):
+    """A star marks one that could be passed only by name."""
+    now = inspect.signature(getattr(recipeplan, name)).parameters
+    by_place = [old for old in arguments.split() if not old.endswith("*")]
+    assert list(now)[: len(by_place)] == by_place
+    old = set(arguments.replace("*", "").split())
+    assert old <= set(now)
+    assert all(p.default is not p.empty for p in now.values() if p.name not in old)
+
+
+def flags(command):
+    yield from ((command.prog, flag) for one in command._actions for flag in one.option_strings)
+    for action in command._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for subcommand in action.choices.values():
+                yield from flags(subcommand)
+
+
+def test_every_flag_setting_and_make_variable_remains():
+    old = {
+        (command, flag) for command, names in EXPECTED["flags"].items() for flag in names.split()
+    }
+    assert old <= set(flags(parser()))
+    assert set(EXPECTED["settings"].split()) <= set(Settings().flat())
+    exported = re.search(r"(?m)^export (.*)", (ROOT / "Makefile").read_text())[1]
+    assert set(EXPECTED["make"].split()) <= set(exported.split())
+
+
+def test_pickles_open():
+    soup, score, generation, error, kind = pickle.loads((RELEASE / "objects.pickle").read_bytes())
+    assert (soup, score, score.signature) == (SOUP, recipeplan.Score(1, 0.5, 1.5), "sig")
+    assert isinstance(generation, recipeplan.Generation) and generation.unused == ["leeks"]
+    assert isinstance(error, recipeplan.RecipeplanError) and kind is recipeplan.PlanLogitsProcessor
+
+
+def test_a_run_folder_is_found_under_its_keys_and_its_weights_compute_the_same(tmp_path, schema):
+    settings = Run.open("smoke", str(ROOT / "examples/bicycle.jsonl")).settings
+    run = Run(settings, Store(tmp_path, [RELEASE / "runs"]))
+    assert len(corpus(run)["train"]) > 5
+    lstm = Translator.load(run.folder(translator_job(run, Entry("lstm", "P2"))))
+    assert not any(tmp_path.iterdir())
+    assert lstm.likelihood(SOUP).bits == pytest.approx(EXPECTED["lstm_bits"], abs=0.01)
+    adapter = StageClassifier(next(RELEASE.glob("runs/fast_guide/*")), schema)
+    assert adapter.log_probs(["bake the bread"])[0] == pytest.approx(
+        EXPECTED["fast_guide"], abs=0.01
+    )
+
+
+def test_the_small_profile_s_models_keep_their_keys():
+    run = Run.open()
+    assert generator_job(run).key == "0fb1933f1fdf"
+    assert translator_job(run, Entry("bart", "P1")).key == "80fb90219606"
+
+
+def test_a_schema_gives_the_same_labels():
+    assert load_schema(RELEASE / "schema.toml").checksum == EXPECTED["schema_checksum"]
+
+
+@pytest.mark.parametrize(
+    ("copied", "items"), [("*", {"item-1", "item-2"}), ("[ps][ae]*", {"item-2"})]
+)
+def test_a_rater_s_file_joins_its_key_or_the_ratings_imported_before(tmp_path, copied, items):
+    for path in RELEASE.glob(f"ratings/{copied}"):
+        shutil.copy(path, tmp_path)
+    assert main(["rate", "import", str(tmp_path / "second.csv"), "--into", str(tmp_path)]) == 0
+    answers = read_json(next(tmp_path.glob("study-*.json")))["answers"]["test data"]
+    assert answers == {item: {"fluency_a": 4, "fluency_b": 2, "quality": "a"} for item in items}

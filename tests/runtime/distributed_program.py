@@ -1,0 +1,46 @@
+"""Trains and decodes a little, alone or under torchrun, and logs what each process was given."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from recipeplan.runtime import distributed
+from recipeplan.runtime.files import append_rows
+
+
+def main(data, runs):
+    from recipeplan.experiments import liu, outputs
+    from recipeplan.experiments.run import Run
+    from recipeplan.training import checkpoints, tasks
+    from recipeplan.writing.writer import Writer
+
+    log, make_task, write = Path(runs, "given"), tasks.generator_task, Writer.write
+
+    def logged_task(*arguments):
+        task = make_task(*arguments)
+
+        def collator(tokenizer):
+            def collate(rows):
+                append_rows(
+                    log, ({"rank": distributed.rank(), "trained": r["input_ids"]} for r in rows)
+                )
+                return task.collator(tokenizer)(rows)
+
+            return collate
+
+        return replace(task, collator=collator)
+
+    def logged_write(self, recipes, *arguments):
+        append_rows(log, ({"rank": distributed.rank(), "decoded": recipe.id} for recipe in recipes))
+        return write(self, recipes, *arguments)
+
+    tasks.generator_task, Writer.write = logged_task, logged_write
+    checkpoints.CHECKPOINT_SECONDS = 0
+    overrides = "generator.batch_size=5 generator.lora_rank=2 generator.tiny=false"
+    run = Run.open("smoke", data, f"{overrides} generator.base={sys.argv[3]}", False, runs)
+    with distributed.joined():
+        run.store.obtain_together(outputs.outputs_job(run, liu.baselines(run)["Top-k"][0]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:3])

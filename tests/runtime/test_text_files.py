@@ -1,0 +1,32 @@
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recipeplan.runtime import text_files
+from recipeplan.runtime.text_files import as_text
+
+PIECES = ["½ cup", "2–3 eggs", "Sauté", "180°C", "“ok”", "£1", "stir", "a,b", "\n", "crème", "\t"]
+TEXTS = st.lists(st.sampled_from(PIECES), min_size=2, max_size=30).map(" ".join)
+
+
+def read(content):
+    return as_text(io.BytesIO(content), "file").read()
+
+
+@settings(max_examples=150)
+@given(TEXTS, st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"]))
+def test_text_reads_the_same_in_every_encoding_that_we_promise(text, encoding):
+    assert read(text.replace("\n", "\r\n").encode(encoding)) == text
+
+
+@pytest.mark.parametrize("text", ["", "½", "1⅓ cups 🌶", "豆腐を切る。", "Обжарьте лук."])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_short_texts_and_other_scripts(text, encoding):
+    assert read(text.encode(encoding)) == text
+
+
+def test_a_sample_may_end_inside_a_character(monkeypatch):
+    monkeypatch.setattr(text_files, "SAMPLED_BYTES", 16)
+    assert read(("stir the pot ½½½" * 3).encode()) == "stir the pot ½½½" * 3
