@@ -10,7 +10,7 @@ from recipeplan.locations import PACKAGE
 ROWS = [  # a package may use those before it, in its own row or above
     "errors locations settings runtime recipes",
     "decoding",
-    "corpora tagging metrics store",
+    "tagging metrics corpora store",
     "models training translation",
     "writing",
     "ratings benchmark experiments api processor",

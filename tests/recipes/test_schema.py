@@ -35,7 +35,7 @@ def test_the_checksum_follows_verbs_and_not_colours(tmp_path, schema):
     ("old", "new", "message"),
     [
         ("format = 1", "format = 2", "schema format 2"),
-        ("format = 1", "format = ", r"valid TOML.*line 5"),
+        ("format = 1", "format = ", r"valid TOML.*line 6"),
         ('fallback = "general"', 'fallback = "other"', "a fallback that names one"),
         ('name = "final"', 'name = " Mixing"', "stage 7 needs a name of its own"),
         ("colour =", "color =", "stages 1 color.*not permitted"),

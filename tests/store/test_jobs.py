@@ -32,7 +32,9 @@ def test_a_job_is_built_once_and_its_manifest_says_how(tmp_path):
 
 def test_a_job_s_seconds_leave_out_those_of_one_that_it_builds(tmp_path, monkeypatch):
     store, waited = Store(tmp_path), []
-    monkeypatch.setattr("recipeplan.store.time", SimpleNamespace(monotonic=lambda: sum(waited)))
+    monkeypatch.setattr(
+        "recipeplan.store.jobs.time", SimpleNamespace(monotonic=lambda: sum(waited))
+    )
     inner = Job("inner", 1, {}, lambda folder: waited.append(60))
     outer = Job("outer", 1, {}, lambda folder: (waited.append(5), store.obtain(inner)))
     assert [read_manifest(store.obtain(job))["seconds"] for job in (outer, inner)] == [5, 60]

@@ -36,7 +36,7 @@ def run_command(command: Callable[[], None], log_level: int = logging.WARNING) -
     except BrokenPipeError:  # as in `recipeplan convert big.json | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (RecipeplanError, OSError) as error:
+    except (RecipeplanError, OSError, UnicodeDecodeError) as error:
         print(f"recipeplan: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
