@@ -33,4 +33,5 @@ parts:
       - file: chapters/usage
       - file: chapters/python
       - file: chapters/formats
+      - file: chapters/layout
       - file: chapters/credits

@@ -111,6 +111,7 @@ class Strict:
     served_early: float = -5.0  # as in "season and serve", with steps still to come
     oven_too_late: float = -6.0  # heating it in one of the last two steps
     oven_used: float = 4.0  # in one of those, if it has stood hot and empty
+    stopping: float = 1.0  # times the log probability that the model ends where the plan does
 
 
 @dataclass(frozen=True, config=_CONFIG)
@@ -171,7 +172,7 @@ class Settings:
     max_new_tokens: PositiveInt = 320
     no_repeat: NonNegativeInt = 4  # the guard: no run of so many words twice; 0 allows any
     no_repeat_trials: Annotated[tuple[PositiveInt, ...], _LISTED] = (4, 5, 6)  # on validation
-    guard_recipes: PositiveInt = 20  # in those trials, and in the test sample that has no guard
+    guard_recipes: PositiveInt = 12  # in those trials, and in the test sample that has no guard
     test_recipes: PositiveInt = 100
     validation_recipes: PositiveInt = 40
     sampling_seeds: PositiveInt = 5

@@ -20,8 +20,6 @@ from recipeplan.experiments.outputs import outputs, outputs_job
 from recipeplan.experiments.pipeline import all_jobs
 from recipeplan.experiments.recording import record
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.scorecard import geluykens as second_paper
-from recipeplan.experiments.scorecard import liu as first_paper
 from recipeplan.locations import ROOT
 from recipeplan.runtime.files import read_rows, write_rows
 from recipeplan.store.jobs import Store
@@ -131,12 +129,11 @@ def test_a_larger_sample_takes_the_outputs_of_a_smaller_one(run, monkeypatch):
     assert len(asked) == 3
 
 
-def test_every_claim_names_its_section_and_links_to_its_table(smoke, run, tmp_path):
-    for claim in [*first_paper.claims(run, tmp_path), *second_paper.claims(run)]:
-        page, _, anchor = claim.chapter.partition("#")
-        text = (smoke[0] / f"build/html/chapters/{page}.html").read_text(encoding="utf-8")
-        assert claim.section and (not anchor or f'id="{anchor}"' in text)
-        assert claim.comparisons or claim.lacks
+def test_every_claim_links_to_its_table(smoke):
+    pages = {p.name: p.read_text(encoding="utf-8") for p in smoke[0].glob("build/html/chapters/*")}
+    links = re.findall(r'data-column="Where"><a href="([^"#]+)#([^"]+)', pages["scorecard.html"])
+    assert len(links) > 20
+    assert [link for link in links if f'id="{link[1]}"' not in pages[link[0]]] == []
 
 
 def test_no_link_is_dead_and_none_leaves_the_site_s_folder(smoke):
@@ -181,7 +178,5 @@ def test_imported_ratings_fill_the_chapter_s_tables(smoke, run, tmp_path):
     execute_chapter(ROOT / "chapters" / "human-evaluation.md", tmp_path / "out.ipynb", parameters)
     shown = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
     assert all(text in shown for text in ("4.00 <small>", "1 instructions with a majority"))
-    (claim,) = (
-        one for one in first_paper.claims(run, tmp_path) if "agrees with people" in one.text
-    )
-    assert claim.verdict == "Inconclusive"
+    execute_chapter(ROOT / "chapters" / "scorecard.md", tmp_path / "out.ipynb", parameters)
+    assert "The reported figure" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")

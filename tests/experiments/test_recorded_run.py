@@ -8,7 +8,7 @@ import pytest
 import recipeplan
 from recipeplan import Procedure, Requirement
 from recipeplan.corpora.splits import title_key
-from recipeplan.experiments import beyond, blind, geluykens, liu
+from recipeplan.experiments import beyond, blind, claims, geluykens, liu
 from recipeplan.experiments.classifying import classified_job
 from recipeplan.experiments.data import corpus, ingredients_job, liu_split, near_copies_job, sample
 from recipeplan.experiments.labels import gold_instructions, gold_requirements, silver_plans
@@ -17,8 +17,6 @@ from recipeplan.experiments.pipeline import recorded_jobs
 from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.reported import MODEL_NAMES, TABLE_4_MODELS
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.scorecard import geluykens as second_paper
-from recipeplan.experiments.scorecard import liu as first_paper
 from recipeplan.experiments.timing import benchmark_job
 from recipeplan.experiments.translating import PROBLEMS, Entry, translation_sample
 from recipeplan.locations import RESULTS, ROOT, SHIPPED
@@ -129,8 +127,12 @@ def test_the_readme_repeats_table_4(run):
 
 
 def test_the_readme_repeats_the_main_claims_verdicts_and_two_figures(run, tmp_path):
-    for claim in [*first_paper.claims(run, tmp_path), *second_paper.claims(run)]:
-        assert claim.main == (f"| {claim.text} | {claim.verdict} |" in README)
+    for tuned, zero_shot in zip(
+        *(claims.liu_on_table_4(run, z) for z in (False, True)), strict=True
+    ):
+        assert f"| {tuned.text} | {tuned.verdict} | {zero_shot.verdict} |" in README
+    for claim in [claims.liu_on_raters(run, tmp_path), *claims.geluykens_on_table_4(run)]:
+        assert f"| {claim.text} | {claim.verdict} |" in README
     speedup = run.json(benchmark_job(run, "speedup"), "benchmark.json")["speedup"]
     judged = blind.verdicts(run, beyond.systems(run)[beyond.STRICT])
     for figure in (f"{speedup:.1f} times", f"{judged.count('absurd')} of {len(judged)}"):

@@ -1,6 +1,6 @@
 import pytest
 
-from recipeplan.metrics.claims import outcomes
+from recipeplan.metrics.behaviours import outcomes
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.requirement_coverage import (
     requirement_coverage,

@@ -3,7 +3,7 @@ from transformers import AutoTokenizer
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.separators import SeparatorLayout
-from recipeplan.recipes.markup import Separator, as_text, instruction_pieces, prompt_pieces
+from recipeplan.recipes.markup import Separator, instruction_pieces, prompt_pieces
 from recipeplan.writing import shipped
 
 SEPARATORS = [separator.value for separator in Separator]
@@ -17,7 +17,8 @@ def tokenizer(request):
 
 
 def test_the_layout_is_that_of_the_published_checkpoints(tokenizer):
-    text = as_text(prompt_pieces("t", ["A (1 oz)", "b"]) + instruction_pieces(["S1", "s2"]))
+    pieces = prompt_pieces("t", ["A (1 oz)", "b"]) + instruction_pieces(["S1", "s2"])
+    text = "".join(getattr(piece, "value", piece) for piece in pieces)
     assert text == (
         "<TITLE_START> t<TITLE_END><INGR_START> a<INGR_NEXT> b<INGR_END>"
         "<INSTR_START> s1<INSTR_NEXT> s2<INSTR_END>"

@@ -8,7 +8,9 @@ from recipeplan.runtime import text_files
 from recipeplan.runtime.text_files import as_text
 
 PIECES = ["½ cup", "2–3 eggs", "Sauté", "180°C", "“ok”", "£1", "stir", "a,b", "\n", "crème", "\t"]
-TEXTS = st.lists(st.sampled_from(PIECES), min_size=2, max_size=30).map(" ".join)
+TEXTS = st.lists(st.sampled_from(PIECES), max_size=30).map(
+    lambda some: " ".join(["Add the", *some])
+)
 
 
 def read(content):

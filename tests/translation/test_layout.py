@@ -14,9 +14,8 @@ def tokenizer(recipes):
 def test_each_problem_has_the_title_on_its_own_side(tokenizer, recipes):
     def sides(problem):
         layout = TranslationLayout(tokenizer, problem, moses=True)
-        return [
-            " ".join(layout.pieces(side(recipes[0]))) for side in (layout.source, layout.target)
-        ]
+        both = layout.source(recipes[0]), layout.target(recipes[0])
+        return [" ".join(tokenizer.decode([token]).strip() for token in side) for side in both]
 
     assert sides("P1") == ["Tea <tps> tea </s>", "Brew it . <eot> Pour , hot ! </s>"]
     assert sides("P2") == ["tea </s>", "Tea <tps> Brew it . <eot> Pour , hot ! </s>"]

@@ -3,6 +3,8 @@ import math
 import pytest
 
 from recipeplan.decoding.guidance import Step
+from recipeplan.experiments.beyond import ablations
+from recipeplan.experiments.run import Run
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
 from recipeplan.settings import Strict
@@ -110,16 +112,15 @@ def test_serving_and_stopping_belong_to_the_last_step(rules):
 
 
 def test_an_ablation_takes_out_its_own_terms_and_no_others():
-    def rewards(without):
-        made = RecipeRules(
-            Procedure.from_text("Dip", RECIPE), 5, Lexicon([]), str.encode, Strict(), without
-        )
+    def rewards(part):
+        weights = ablations(Run.open(ablation_recipes=1))[f"No {part} terms"].decoding.strict
+        made = RecipeRules(Procedure.from_text("Dip", RECIPE), 5, Lexicon([]), str.encode, weights)
         made.accept(Step("Add the salt.", 2, whole=True))
         return [
             bool(reward(made, text, 2)) for text in ("Heat the oil", "Add salt", "Mix and serve")
         ]
 
-    assert [rewards(part) for part in ("ingredients", "repetition", "ending")] == [
+    assert [rewards(part) for part in ("ingredient", "repetition", "ending")] == [
         [False, True, True],
         [True, False, True],
         [True, True, False],

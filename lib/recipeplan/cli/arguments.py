@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from recipeplan.cli import commands, rating
+from recipeplan.cli import bench, commands, rating
 from recipeplan.ratings.study import DEFAULT_ITEMS
 from recipeplan.runtime.console import run_command
 from recipeplan.settings import (
@@ -95,7 +95,7 @@ def parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print one line for each job, with its settings")
 
     add = subcommand(
-        commands.bench, "Time the decoders against reference implementations. Takes minutes."
+        bench.bench, "Time the decoders against reference implementations. Takes minutes."
     )
     add("--recipes", **_count(Settings.bench_recipes, "held-out recipes to decode"))
     add("--max-new-tokens", **_count(Settings.bench_tokens, "the length cap"))

@@ -8,19 +8,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from recipeplan import api
 from recipeplan.corpora.pairing import pair_records
 from recipeplan.corpora.reading import WHOLE_RECIPE, read_records
-from recipeplan.errors import RecipeplanError, check_positive
+from recipeplan.errors import RecipeplanError
 from recipeplan.locations import RUNS
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema, open_schema
-from recipeplan.runtime.files import cache_folder
 from recipeplan.runtime.text_files import as_text, open_bytes
-from recipeplan.settings import Settings
 from recipeplan.store.inventory import inventory
 from recipeplan.tagging.tagger import Tagger
 
@@ -124,54 +121,6 @@ def score(options: Namespace) -> None:
         some = f" ({found.recipes} have a value)" if found.recipes < len(pairs) else ""
         numbers = f"{value:>8}  {low} to {high}" if found.recipes else f"{'none':>8}"
         print(f"{name:<30} {numbers + some:<28}  {found.signature}")
-
-
-def bench(options: Namespace) -> None:
-    check_positive(recipes=options.recipes, batch_size=options.batch_size, scale=options.scale)
-    if options.corpus is not None:
-        _bench_corpus(options)
-        return
-    decoding = Settings(no_repeat=0).decoding(
-        "plan-aware", max_new_tokens=options.max_new_tokens, alpha=options.alpha
-    )
-    from recipeplan.benchmark.ratios import run_benchmark
-    from recipeplan.experiments.run import Run
-    from recipeplan.experiments.timing import held_out_workload
-
-    count = options.recipes * options.scale
-    workload = held_out_workload(
-        Run.open(runs=cache_folder() / "runs"), count, decoding, options.batch_size
-    )
-    if len(workload.recipes) < count:
-        raise RecipeplanError(f"the benchmark has {len(workload.recipes)} recipes, not {count}")
-    result = run_benchmark(workload, options.recipes)
-    if options.json:
-        _print_json(result)
-        return
-    print(f"{'decoder':<20} recipes   seconds  tokens/s   peak MB  plan match")
-    for name, row in result.pop("decoders").items():
-        print(
-            f"{name:<20} {row['recipes']:7} {row['seconds']:9.1f} {row['tokens_per_second']:9.1f} "
-            f"{row['peak_megabytes']:9.0f} {row['plan_match']:11.1f}"
-        )
-    for name, value in result.items():
-        print(f"{name}: {round(value, 2) if isinstance(value, float) else value}")
-
-
-def _bench_corpus(options: Namespace) -> None:
-    from recipeplan.experiments.scaling import measure_scaling
-
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=cache_folder()) as folder:
-        result = measure_scaling(options.corpus, Path(folder))
-    if options.json:
-        _print_json(result)
-        return
-    print(f"{'work':<22} {'recipes':>9} {'seconds':>9} {'peak MB':>9}")
-    for row in result.pop("rows"):
-        print("{work:<22} {recipes:9} {seconds:9.1f} {peak_megabytes:9.0f}".format(**row))
-    for name, value in result.items():
-        print(f"{name}: {round(value, 2) if isinstance(value, float) else value}")
 
 
 def runs(options: Namespace) -> None:

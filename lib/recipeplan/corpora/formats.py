@@ -31,18 +31,11 @@ def located_records(path: Path, columns: Columns) -> Iterator[Located]:
         head = text.read(MAX_RECORD_CHARACTERS + 1)
         text.seek(0)
         if "\0" in head:
-            yield (
-                "line 1",
-                BadRecord("this is not a text file; save it as CSV or JSON Lines", ends_file=True),
-            )
+            yield _fatal(1, "this is not a text file; save it as CSV or JSON Lines")
         elif re.match(r"\s*\[\s*([{\[\]]|null|$)", head):
             yield from _json_array(text, columns)
         elif head.lstrip().startswith(("{", "null")):
-            yield from (
-                _json_lines(text, columns)
-                if _is_json_lines(head)
-                else _json_document(text, columns)
-            )
+            yield from (_json_lines if _is_json_lines(head) else _json_document)(text, columns)
         elif head.strip():
             yield from _table(text, head, columns)
 
@@ -67,28 +60,25 @@ def _is_json_lines(head: str) -> bool:
 def _json_lines(text: IO[str], columns: Columns) -> Iterator[Located]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD_CHARACTERS + 1), ""), 1):
         if len(line) > MAX_RECORD_CHARACTERS:
-            yield f"line {number}", _too_large()
+            yield f"line {number}", BadRecord(_too_large())
             while line and not line.endswith("\n"):
                 line = text.readline(MAX_RECORD_CHARACTERS)
         elif line.strip():
             try:
                 yield from _recipes_in(json.loads(line.strip()), f"line {number}", columns)
             except (ValueError, RecursionError) as error:
-                yield f"line {number}", _not_json(error)
+                yield f"line {number}", BadRecord(_not_json(error))
 
 
 def _json_document(text: IO[str], columns: Columns) -> Iterator[Located]:
     content = text.read(MAX_DOCUMENT_CHARACTERS + 1)
     if len(content) > MAX_DOCUMENT_CHARACTERS:
-        yield (
-            "line 1",
-            BadRecord("this JSON object is too large; save it as JSON Lines", ends_file=True),
-        )
+        yield _fatal(1, "this JSON object is too large; save it as JSON Lines")
         return
     try:
         yield from _recipes_in(json.loads(content), "line 1", columns)
     except (ValueError, RecursionError) as error:
-        yield f"line {getattr(error, 'lineno', 1)}", _not_json(error, ends_file=True)
+        yield _fatal(getattr(error, "lineno", 1), _not_json(error))
 
 
 def _json_array(text: IO[str], columns: Columns) -> Iterator[Located]:
@@ -102,15 +92,12 @@ def _json_array(text: IO[str], columns: Columns) -> Iterator[Located]:
         mark, at = buffer[start : start + 1], start + 1
         if mark == "]" and expected != "[":
             if (buffer[at:] + text.read(1024)).strip():
-                yield (
-                    f"line {line}",
-                    BadRecord("there is more text after the JSON array", ends_file=True),
-                )
+                yield _fatal(line, "there is more text after the JSON array")
             return
         if expected:
             if mark != expected:
                 problem = f"expected {expected!r}" if mark else "the file ends too early"
-                yield f"line {line}", BadRecord(f"not valid JSON: {problem}", ends_file=True)
+                yield _fatal(line, f"not valid JSON: {problem}")
                 return
             expected = ""
             continue
@@ -121,13 +108,10 @@ def _json_array(text: IO[str], columns: Columns) -> Iterator[Located]:
             ran_on = len(buffer) - start > MAX_RECORD_CHARACTERS and "Unterminated" in str(error)
             too_large = ran_on or reached - start > MAX_RECORD_CHARACTERS
             line += buffer.count("\n", start, reached)
-            yield (
-                f"line {line}",
-                _too_large(ends_file=True) if too_large else _not_json(error, ends_file=True),
-            )
+            yield _fatal(line, _too_large() if too_large else _not_json(error))
             return
         if at - start > MAX_RECORD_CHARACTERS:
-            yield f"line {line}", _too_large()
+            yield f"line {line}", BadRecord(_too_large())
         else:
             yield from _recipes_in(item, f"line {line}", columns)
         line, expected = line + buffer.count("\n", start, at), ","
@@ -181,7 +165,7 @@ def _table(text: IO[str], head: str, columns: Columns) -> Iterator[Located]:
         known = [header.index(name) for name in match_fields(header, columns).values()]
         if not known:
             problem = f"neither JSON nor a table with a recipe's columns (found {header[:12]})"
-            yield "line 1", BadRecord(problem[:200], ends_file=True)
+            yield _fatal(1, problem[:200])
             return
         line = reader.line_num + 1
         for cells in reader:
@@ -193,7 +177,7 @@ def _table(text: IO[str], head: str, columns: Columns) -> Iterator[Located]:
                 yield f"line {line}", dict(zip(header, cells, strict=False))
             line = reader.line_num + 1
     except csv.Error as error:
-        yield f"line {line}", BadRecord(f"not valid CSV: {error}", ends_file=True)
+        yield _fatal(line, f"not valid CSV: {error}")
 
 
 def _best_header(
@@ -210,13 +194,15 @@ def _best_header(
     )
 
 
-def _not_json(error: Exception, ends_file: bool = False) -> BadRecord:
+def _not_json(error: Exception) -> str:
     if isinstance(error, RecursionError):
-        return BadRecord("the JSON is nested too deeply", ends_file)
-    return BadRecord(
-        f"not valid JSON: {getattr(error, 'msg', error)}".removesuffix(" at"), ends_file
-    )
+        return "the JSON is nested too deeply"
+    return f"not valid JSON: {getattr(error, 'msg', error)}".removesuffix(" at")
 
 
-def _too_large(ends_file: bool = False) -> BadRecord:
-    return BadRecord(f"a record may have at most {MAX_RECORD_CHARACTERS:,} characters", ends_file)
+def _too_large() -> str:
+    return f"a record may have at most {MAX_RECORD_CHARACTERS:,} characters"
+
+
+def _fatal(line: int, problem: str) -> Located:
+    return f"line {line}", BadRecord(problem, ends_file=True)

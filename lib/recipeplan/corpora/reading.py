@@ -41,12 +41,10 @@ def read_records(
 
     def checked(located: Located) -> Located:
         where, record = located
+        if isinstance(record, BadRecord):
+            return located
         try:
-            return (
-                located
-                if isinstance(record, BadRecord)
-                else (where, normalise(record, required, names))
-            )
+            return where, normalise(record, required, names)
         except BadRecord as problem:
             return where, problem
 

@@ -1,1 +1,1 @@
-"""One function for each stored stage of a run."""
+"""One function for each stored job of a run."""

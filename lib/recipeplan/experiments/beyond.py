@@ -12,6 +12,12 @@ from recipeplan.settings import Decoding
 from recipeplan.store.jobs import Job
 
 STRICT = "Strict"
+_TERMS = {
+    "ingredient": "new_ingredient invented_ingredient",
+    "repetition": "named_twice same_stage_again same_verb_again added_again nothing_to_add "
+    "repeated_phrase",
+    "ending": "served_early oven_too_late oven_used stopping",
+}
 
 
 def systems(run: Run) -> dict[str, System]:
@@ -35,16 +41,18 @@ def ablations(run: Run) -> dict[str, System]:
     """Strict decoding with one part taken out, and with all of them, on the sample's head."""
     if not run.settings.ablation_recipes:
         return {}
-    decoding = strict_decoding(run)
-    base = System(decoding, zero_shot=True, recipes=ablation_size(run))
-    return {
-        "No classifier": replace(base, decoding=replace(decoding, alpha=0)),
-        "No ingredient terms": replace(base, without="ingredients"),
-        "No repetition terms": replace(base, without="repetition"),
-        "No ending terms": replace(base, without="ending"),
-        "No search": replace(base, decoding=replace(decoding, width=1)),
-        "Greedy": replace(base, decoding=replace(decoding, method="greedy", alpha=0)),
+    whole = strict_decoding(run)
+    decodings = {
+        f"No {name} terms": replace(
+            whole, strict=replace(whole.strict, **dict.fromkeys(terms.split(), 0))
+        )
+        for name, terms in _TERMS.items()
     }
+    decodings["No classifier"] = replace(whole, alpha=0)
+    decodings["No search"] = replace(whole, width=1)
+    decodings["Greedy"] = replace(whole, method="greedy", alpha=0)
+    size = ablation_size(run)
+    return {name: System(one, zero_shot=True, recipes=size) for name, one in decodings.items()}
 
 
 def ablation_size(run: Run) -> int:

@@ -24,7 +24,7 @@ from recipeplan.experiments.translating import (
     translations_job,
     translator_job,
 )
-from recipeplan.metrics import claims
+from recipeplan.metrics.behaviours import outcomes
 from recipeplan.metrics.catalogue import GELUYKENS_METRICS, METRICS, TITLE_METRICS
 from recipeplan.metrics.metric import Pair, Row
 from recipeplan.metrics.score import Score
@@ -78,7 +78,7 @@ def eight_metrics_job(run: Run, source: Source) -> Job:
         for recipe in recipes:
             output = found[recipe.id]
             (row,) = score_recipes([Pair(recipe, output["instructions"])], GELUYKENS_METRICS, tools)
-            row["claims"] = claims.outcomes(recipe, output["instructions"], tools.lexicon)
+            row["claims"] = outcomes(recipe, output["instructions"], tools.lexicon)
             if isinstance(source, Entry) and source.problem == "P2":
                 titles = Pair(Procedure.from_text("", [], [recipe.title]), [output["title"]])
                 row["title"] = rounded(score_recipes([titles], TITLE_METRICS, tools)[0])

@@ -51,7 +51,6 @@ class System:
     recipes: int = 0  # only the sample's first so many; 0 for all
     zero_shot: bool = False  # the run's language model, in place of its trained generator
     plan_in_prompt: bool = False
-    without: str = ""  # a group of strict decoding's terms
     name: str = ""  # of one that must not pass for a row of Table 4; the manifests have it too
 
     def sample(self, run: Run) -> list[Procedure]:
@@ -106,7 +105,7 @@ def outputs_job(run: Run, system: System) -> Job:
     if decoding.method == "neurologic":  # its clauses are the parser's ingredients
         inputs["parser"] = ingredients.VERSION
     if decoding.method == "strict":
-        inputs |= {"strict": rules.VERSION, "weights": weights, "without": system.without}
+        inputs |= {"strict": rules.VERSION, "weights": weights}
         parents.append(ingredients_job(run))
     job = Job("outputs", 1, inputs, build, parents, shared=True)
     return job
@@ -199,7 +198,7 @@ def writer(run: Run, system: System) -> "Writer":
     if not system.is_guided:
         return Writer(model, stage_names=stated)
     classifier = StageClassifier(run.folder(classifier_job(run)), run.schema, precision)
-    return Writer(model, ClassifierGuide(classifier), lexicon(run), stated, system.without)
+    return Writer(model, ClassifierGuide(classifier), lexicon(run), stated)
 
 
 def decode_again(run: Run, system: System, positions: Iterable[int]) -> list[list[str]]:

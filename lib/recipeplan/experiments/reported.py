@@ -16,9 +16,3 @@ MODEL_NAMES = {
     "bart": "BART",
     "bart_from_scratch": "BART from scratch",
 }
-
-
-def reported_translation(model: str, problem: str, metric: str) -> float | None:
-    """A value of Geluykens et al.'s Table 4, if it has one."""
-    values = REPORTED["geluykens"]["table_4"][problem].get(metric)
-    return values[TABLE_4_MODELS.index(model)] if values and model in TABLE_4_MODELS else None

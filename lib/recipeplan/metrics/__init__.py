@@ -1,1 +1,1 @@
-"""Scores for plans and for generated text."""
+"""Metrics for plans and for generated text, and their statistics."""

@@ -1,1 +1,1 @@
-"""The planner, the stage classifier and the generator."""
+"""Loading and running the planners, the classifier, the generator and the evaluators."""

@@ -38,10 +38,6 @@ def instruction_pieces(instructions: Sequence[str]) -> list[Piece]:
     return [*_listed(steps, Separator.INSTR_NEXT), Separator.INSTR_END]
 
 
-def as_text(pieces: Sequence[Piece]) -> str:
-    return "".join(piece if isinstance(piece, str) else piece.value for piece in pieces)
-
-
 def planner_source(title: str, ingredients: Sequence[str]) -> str:
     return f"{title}. {', '.join(_plain(ingredients))}."
 

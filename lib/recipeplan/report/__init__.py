@@ -1,1 +1,1 @@
-"""Tables and plots of stored results."""
+"""The style that all tables and plots share."""

@@ -9,8 +9,8 @@ from charset_normalizer import from_bytes
 
 from recipeplan.errors import RecipeplanError
 
-# Each with its rank: a short text is valid in several, and the rarer ones are seldom meant.
-ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2, "utf_32": 2}
+ENCODINGS = ["utf_8", "cp1252", "utf_16"]
+WITH_NULS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 SAMPLED_BYTES = 1 << 26  # a larger file's encoding is that of its start
 
 
@@ -35,9 +35,8 @@ def as_text(stream: IO[bytes], name: str | Path) -> IO[str]:
     sample = buffered.peek()
     if len(sample) == SAMPLED_BYTES:  # so that it does not end in half a character
         sample = sample.rstrip(bytes(range(128, 256)))
-    # The threshold lets any text through, and stops the NULs of UTF-16 that is read as bytes.
-    matches = from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=2.5)
-    if not matches:
+    # At the usual threshold, a recipe's fractions and degree signs would count as noise.
+    matches = from_bytes(sample, cp_isolation=WITH_NULS if 0 in sample else ENCODINGS, threshold=20)
+    if not (found := min(matches, key=lambda match: match.encoding != "utf_8", default=None)):
         raise RecipeplanError(f"{name}: this is not a text file in UTF-8, UTF-16 or Windows-1252")
-    found = min(matches, key=lambda match: ENCODINGS[match.encoding]).encoding
-    return io.TextIOWrapper(buffered, "utf_8_sig" if found == "utf_8" else found)
+    return io.TextIOWrapper(buffered, "utf_8_sig" if found.encoding == "utf_8" else found.encoding)

@@ -55,12 +55,6 @@ class TranslationLayout:
         runs = groupby(tokens, self._not_text.__contains__)
         return "".join("\n" if special else self._plain.decode(list(run)) for special, run in runs)
 
-    def pieces(self, tokens: Sequence[int]) -> list[str]:
-        """Each token, for a reader."""
-        ids = (self.title_end, self._requirement_end, self._task_end)
-        names = {self.end: "</s>", **dict(zip(ids, SEPARATORS, strict=True))}
-        return [names.get(token) or self._plain.decode([token]).strip() for token in tokens]
-
     def _parts(self, tokens: Sequence[int]) -> list[str]:
         lines = (line.split() for line in self.spelling(tokens).split("\n"))
         return [self._sentence(words) for words in lines if words]

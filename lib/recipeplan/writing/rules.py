@@ -42,13 +42,12 @@ class RecipeRules(Guide):
         lexicon: Lexicon,
         tokens_of: Callable[[str], Sequence[int]],
         weights: Strict,
-        without: str = "",  # a group of terms to leave out, for an ablation
     ) -> None:
         self._finder = lexicon.finder(recipe.requirements)
         self._title = set(stems(recipe.title))
         self._phrases = ingredient_phrases(recipe)
         self._table = PhraseTable(map(tokens_of, phrases) for phrases in self._phrases)
-        self._steps, self._weights, self._without = steps, weights, without
+        self._steps, self._weights = steps, weights
         self._unused = set(range(len(self._phrases)))
         self._added: set[int] = set()
         self._oven_is_idle = False
@@ -87,30 +86,29 @@ class RecipeRules(Guide):
         share = math.ceil(_SHARE * len(self._unused) / steps_left)
         said, w = stems(text), self._weights
         repeats = self._earlier_phrases.intersection(ngrams(said, 4))
-        terms = {
-            "ingredients": w.new_ingredient * min(share, len(new | self._begun(text, named)))
-            + w.invented_ingredient * len(invented),
-            "repetition": w.named_twice * (len(mentions) - len(set(mentions)))
+        return (
+            w.new_ingredient * min(share, len(new | self._begun(text, named)))
+            + w.invented_ingredient * len(invented)
+            + w.named_twice * (len(mentions) - len(set(mentions)))
             + w.same_stage_again * len(named & self._named_by_stage[stage])
             + w.same_verb_again * len(named & self._named_by_verb[said[:1]])
             + w.added_again * len(self._adds(text) & self._added)
             + w.nothing_to_add * (not self._unused and not _ADDING.isdisjoint(said[:1]))
-            + w.repeated_phrase * len(repeats),
-            "ending": w.served_early * (steps_left > 1 and not _SERVING.isdisjoint(said[1:]))
-            + (self._oven_reward(text.lower()) if steps_left <= 2 else 0),
-        }
-        return sum(value for part, value in terms.items() if part != self._without)
+            + w.repeated_phrase * len(repeats)
+            + w.served_early * (steps_left > 1 and not _SERVING.isdisjoint(said[1:]))
+            + (self._oven_reward(text.lower()) if steps_left <= 2 else 0)
+        )
 
     def _ending(self, stop_probability: float) -> float:
         """The model should want to stop after the last step, and to go on after any other."""
         is_last = len(self._earlier) + 1 == self._steps
         agreement = stop_probability if is_last else 1 - stop_probability
-        return 0.0 if self._without == "ending" else math.log(max(agreement, _LEAST_AGREEMENT))
+        return self._weights.stopping * math.log(max(agreement, _LEAST_AGREEMENT))
 
     def wanted(self, tokens: Sequence[int]) -> list[int]:
         """Every token that starts or continues the name of an unused ingredient."""
         used = ~sum(1 << index for index in self._unused)
-        return [] if self._without == "ingredients" else self._table.after(tokens, used)
+        return self._table.after(tokens, used) if self._weights.new_ingredient else []
 
     def accept(self, step: Step) -> None:
         text, stage = step.text, step.stage

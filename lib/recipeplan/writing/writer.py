@@ -29,7 +29,6 @@ class Writer:
     guide: Guide = field(default_factory=Guide)  # only the guided methods need one
     lexicon: Lexicon = field(default_factory=lambda: Lexicon([]))  # what strict must not invent
     stage_names: Sequence[str] = ()  # if given, the prompt states the plan
-    without: str = ""  # a group of strict's terms, for an ablation
 
     def order(self, recipe: Procedure, plan: Sequence[int], decoding: Decoding) -> Order:
         """Refuses a recipe that leaves the model too little room."""
@@ -54,11 +53,10 @@ class Writer:
     ) -> Iterator[list[Written]]:
         """Yields a batch at a time. Prompts of like length go together, longest first."""
         orders = [self.order(r, plan, decoding) for r, plan in zip(recipes, plans, strict=True)]
-
         model, layout = self.generator.model, self.generator.layout
 
         def rules(order: Order) -> Guide:
-            known = self.lexicon, layout.phrase, decoding.strict, self.without
+            known = self.lexicon, layout.phrase, decoding.strict
             return RecipeRules(order.recipe, len(order.plan), *known)
 
         def written(chosen: list[int]) -> list[Written]:

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from recipeplan.experiments.scorecard.claim import Claim, Comparison
 from recipeplan.metrics.statistics import mean_difference
+from recipeplan.metrics.verdicts import Claim, Comparison
 
 
 def against(rival, gap, lower=False):

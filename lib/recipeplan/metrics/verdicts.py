@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from recipeplan.metrics.statistics import Difference
 
-VERDICTS = ("Reproduced", "Contradicted", "Inconclusive", "Not tested")
-REPRODUCED, CONTRADICTED, INCONCLUSIVE, NOT_TESTED = VERDICTS
+REPRODUCED, CONTRADICTED = "Reproduced", "Contradicted"
+INCONCLUSIVE, NOT_TESTED = "Inconclusive", "Not tested"
 LEVEL = 0.05
 
 
@@ -38,7 +38,6 @@ class Claim:
     section: str  # of the paper; empty for a check of our own
     chapter: str
     comparisons: Sequence[Comparison] = ()
-    main: bool = False
     reported: str = ""  # the paper's difference, if it has one under the same definition
     lacks: str = ""  # why there is no comparison
 
