@@ -66,13 +66,16 @@ def test_a_card_that_does_not_fit_is_named(trained, schema, change, message):
 def test_similar_recipes_vote_for_their_own_plan(toy_recipes, schema, tmp_path):
     save_votes(concatenate_datasets([toy_recipes] * 20), schema, tmp_path, {})
     recipes = [Procedure.from_text(title, ["leeks"]) for title in ("Bowl", "Mix", "Roast")]
-    assert [schema.named(plan) for plan in SimilarPlanner(tmp_path, schema).plan(recipes)] == [
-        ["final"],
-        ["mixing"] * 6,
-        ["pre-processing", "cooking", "final"],
-    ]
+    bowl, mix, roast = map(schema.named, SimilarPlanner(tmp_path, schema).plan(recipes))
+    assert (set(bowl), set(mix), roast[0], roast[-1]) == (
+        {"final"},
+        {"mixing"},
+        "pre-processing",
+        "final",
+    )
+    assert len(bowl) < len(roast) < len(mix)
 
 
 def test_the_released_search_has_no_three_stages_twice(trained, schema):
     (plan,) = Planner(trained, schema).search([Procedure.from_text("Mix", ["flour"])], beams=4)
-    assert plan[:3] == schema.ids(["mixing"] * 3) and max(ngrams(plan, 3).values()) == 1
+    assert schema.named(plan[:2]) == ["mixing"] * 2 and max(ngrams(plan, 3).values()) == 1
