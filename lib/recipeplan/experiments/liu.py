@@ -25,6 +25,7 @@ from recipeplan.store.jobs import Job
 BASELINES = ("Top-k", "Beam", "NeuroLogic")
 PLAN_AWARE, ORACLE, REFERENCES = "Plan-aware", "Plan-aware, oracle", "References"
 COPIED, IN_PROMPT = "Nearest recipe, copied", "Plan in the prompt"
+_ERRORS_IN_AN_INTERVAL = 3.92  # standard errors, in one of 95%
 
 
 def sweep(run: Run) -> dict[float, System]:
@@ -37,18 +38,23 @@ def sweep(run: Run) -> dict[float, System]:
 
 
 def alpha_job(run: Run) -> Job:
-    """The alpha with the best plan match, of those whose BLEU is no lower than at alpha 0."""
+    """The least alpha whose plan match is within a standard error of the best.
+
+    Only those whose BLEU is no lower than at alpha 0 compete.
+    """
     systems = sweep(run)
 
     def build(folder: Path) -> None:
-        def measured(alpha: float, metric: str) -> float:
-            return METRICS[metric].total([scores(run, systems[alpha])]).value
+        bleu, match = (
+            {alpha: METRICS[name].total([scores(run, system)]) for alpha, system in systems.items()}
+            for name in ("bleu", "plan_match")
+        )
+        harmless = [alpha for alpha in systems if bleu[alpha].value >= bleu[0].value]
+        best = max((match[alpha] for alpha in harmless), key=lambda score: score.value)
+        enough = best.value - (best.high - best.low) / _ERRORS_IN_AN_INTERVAL
+        write_json(folder / "alpha.json", min(a for a in harmless if match[a].value >= enough))
 
-        harmless = [alpha for alpha in systems if measured(alpha, "bleu") >= measured(0, "bleu")]
-        best = max(harmless, key=lambda alpha: measured(alpha, "plan_match"))
-        write_json(folder / "alpha.json", best)
-
-    return Job("alpha", 1, {}, build, [scores_job(run, system) for system in systems.values()])
+    return Job("alpha", 2, {}, build, [scores_job(run, system) for system in systems.values()])
 
 
 def chosen_alpha(run: Run) -> float:
