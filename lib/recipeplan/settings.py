@@ -72,6 +72,8 @@ class Scratch(Translating):
     feed_forward: PositiveInt = 512
     heads: PositiveInt = 4
     convolutions: str = "4x192x3"  # layers, channels and kernel; groups are joined by +
+    tied: bool = False  # one table of embeddings, and a start from which attention can copy
+    swaps: NonNegativeInt = 0  # an epoch has so many more copies of a recipe, with names swapped
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"([1-9]\d*(x[1-9]\d*){2}\+)+", f"{self.convolutions}+"):
@@ -133,7 +135,7 @@ class Decoding:
 
 _ADAPTED = Translating("facebook/bart-base", 0.4, 2, 1e-3, 20, lora_rank=8, shortlist=2048)
 _ADAPTED_GPT2 = replace(_ADAPTED, base="openai-community/gpt2")
-_SMALL: dict[str, Any] = {"vocabulary": 2000, "width": 128}
+_SMALL: dict[str, Any] = {"vocabulary": 2000, "width": 128, "dropout": 0, "tied": True, "swaps": 1}
 
 
 @dataclass(frozen=True, config=_CONFIG)
@@ -188,10 +190,10 @@ class Settings:
 
     # The models below that run, on P1 and P2.
     translators: Annotated[tuple[TranslatorName, ...], _LISTED] = TRANSLATORS[:5]
-    lstm: Scratch = Scratch("lstm", 5, 8, 8e-3, 50, **_SMALL)
-    cnn: Scratch = Scratch("cnn", 5, 8, 4e-3, 50, dropout=0, convolutions="3x96x3", **_SMALL)
+    lstm: Scratch = Scratch("lstm", 3, 8, 1e-2, 50, **_SMALL)
+    cnn: Scratch = Scratch("cnn", 3, 8, 4e-3, 50, convolutions="3x96x3", **_SMALL)
     transformer: Scratch = Scratch(
-        "transformer", 5, 8, 3e-3, 100, dropout=0, layers=2, feed_forward=256, **_SMALL
+        "transformer", 3, 8, 3e-3, 100, layers=2, feed_forward=256, **_SMALL
     )
     gpt2: Translating = _ADAPTED_GPT2
     bart: Translating = _ADAPTED
@@ -202,6 +204,7 @@ class Settings:
     translation_beams: PositiveInt = 10
     translation_tokens: PositiveInt = 400
     translation_no_repeat: NonNegativeInt = 6  # no run of so many tokens twice; 0 allows any
+    scratch_min_tokens: NonNegativeInt = 80  # the LSTM, CNN and Transformer cannot end sooner
     matcher: Pretrained = Pretrained(DEFAULT_BERTSCORE_MODEL)  # behind BERTScore and Kendall's tau
 
     bench_recipes: PositiveInt = 32
@@ -290,6 +293,7 @@ PROFILES = {
         translation_recipes=2,
         translation_beams=2,
         translation_tokens=12,
+        scratch_min_tokens=0,
         matcher=Pretrained(DEFAULT_BERTSCORE_MODEL, tiny=True),
         bench_recipes=2,
         bench_scale=2,
@@ -329,6 +333,7 @@ PROFILES = {
         translation_recipes=4000,
         translation_tokens=512,
         translation_no_repeat=0,
+        scratch_min_tokens=0,
         matcher=Pretrained("FacebookAI/roberta-large"),
     ),
 }

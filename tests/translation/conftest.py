@@ -18,21 +18,16 @@ def recipes():
     return RECIPES
 
 
-@pytest.fixture(scope="module", params=["lstm", "cnn", "transformer", "gpt2", "bart"])
+@pytest.fixture(
+    scope="module",
+    params=["lstm", "lstm tied", "cnn", "cnn tied", "transformer tied", "gpt2", "bart"],
+)
 def settings(request, tmp_path_factory):
     """Each architecture, small. The two pretrained kinds get a small vocabulary too, for speed."""
     if request.param not in ("gpt2", "bart"):
         layers = {"layers": 2, "convolutions": "1x24x3+1x32x3+1x16x1"}
-        return Scratch(
-            request.param,
-            1,
-            2,
-            1e-2,
-            5,
-            smoothing=0.05,
-            **SIZES,
-            **layers,
-        )
+        base, _, tied = request.param.partition(" ")
+        return Scratch(base, 1, 2, 1e-2, 5, smoothing=0.05, tied=bool(tied), **SIZES, **layers)
     from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, BartConfig, GPT2Config
 
     from recipeplan.translation.scratch import learn_vocabulary

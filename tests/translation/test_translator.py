@@ -41,9 +41,16 @@ def test_it_overfits_a_few_examples_and_reloads(trained, recipes):
     assert [one[1:] for one in sorted(batch)] == [(r.title, r.instructions, False) for r in recipes]
 
     curve = [point["validation"] for point in read_rows(trained / "curve.jsonl")]
-    bits, _, characters = map(sum, zip(*map(translator.surprise, recipes), strict=True))
+    bits, _, characters = map(sum, zip(*map(translator.likelihood, recipes), strict=True))
     assert curve[0] > curve[-1] == pytest.approx(bits / characters, abs=1e-3)
     assert characters == len("Tea Brew it. Pour, hot!Rice Pot Boil rice.")
+
+
+def test_an_output_does_not_end_before_its_least_length(trained, recipes):
+    translator = Translator.load(trained)
+    least = len(translator.layout.target(recipes[0]))  # with the end, so one more than it writes
+    ((output,),) = translator.translate(recipes[:1], 3, 30, 64, min_new_tokens=least + 5)
+    assert (output.title, output.instructions) != (recipes[0].title, recipes[0].instructions)
 
 
 def test_generate_returns_the_title_that_it_wrote(trained, capsys):

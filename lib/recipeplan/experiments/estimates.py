@@ -24,6 +24,7 @@ class Cost(NamedTuple):
 def training_cost(settings: Settings, role: str, recipes: int) -> Cost:
     training: Training = getattr(settings, role)
     cuts = {"classifier": settings.cuts_per_instruction, "fast_guide": settings.fast_guide_cuts}
+    recipes *= 1 + getattr(training, "swaps", 0)
     seen = getattr(training, "updates", 0) * training.batch_size or recipes * training.epochs
     each = _TOKENS.get(role, _TRANSLATED_TOKENS) * cuts.get(role, 1)
     size, tokens = parameters(training), seen * each

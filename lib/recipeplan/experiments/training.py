@@ -16,6 +16,7 @@ from recipeplan.store.jobs import Job
 
 CHECKPOINT_ROLES = ("generator", "planner", "classifier")
 _VERSION = 1
+_OPTIONAL = ("shortlist", "tied", "swaps")  # in a key only if they are on
 _LONG_TRAINING_MINUTES = 5
 WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
 
@@ -65,7 +66,7 @@ def identity_of(model: Training | Pretrained) -> dict[str, Any]:
     """A model's part of a key: a hub model by its name, and a folder by its content."""
     folder = Path(model.base)
     settings = {
-        name: value for name, value in asdict(model).items() if value or name != "shortlist"
+        name: value for name, value in asdict(model).items() if value or name not in _OPTIONAL
     }
     return settings | {"base": checksum(folder) if folder.is_dir() else model.base}
 

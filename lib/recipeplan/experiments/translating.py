@@ -22,6 +22,7 @@ from recipeplan.experiments.training import data_card, training_job
 from recipeplan.recipes import Procedure
 from recipeplan.runtime import distributed
 from recipeplan.runtime.files import write_json
+from recipeplan.settings import Scratch
 from recipeplan.store.jobs import Job, read_manifest
 from recipeplan.store.rows import Row, fill_rows
 
@@ -63,6 +64,8 @@ def translations_job(run: Run, entry: Entry) -> Job:
     """All that the book needs of a trained model, since its weights are not recorded."""
     settings, parent = run.settings, translator_job(run, entry)
     examples = [] if entry.shuffled else paper_examples("geluykens")
+    is_scratch = isinstance(getattr(settings, entry.model), Scratch)
+    least = settings.scratch_min_tokens if is_scratch else 0
     search = (
         settings.translation_beams,
         settings.translation_tokens,
@@ -90,7 +93,7 @@ def translations_job(run: Run, entry: Entry) -> Job:
                 found["surprise_shuffled"] = likelihood(moved[position])
             return found
 
-        for batch in translator().translate(sources, *search):
+        for batch in translator().translate(sources, *search, min_new_tokens=least):
             yield [row(*one) for one in batch]
 
     def build(folder: Path) -> None:
@@ -120,6 +123,7 @@ def translations_job(run: Run, entry: Entry) -> Job:
         "no_repeat": settings.translation_no_repeat,
         "shuffled": entry.shuffled,
         "examples": prompts_digest(examples),
+        **({"min_new_tokens": least} if least else {}),
     }
     job = Job("translations", 2, inputs, build, [parent], shared=True)
     return job

@@ -85,7 +85,7 @@ class Metric:
 
     def per_recipe(self, runs: Runs) -> list[float]:
         """Each recipe's mean over the runs, or NaN if it has no value."""
-        value: Any = self.alone or self.aggregate or (lambda one: math.nan if one is None else one)
+        value = self.alone or self.aggregate or _or_nan
         each = zip(*runs, strict=True)
         return [fmean(value(row[self.field or self.name]) for row in rows) for rows in each]
 
@@ -96,3 +96,7 @@ class Metric:
             [[row[field] for row in rows] for rows in runs]
         )  # [runs, recipes, counts]
         return lambda some: fmean(map(aggregate, counts[:, some].sum(1)))
+
+
+def _or_nan(value: Any) -> float:
+    return math.nan if value is None else float(value)

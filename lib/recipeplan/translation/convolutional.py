@@ -48,7 +48,7 @@ class _Gate(nn.Module):
 
 
 class _Stack(nn.Module):
-    def __init__(self, config: ConvS2SConfig) -> None:
+    def __init__(self, config: ConvS2SConfig, embeds: bool = True) -> None:
         super().__init__()
         layers, width, dropout = (
             config.convolutions or [[config.width, 3]],
@@ -56,7 +56,8 @@ class _Stack(nn.Module):
             config.dropout,
         )
         self.channels = [channels for channels, _ in layers]
-        self.tokens = _embedding(config.vocab_size, width)
+        if embeds:
+            self.tokens = _embedding(config.vocab_size, width)
         self.positions = _embedding(_POSITIONS, width)
         self.dropout = nn.Dropout(dropout)
         self.widen = _linear(width, self.channels[0], dropout)
@@ -66,14 +67,15 @@ class _Stack(nn.Module):
         )
         self.narrow = _linear(self.channels[-1], width)
 
-    def embed(self, tokens: Tensor, start: int = 0) -> Tensor:
-        positions = torch.arange(start, start + tokens.shape[1], device=tokens.device)
-        embedded: Tensor = self.dropout(self.tokens(tokens) + self.positions(positions))
+    def placed(self, words: Tensor, start: int = 0) -> Tensor:
+        """Tokens' embeddings, with those of their positions."""
+        positions = torch.arange(start, start + words.shape[1], device=words.device)
+        embedded: Tensor = self.dropout(words + self.positions(positions))
         return embedded
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor]:
         """As the encoder: each token's key and value, side by side."""
-        embedded = self.embed(input_ids)
+        embedded = self.placed(self.tokens(input_ids))
         hidden = self.widen(embedded)
         for gate in self.gates:
             hidden = hidden * attention_mask[..., None]  # padding must look like the text's edge
@@ -90,10 +92,12 @@ class ConvS2S(Network):
 
     def __init__(self, config: ConvS2SConfig) -> None:
         super().__init__(config)
-        self.encoder, self.decoder = _Stack(config), _Stack(config)
+        self.encoder, self.decoder = _Stack(config), _Stack(config, embeds=not config.tied)
         self.queries = nn.ModuleList(_linear(c, config.width) for c in self.decoder.channels)
         self.answers = nn.ModuleList(_linear(config.width, c) for c in self.decoder.channels)
-        self.head = _linear(config.width, config.vocab_size, config.dropout)
+        self.head = _linear(
+            config.width, config.width if config.tied else config.vocab_size, config.dropout
+        )
         self.post_init()
 
     def decode(
@@ -102,7 +106,8 @@ class ConvS2S(Network):
         keys, values = memory.chunk(2, -1)
         source_scale = mask.sum(1).sqrt()[:, None, None].to(memory.dtype)
         written = state.length if state else 0
-        embedded = self.decoder.embed(tokens, written)
+        table = (self.encoder if self.config.tied else self.decoder).tokens
+        embedded = self.decoder.placed(table(tokens), written)
         hidden, recent = self.decoder.widen(embedded), []
         for layer, gate in enumerate(self.decoder.gates):
             # A window ends at its own token: before it come earlier inputs, or zeros.
@@ -113,9 +118,12 @@ class ConvS2S(Network):
             recent.append(padded[:, tokens.shape[1] :])
             gated = gate(padded)
             query = (self.queries[layer](gated) + embedded) * _HALF
-            answer = self.answers[layer](attend(query, keys, values, mask) * source_scale)
+            context = attend(query, keys, values, mask) * source_scale
+            answer = self.answers[layer](context)
             hidden = ((gated + answer) * _HALF + gate.residual(hidden)) * _HALF
         logits = self.head(self.decoder.dropout(self.decoder.narrow(hidden)))
+        if self.config.tied:  # the values hold the source's embeddings, and so vote for its words
+            logits = (logits + context) @ table.weight.T
         return logits, State(recent, written + tokens.shape[1])
 
 

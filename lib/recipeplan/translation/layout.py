@@ -1,8 +1,9 @@
 """Figure 1 of Geluykens et al.: a procedure as a source and a target sequence."""
 
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -20,19 +21,27 @@ def _moses() -> tuple[Any, Any]:
     return MosesTokenizer(), MosesDetokenizer()
 
 
-def moses_tokens(text: str) -> list[str]:
-    return list(_moses()[0].tokenize(text, escape=False))
+@lru_cache(maxsize=256)  # a recipe's swapped copies have the same lines
+def moses_tokens(text: str) -> tuple[str, ...]:
+    return tuple(_moses()[0].tokenize(text, escape=False))
 
 
 class TranslationLayout:
     """P1 gives the model the title, and P2 asks it for one. No text can pose as a separator."""
 
     def __init__(self, tokenizer: Any, problem: str, moses: bool) -> None:
+        self._edit: Callable[[str], str] = str
         self._plain, self._moses = plain_tokenizer(tokenizer), moses
         self.title_end, self._requirement_end, self._task_end = token_ids(tokenizer, SEPARATORS)
         self._not_text = {*token_ids(tokenizer, SEPARATORS), *tokenizer.all_special_ids}
         self.writes_title = problem == "P2"
         self.end: int = tokenizer.eos_token_id
+
+    def editing(self, edit: Callable[[str], str]) -> "TranslationLayout":
+        """This layout, with every line edited before it is encoded."""
+        other = copy(self)
+        other._edit = edit
+        return other
 
     def source(self, recipe: Procedure) -> list[int]:
         title = [] if self.writes_title else self._title(recipe)
@@ -73,4 +82,4 @@ class TranslationLayout:
 
     def encode(self, text: str) -> list[int]:
         text = " ".join(moses_tokens(text)) if self._moses else text
-        return list(self._plain.encode(f" {text}", add_special_tokens=False).ids)
+        return list(self._plain.encode(f" {self._edit(text)}", add_special_tokens=False).ids)

@@ -14,6 +14,7 @@ class NetworkConfig(PreTrainedConfig):
     vocab_size: int = 64
     width: int = 16
     dropout: float = 0.0
+    tied: bool = False  # the source, the target and the output share the encoder's embeddings
     pad_token_id: int = 0
     eos_token_id: int = 1
     decoder_start_token_id: int = 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForSeq2SeqLM, MarianConfig, PreTrainedTokenizerFast
 
@@ -39,10 +40,11 @@ def new_network(settings: Scratch, tokenizer: Any) -> Any:
         "eos_token_id": tokenizer.eos_token_id,
         "decoder_start_token_id": tokenizer.eos_token_id,
     }
+    own = {"width": settings.width, "tied": settings.tied}
     if settings.base == "lstm":
-        config = LstmConfig(width=settings.width, layers=settings.layers, **shared)
+        config = LstmConfig(layers=settings.layers, **own, **shared)
     elif settings.base == "cnn":
-        config = ConvS2SConfig(width=settings.width, convolutions=settings.gates(), **shared)
+        config = ConvS2SConfig(convolutions=settings.gates(), **own, **shared)
     else:  # Marian is Vaswani et al.'s Transformer, with sinusoidal positions
         sizes = {
             "layers": settings.layers,
@@ -62,4 +64,17 @@ def new_network(settings: Scratch, tokenizer: Any) -> Any:
             },
             **shared,
         )
-    return AutoModelForSeq2SeqLM.from_config(config)
+    network = AutoModelForSeq2SeqLM.from_config(config)
+    if settings.tied and settings.base == "transformer":  # its embeddings are always tied
+        _start_as_a_copier(network)
+    return network
+
+
+@torch.no_grad()
+def _start_as_a_copier(transformer: Any) -> None:
+    """Let a source token's embedding reach the output unchanged, as a long run would learn to."""
+    for name, module in transformer.named_modules():
+        if name.endswith(("encoder_attn.v_proj", "encoder_attn.out_proj")):
+            torch.nn.init.eye_(module.weight)
+        elif name.endswith(("self_attn.out_proj", "fc2")):
+            module.weight *= 0.1

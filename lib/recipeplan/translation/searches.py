@@ -1,9 +1,9 @@
 """The beam searches of the translators: for a whole target, and for a title alone."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from recipeplan.decoding.beam import BeamSearch, Hypothesis
+from recipeplan.decoding.beam import BeamSearch, Candidate, Hypothesis
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.neurologic import NeuroLogic
 from recipeplan.recipes import Procedure
@@ -17,6 +17,18 @@ _NAME_PIECE = re.compile(r" ?[\w'&\ufffd-]+")  # U+FFFD stands for part of a cha
 
 class TaskSearch(BeamSearch):
     """Ends once a beam's worth of hypotheses has ended, as in fairseq, which the paper used."""
+
+    def __init__(
+        self, beams: int, lengths: range, end: int, constraints: Constraints | None
+    ) -> None:
+        super().__init__(beams, lengths.stop, {end}, constraints)
+        self._least = lengths.start
+
+    def _continuations(
+        self, first_row: int, candidates: Sequence[Iterable[Candidate]]
+    ) -> Iterator[Hypothesis]:
+        every = super()._continuations(first_row, candidates)
+        return (h for h in every if len(h.tokens) > self._least or not self._stops(h.tokens))
 
     def is_done(self) -> bool:
         return True

@@ -1,7 +1,9 @@
 """What the five translators bring to the one training path."""
 
+import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -18,6 +20,7 @@ from recipeplan.training.loop import Task
 from recipeplan.translation.layout import SEPARATORS, TranslationLayout
 from recipeplan.translation.sampled import train_with_sampled_softmax
 from recipeplan.translation.scratch import learn_vocabulary, new_network
+from recipeplan.translation.swapping import draw_swaps, head_words, swapped
 from recipeplan.translation.translator import Translator, teacher_forced
 
 _SEPARATOR_STARTS = dict(zip(SEPARATORS, (":", ";", "\n"), strict=True))
@@ -44,12 +47,12 @@ def translation_task(
     def layout(tokenizer: Any) -> TranslationLayout:
         return TranslationLayout(tokenizer, problem, moses=bool(scratch))
 
+    def first_recipes() -> Iterator[Procedure]:
+        return (Procedure.from_text(**row) for row in islice(recipes, _VOCABULARY_RECIPES))
+
     def start() -> tuple[Any, Any]:
         if scratch:
-            rows = islice(recipes, _VOCABULARY_RECIPES)
-            tokenizer = learn_vocabulary(
-                (Procedure.from_text(**r) for r in rows), scratch.vocabulary
-            )
+            tokenizer = learn_vocabulary(first_recipes(), scratch.vocabulary)
             model = new_network(scratch, tokenizer)
         else:
             model, tokenizer = load_base(auto_class, settings.base, SEPARATORS, settings.tiny)
@@ -59,12 +62,16 @@ def translation_task(
         return model, tokenizer
 
     def encoder(tokenizer: Any) -> Encoder:
-        texts = layout(tokenizer)
+        plain, copies = layout(tokenizer), scratch.swaps if scratch else 0
+        pool = head_words(first_recipes()) if copies else []
 
         def example(row: dict[str, Any]) -> list[Example]:
-            recipe = Procedure.from_text(**row)
-            source, target = texts.source(recipe), texts.target(recipe)
-            return [(source + target, len(source))]  # together, so that batches sort by both
+            recipe, stream = Procedure.from_text(**row), random.Random(row["id"])
+            swaps = (draw_swaps(recipe, pool, stream) for _ in range(copies))
+            layouts = [plain, *(plain.editing(partial(swapped, swaps=one)) for one in swaps)]
+            pairs = ((one.source(recipe), one.target(recipe)) for one in layouts)
+            # Together, so that batches sort by both.
+            return [(source + target, len(source)) for source, target in pairs]
 
         return example
 

@@ -72,6 +72,7 @@ class Translator:
         batch_size: int,
         no_repeat: int = 0,
         avoid: Sequence[str] = (),
+        min_new_tokens: int = 0,
     ) -> Iterator[list[Translation]]:
         """Yields a batch at a time."""
         layout, limit = self.layout, min(max_new_tokens, MAX_TARGET_TOKENS)
@@ -79,7 +80,9 @@ class Translator:
 
         def decode(chosen: list[int]) -> list[Translation]:
             rules = [self._bans(recipes[i], avoid) for i in chosen]
-            searches = [TaskSearch(beams, limit, {layout.end}, rule) for rule in rules]
+            searches = [
+                TaskSearch(beams, range(min_new_tokens, limit), layout.end, rule) for rule in rules
+            ]
             outputs = search(self.model, [sources[i] for i in chosen], searches, guard)
             return [
                 Translation(i, *layout.read(rule.trimmed(tokens) if rule else tokens), truncated)
