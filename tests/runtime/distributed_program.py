@@ -37,7 +37,9 @@ def main(data, runs):
     tasks.generator_task, Writer.write = logged_task, logged_write
     checkpoints.CHECKPOINT_SECONDS = 0
     overrides = "generator.batch_size=5 generator.lora_rank=2 generator.tiny=false"
-    run = Run.open("smoke", data, f"{overrides} generator.base={sys.argv[3]}", False, runs)
+    run = Run.open(
+        "smoke", data, f"{overrides} deduplicate=false generator.base={sys.argv[3]}", False, runs
+    )
     with distributed.joined():
         run.store.obtain_together(outputs.outputs_job(run, liu.baselines(run)["Top-k"][0]))
 

@@ -78,12 +78,11 @@ def test_padding_changes_nothing(untrained):
     torch.testing.assert_close(logits(untrained, short, long)[0], logits(untrained, short)[0])
 
 
-@pytest.mark.parametrize("wide", [False, True])
-def test_beam_search_scores_its_output_as_one_whole_pass_does(untrained, wide):
+def test_beam_search_scores_its_output_as_one_whole_pass_does(untrained):
     sources = [[9, 1], [*range(30, 45), 1], [7, 8, 1]]
     searches = [BeamSearch(beams, limit, set()) for beams, limit in [(3, 4), (2, 20), (4, 11)]]
     for source, one, output in zip(
-        sources, searches, search(untrained, sources, searches, wide), strict=True
+        sources, searches, search(untrained, sources, searches), strict=True
     ):
         (found,) = logits(untrained, (source, output.tokens))
         expected = found.log_softmax(-1)[range(len(found)), output.tokens].sum()
