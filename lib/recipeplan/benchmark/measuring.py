@@ -24,7 +24,7 @@ class Measurement(NamedTuple):
 def measure(decoder: Callable[[Workload], Work], workload: Workload) -> Measurement:
     can_fork = "forkserver" in multiprocessing.get_all_start_methods()
     context = multiprocessing.get_context("forkserver" if can_fork else "spawn")
-    context.set_forkserver_preload([__name__])  # torch is imported once
+    context.set_forkserver_preload([__name__, "peft"])  # the libraries are imported once
     with ProcessPoolExecutor(1, context) as process:
         return process.submit(_measure_here, decoder, workload).result()
 
