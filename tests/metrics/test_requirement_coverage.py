@@ -40,12 +40,14 @@ def test_each_claim_is_tested_only_where_it_applies():
     names = Lexicon(["cinnamon"])
     assert outcomes(reference, tasks, names) == {
         "optional": [True],
+        "essential": [True, False],
         "granularity": [False],
         "late": [False, True],
         "invented": [True],
     }
     assert outcomes(reference, [], names) == {
         "optional": [],
+        "essential": [],
         "granularity": [False],
         "late": [],
         "invented": [False],
