@@ -180,7 +180,7 @@ class Settings:
     sampling_seeds: PositiveInt = 5
 
     language_model: Pretrained = Pretrained(DEFAULT_MODEL)  # decoded zero-shot
-    language_model_recipes: PositiveInt = 40
+    language_model_recipes: PositiveInt = 100
     language_model_tokens: PositiveInt = 400
     language_model_seeds: PositiveInt = 1
     strict: Strict = Strict()
