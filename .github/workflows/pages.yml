@@ -16,21 +16,25 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: |
             ~/.cache/huggingface
             ~/.cache/recipeplan
           key: downloads-${{ hashFiles('lib/recipeplan/settings.py') }}
           restore-keys: downloads-
+      - name: Install torch's CPU wheel, which is gigabytes smaller than the default
+        run: |
+          python -m venv .venv
+          pipx run uv pip install --python .venv --torch-backend cpu -c constraints.txt torch
       - run: make book
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: build/html
 
@@ -45,4 +49,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -1,5 +1,6 @@
 """Plan-aware recipe generation. The names in ``__all__`` are the whole public API."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from recipeplan.api import Generation, generate, generate_all, read_recipes, score, tag
@@ -9,8 +10,10 @@ from recipeplan.recipes import Method, Procedure, Requirement
 
 if TYPE_CHECKING:
     from recipeplan.api.processor import PlanLogitsProcessor
+    from recipeplan.decoding.stepwise import Candidates
 
 __all__ = [
+    "Candidates",
     "Generation",
     "Method",
     "PlanLogitsProcessor",
@@ -24,12 +27,10 @@ __all__ = [
     "score",
     "tag",
 ]
+_NEED_TORCH = {"Candidates": "decoding.stepwise", "PlanLogitsProcessor": "api.processor"}
 
 
 def __getattr__(name: str) -> Any:
-    if name != "PlanLogitsProcessor":
+    if name not in _NEED_TORCH:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    # It needs torch, which is slow to import.
-    from recipeplan.api.processor import PlanLogitsProcessor
-
-    return PlanLogitsProcessor
+    return getattr(import_module(f"{__name__}.{_NEED_TORCH[name]}"), name)

@@ -3,20 +3,10 @@
 import difflib
 import re
 import shlex
-from collections.abc import Mapping
-from dataclasses import asdict, fields, is_dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from functools import reduce
 from typing import Annotated, Any, Literal, cast, get_args
-
-from pydantic import (
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    NonNegativeInt,
-    PositiveInt,
-    ValidationError,
-)
-from pydantic.dataclasses import dataclass
 
 from recipeplan.errors import RecipeplanError
 
@@ -29,14 +19,29 @@ DEFAULT_BERTSCORE_MODEL = "distilbert/distilbert-base-uncased"
 RELEASED_ALPHA = 0.5  # the authors' code takes the plain product, which ranks as this does
 _TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 
-Alpha = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[float, Field(gt=0)]
-_LISTED = BeforeValidator(lambda v: list(filter(None, v.split(","))) if isinstance(v, str) else v)
-_OR_NONE = BeforeValidator(lambda value: None if str(value).lower() == "none" else value)
-_CONFIG = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+class _Checked:
+    """Limits for pydantic, which loads only for an override: `recipeplan check` runs without it."""
+
+    def __init__(self, read: Callable[[Any], Any] | None = None, **limits: float) -> None:
+        self._read, self._limits = read, limits
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core.core_schema import no_info_before_validator_function
+
+        schema = handler(source) | self._limits
+        return no_info_before_validator_function(self._read, schema) if self._read else schema
 
 
-@dataclass(frozen=True, config=_CONFIG)
+Alpha = Annotated[float, _Checked(ge=0, le=1)]
+Positive = Annotated[float, _Checked(gt=0)]
+PositiveInt = Annotated[int, _Checked(gt=0)]
+NonNegativeInt = Annotated[int, _Checked(ge=0)]
+_LISTED = _Checked(lambda v: list(filter(None, v.split(","))) if isinstance(v, str) else v)
+_OR_NONE = _Checked(lambda value: None if str(value).lower() == "none" else value)
+
+
+@dataclass(frozen=True)
 class Training:
     """How one model is trained."""
 
@@ -50,7 +55,7 @@ class Training:
     tiny: bool = False  # a random two-layer model of the base's kind, for tests
 
 
-@dataclass(frozen=True, config=_CONFIG)
+@dataclass(frozen=True)
 class Translating(Training):
     """How one of Geluykens et al.'s models is trained."""
 
@@ -60,7 +65,7 @@ class Translating(Training):
     shortlist: NonNegativeInt = 0  # a sampled softmax has so many frequent tokens, and draws
 
 
-@dataclass(frozen=True, config=_CONFIG)
+@dataclass(frozen=True)
 class Scratch(Translating):
     """A model with no pretraining."""
 
@@ -85,7 +90,7 @@ class Scratch(Translating):
         return [layer for count, *layer in groups for _ in range(count)]
 
 
-@dataclass(frozen=True, config=_CONFIG)
+@dataclass(frozen=True)
 class Pretrained:
     """A model that is used as it comes."""
 
@@ -93,7 +98,7 @@ class Pretrained:
     tiny: bool = False
 
 
-@dataclass(frozen=True, config=_CONFIG)
+@dataclass(frozen=True)
 class Strict:
     """The weights of strict decoding. They are in nats, like the log probabilities they meet."""
 
@@ -116,7 +121,7 @@ class Strict:
     stopping: float = 1.0  # times the log probability that the model ends where the plan does
 
 
-@dataclass(frozen=True, config=_CONFIG)
+@dataclass(frozen=True)
 class Decoding:
     """How one set of recipes is decoded. `Settings.decoding` fills one in."""
 
@@ -138,7 +143,7 @@ _ADAPTED_GPT2 = replace(_ADAPTED, base="openai-community/gpt2")
 _SMALL: dict[str, Any] = {"vocabulary": 2000, "width": 128, "dropout": 0, "tied": True, "swaps": 1}
 
 
-@dataclass(frozen=True, config=_CONFIG)
+@dataclass(frozen=True)
 class Settings:
     """Everything that a run depends on. The defaults are the ``small`` profile."""
 
@@ -167,7 +172,13 @@ class Settings:
     plan_beams: PositiveInt = 1  # for that; a wider beam also bans repeated trigrams, as released
 
     alpha: Annotated[Alpha | None, _OR_NONE] = None  # None picks from `alphas` on validation
-    alphas: Annotated[tuple[Alpha, ...], Field(min_length=1), _LISTED] = (0.0, 0.2, 0.5, 0.8, 0.95)
+    alphas: Annotated[tuple[Alpha, ...], _Checked(min_length=1), _LISTED] = (
+        0.0,
+        0.2,
+        0.5,
+        0.8,
+        0.95,
+    )
     candidates: PositiveInt = 5  # S in Equation 3
     top_k: PositiveInt = 5
     beams: PositiveInt = 5
@@ -213,8 +224,9 @@ class Settings:
     bench_corpus: NonNegativeInt = 1_000_000  # synthetic recipes that `make record` times
 
     # These change speed and memory only, so only the benchmark's key includes one.
-    decode_batch_size: PositiveInt = 64
-    device_batch_size: PositiveInt = 64
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    decode_batch_size: Annotated[PositiveInt | None, _OR_NONE] = None  # None is as many as fit
+    device_batch_size: PositiveInt = 64  # the most examples in one pass; fewer if they do not fit
 
     def decoding(self, method: str, **changes: Any) -> Decoding:
         """A method with these settings' cap, width and guard. A change of None changes nothing."""
@@ -380,7 +392,7 @@ def parse_overrides(text: str) -> dict[str, str]:
 
 def _overridden(target: Any, override: tuple[str, Any]) -> Any:
     (name, _, rest), value = override[0].partition("."), override[1]
-    known = [field.name for field in fields(target)]
+    known: dict[str, Any] = {field.name: field.type for field in fields(target)}
     if name not in known:
         close = difflib.get_close_matches(name, known, n=1)
         hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
@@ -389,11 +401,17 @@ def _overridden(target: Any, override: tuple[str, Any]) -> Any:
         if not rest:
             example = f"{name}.{fields(group)[0].name}"
             raise RecipeplanError(f"{name} is a group; set a part of it, such as {example}")
-        value = _overridden(group, (rest, value))
-    elif rest:
+        return replace(target, **{name: _overridden(group, (rest, value))})
+    if rest:
         raise RecipeplanError(f"unknown setting {override[0]!r}; {name} has no parts")
+    from pydantic import TypeAdapter, ValidationError
+
     try:
-        return replace(target, **{name: str(value) if isinstance(group, str) else value})
-    except ValidationError as error:
-        cause = error.errors()[0]["msg"].replace("Input", "it").removeprefix("Value error, ")
+        kind: TypeAdapter[Any] = TypeAdapter(known[name], config={"allow_inf_nan": False})
+        return replace(
+            target, **{name: kind.validate_python(str(value) if isinstance(group, str) else value)}
+        )
+    except ValueError as error:
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+        cause = cause.replace("Input", "it")
         raise RecipeplanError(f"{value!r} is not a valid value for {name}: {cause}") from None

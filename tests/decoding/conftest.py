@@ -1,6 +1,14 @@
+from itertools import chain
+
 import pytest
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
+
+from recipeplan.decoding.beam import by_beams
+from recipeplan.decoding.layout import Layout, Place
+from recipeplan.decoding.loop import decode
+from recipeplan.decoding.stepwise import by_rule
+from recipeplan.decoding.transcript import Transcript
 
 
 @pytest.fixture(scope="module", params=["absolute positions", "rotary positions"])
@@ -39,3 +47,66 @@ def library_generate():
         return [token for token in output[0, len(prompt) :].tolist() if token != 0]
 
     return generate
+
+
+class Letters(Layout):
+    """Token 0 stops, token 1 ends a step, and each other token is a word."""
+
+    stop_ids = frozenset({0})
+    prompt = target = step_break = None
+
+    def place(self, tokens, prompt=None):
+        steps = [[]]
+        for token in tokens:
+            if token != 1:
+                steps[-1].append(token)
+            elif steps[-1]:
+                steps.append([])
+        return Place(len(steps) - 1, steps[-1])
+
+    def spelling(self, tokens):
+        return "".join(f" {'..abcdefghij'[token]}" if token > 1 else "\n" for token in tokens)
+
+    def text(self, tokens):
+        return " ".join(self.spelling(tokens).split())
+
+    def steps(self, tokens):
+        return [step.strip() for step in self.spelling(tokens).split("\n") if step]
+
+    def phrase(self, text):
+        return [2]
+
+
+@pytest.fixture(scope="session")
+def layout():
+    return Letters()
+
+
+@pytest.fixture(scope="session")
+def write(layout):
+    """Each prompt's output under a rule."""
+
+    def write(model, prompts, rule, limits=25, width=5, plans=None, bans=None, rows=None):
+        limits = [limits] * len(prompts) if isinstance(limits, int) else limits
+
+        def start(n):
+            return Transcript(layout, prompts[n], limits[n], plans[n] if plans else (), bans)
+
+        ended = decode(model, prompts, start, by_rule(rule, width), max(limits), rows=rows)
+        return [one.output() for _, one in sorted(chain.from_iterable(ended))]
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def search():
+    """Each prompt's output under its own beam search."""
+
+    def search(model, prompts, searches, at_once=64):
+        beams, limit = searches[0].beams, searches[0].limit
+        list(
+            decode(model, prompts, searches.__getitem__, by_beams(), limit, beams, at_once * beams)
+        )
+        return [one.best() for one in searches]
+
+    return search

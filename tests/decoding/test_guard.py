@@ -1,17 +1,34 @@
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recipeplan.decoding.guard import repeating, word_guard
+from recipeplan.decoding.core import NO_TOKEN, Batch
+from recipeplan.decoding.guard import Guard
+from recipeplan.decoding.tensors import padded
 from recipeplan.metrics.plans import ngrams
 
+PROMPT = [0, 1, 2, 0]
 
-@given(st.lists(st.integers(0, 2), max_size=12).map(tuple), st.integers(1, 4))
-def test_a_token_is_banned_if_and_only_if_it_repeats_a_run(tokens, size):
-    seen = ngrams(tokens, size)
-    assert repeating(tokens, size) == {t for t in range(3) if (*tokens, t)[-size:] in seen}
+
+def banned(guard, outputs):
+    tokens = padded([PROMPT + output for output in outputs], NO_TOKEN, 30)[:, None]
+    starts, log_probs = torch.tensor([[len(PROMPT)]]), torch.full([len(outputs), 1, 10], -1.0)
+    guard.ban(Batch(None, tokens, None, starts, seen=tokens[..., :24]), log_probs)
+    assert set(log_probs.unique().tolist()) <= {-1, -torch.inf}
+    return [set(row[0].isinf().nonzero()[:, 0].tolist()) for row in log_probs]
+
+
+@given(
+    st.lists(st.lists(st.integers(0, 2), max_size=12), min_size=1, max_size=3), st.integers(1, 4)
+)
+def test_a_token_is_banned_if_and_only_if_it_repeats_a_run_of_the_output(outputs, size):
+    assert banned(Guard(size), outputs) == [
+        {t for t in range(3) if (*tokens, t)[-size:] in ngrams(tuple(tokens), size)}
+        for tokens in outputs
+    ]
 
 
 def test_a_word_counts_once_and_is_never_cut_short():
     """Token 9 goes on with a word."""
-    guard = word_guard(2, lambda token: token == 9)
-    assert guard([1, 9, 2, 1]) == guard([1, 9, 2, 1, 9]) == {2}
+    guard = Guard(2, torch.arange(10) != 9)
+    assert banned(guard, [[1, 9, 2, 1], [1, 9, 2, 1, 9]]) == [{2}, {2}]

@@ -3,10 +3,10 @@ from itertools import product
 import pytest
 import torch
 
-from recipeplan.decoding.beam import BeamSearch, search
+from recipeplan.decoding.beam import BeamSearch
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.neurologic import NeuroLogic
-from recipeplan.decoding.stepwise import Greedy, decode
+from recipeplan.decoding.stepwise import greedy
 
 
 def spelt(tokens):
@@ -26,7 +26,7 @@ def clauses_met(tokens, clauses):
     return sum(any(holds(tokens, phrase) for phrase in clause) for clause in clauses)
 
 
-def test_with_no_clauses_it_equals_beam_search(model, prompts):
+def test_with_no_clauses_it_equals_beam_search(model, prompts, search):
     plain = search(model, prompts, [BeamSearch(4, 15, {0}) for _ in prompts])
     assert search(model, prompts, [NeuroLogic(4, 15, {0}, rules(), []) for _ in prompts]) == plain
 
@@ -35,7 +35,7 @@ def test_with_no_clauses_it_equals_beam_search(model, prompts):
     ("clauses", "banned"),
     [([[[3]], [[4, 5], [6]]], [[7]]), ([[[2, 2, 9]], [[8]]], []), ([[[1]]], [[5], [1, 1]])],
 )
-def test_an_exhaustive_unpruned_beam_equals_enumeration(model, clauses, banned):
+def test_an_exhaustive_unpruned_beam_equals_enumeration(model, search, clauses, banned):
     prompt, everything = [5, 3], list(product(range(12), repeat=3))
     ids = torch.tensor([[*prompt, *tokens] for tokens in everything], device=model.device)
     log_probs = model(ids).logits[:, 1:-1].log_softmax(-1).gather(2, ids[:, 2:, None])[..., 0]
@@ -50,7 +50,7 @@ def test_an_exhaustive_unpruned_beam_equals_enumeration(model, clauses, banned):
     assert tuple(search(model, [prompt], [exhaustive])[0].tokens) == max(ranks, key=ranks.get)
 
 
-def test_it_meets_more_clauses_than_beam_search_alone_and_batched(model, prompts):
+def test_it_meets_more_clauses_than_beam_search_alone_and_batched(model, prompts, search):
     clauses = [[[3]], [[4, 5]], [[11], [10]], [[7]]]
 
     def constrained(some):
@@ -65,8 +65,8 @@ def test_it_meets_more_clauses_than_beam_search_alone_and_batched(model, prompts
     assert ours > theirs
 
 
-def test_bans_hold_even_when_they_rule_out_all_the_likely_tokens(model, prompts):
+def test_bans_hold_even_when_they_rule_out_all_the_likely_tokens(model, prompts, search, write):
     bans = [rules(banned=[[token] for token in range(1, 11)]) for _ in prompts]
-    greedy = decode(model, prompts, [8] * len(prompts), {0}, Greedy(), bans)
+    likeliest = write(model, prompts, greedy, 8, bans=bans[0])
     beam = search(model, prompts, [BeamSearch(3, 8, {0}, each) for each in bans])
-    assert {token for output in greedy + beam for token in output.tokens} == {11}
+    assert {token for output in likeliest + beam for token in output.tokens} == {11}

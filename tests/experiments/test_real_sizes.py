@@ -47,7 +47,7 @@ def test_liu_s_three_models_and_the_fast_guide(run):
     )
     (written,) = writer(run, System(decoding)).write_all([recipe], plans, decoding, 1)
     assert (len(written.tokens), written.truncated) == (1, True)
-    guide = StageClassifier(run.folder(training.fast_guide_job(run)), run.schema)
+    guide = StageClassifier.load(run.folder(training.fast_guide_job(run)), run.schema)
     assert sum(map(math.exp, guide.log_probs(["chop"])[0])) == pytest.approx(1)
 
 

@@ -1,10 +1,12 @@
 import pytest
 import torch
-from transformers import AutoTokenizer, DistilBertConfig, DistilBertForSequenceClassification
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from recipeplan.benchmark.random_models import config_of
 from recipeplan.decoding.tensors import padded
-from recipeplan.models.classifier import StageClassifier
-from recipeplan.models.unpadded import distilbert_logits
+from recipeplan.models.classifier import MAX_TOKENS, InstructionEncoder, StageClassifier
+from recipeplan.models.tokens import plain_tokenizer
+from recipeplan.models.unpadded import UnpaddedClassifier
 from recipeplan.training.tasks import classifier_task
 from recipeplan.writing import shipped
 
@@ -25,18 +27,28 @@ def test_its_training_data_holds_proper_prefixes(toy_recipes, schema, tmp_path):
 
 def test_a_text_scores_the_same_alone_and_beside_longer_ones(schema):
     texts = ["bake", "", "in a large bowl, whisk the eggs with the [SEP] sugar", "serve " * 500]
-    together = StageClassifier(shipped.folder("classifier"), schema)
+    together = StageClassifier.load(shipped.folder("classifier"), schema)
     alone = [shipped.classifier().log_probs([text])[0] for text in texts]
     for found, expected in zip(together.log_probs(texts), alone, strict=True):
-        assert found == pytest.approx(expected, abs=1e-3)
+        torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
     assert schema.named(together.predict(texts[::2])) == ["cooking", "mixing"]
 
 
-def test_skipping_padding_changes_no_logit():
+@pytest.mark.parametrize("kind", ["bert", "distilbert"])
+@torch.no_grad()
+def test_skipping_padding_changes_no_logit(kind, device):
     torch.manual_seed(0)
-    config = DistilBertConfig(
-        vocab_size=20, dim=16, hidden_dim=24, n_layers=3, n_heads=2, initializer_range=0.3
-    )
-    model = DistilBertForSequenceClassification(config).eval()
-    ids = padded([[1, 5, 2], [1, 7, 8, 9, 3, 2], [1, 2]], 0)
-    torch.testing.assert_close(distilbert_logits(model, ids, ids != 0), model(ids, ids != 0).logits)
+    config = config_of(kind, 20, 16, 3, 2, 24)
+    config.initializer_range = 0.3
+    model = AutoModelForSequenceClassification.from_config(config).to(device).eval()
+    inputs = [[2, 5, 3], [2, 7, 8, 9, 4, 3], [2, 3]]
+    ids = padded(inputs, 1).to(device)
+    torch.testing.assert_close(UnpaddedClassifier(model)(inputs), model(ids, ids != 1).logits)
+
+
+def test_encoding_word_by_word_gives_the_tokenizer_s_ids():
+    tokenizer = AutoTokenizer.from_pretrained("distilbert/distilbert-base-uncased")
+    texts = ["", " Sauté  1½ cups,\tthen\x1cfold-in [SEP] 豆腐 ", "unbelievably, " * 40, "x" * 200]
+    plain = plain_tokenizer(tokenizer)
+    plain.enable_truncation(MAX_TOKENS)
+    assert InstructionEncoder(tokenizer)(texts) == [plain.encode(t.lower()).ids for t in texts]

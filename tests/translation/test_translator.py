@@ -1,13 +1,15 @@
 """What must hold for each of the five architectures."""
 
 import json
+from itertools import chain
 
 import pytest
 import torch
 from transformers import BatchEncoding
 
 from recipeplan.cli import main
-from recipeplan.decoding.beam import BeamSearch, search
+from recipeplan.decoding.beam import BeamSearch, by_beams
+from recipeplan.decoding.loop import decode
 from recipeplan.runtime.files import read_rows
 from recipeplan.training.loop import train
 from recipeplan.translation.translator import Translator, teacher_forced
@@ -37,7 +39,7 @@ def logits(model, *pairs):
 
 def test_it_overfits_a_few_examples_and_reloads(trained, recipes):
     translator = Translator.load(trained)
-    (batch,) = translator.translate(recipes, 3, 30, 64)
+    batch = chain.from_iterable(translator.translate(recipes, 3, 30, 64))
     assert [one[1:] for one in sorted(batch)] == [(r.title, r.instructions, False) for r in recipes]
 
     curve = [point["validation"] for point in read_rows(trained / "curve.jsonl")]
@@ -81,9 +83,9 @@ def test_padding_changes_nothing(untrained):
 def test_beam_search_scores_its_output_as_one_whole_pass_does(untrained):
     sources = [[9, 1], [*range(30, 45), 1], [7, 8, 1]]
     searches = [BeamSearch(beams, limit, set()) for beams, limit in [(3, 4), (2, 20), (4, 11)]]
-    for source, one, output in zip(
-        sources, searches, search(untrained, sources, searches), strict=True
-    ):
+    list(decode(untrained, sources, searches.__getitem__, by_beams(), 20, 4, 8))
+    for source, one in zip(sources, searches, strict=True):
+        output = one.best()
         (found,) = logits(untrained, (source, output.tokens))
         expected = found.log_softmax(-1)[range(len(found)), output.tokens].sum()
-        assert one._finished[0].log_prob == pytest.approx(float(expected), abs=1e-3)
+        assert one.finished[0].log_prob == pytest.approx(float(expected), abs=1e-3)

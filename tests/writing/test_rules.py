@@ -2,7 +2,6 @@ import math
 
 import pytest
 
-from recipeplan.decoding.guidance import Step
 from recipeplan.experiments.beyond import ablations
 from recipeplan.experiments.run import Run
 from recipeplan.metrics.ingredients import Lexicon
@@ -15,15 +14,15 @@ NEW_INGREDIENT = Strict().new_ingredient
 
 
 def reward(rules, text, stage):
-    return rules.score([Step(text, stage)])[0]
+    return rules.score([text], [stage])[0]
 
 
 def permits(rules, text, whole):
-    return rules.score([Step(text, 0, whole)])[0] > -math.inf
+    return (rules.score_whole(text, 0) if whole else reward(rules, text, 0)) > -math.inf
 
 
 def ending(rules, stop_probability):
-    return rules.score([Step("Chill it.", 0, True, stop_probability)])[0]
+    return rules.score_whole("Chill it.", 0, stop_probability)
 
 
 @pytest.fixture
@@ -31,7 +30,7 @@ def rules():
     made = RecipeRules(
         Procedure.from_text("Dip", RECIPE), 5, Lexicon(["bacon"]), str.encode, Strict()
     )
-    made.accept(Step("Whisk the salt in a large bowl until smooth.", 2, whole=True))
+    made.accept("Whisk the salt in a large bowl until smooth.", 2)
     return made
 
 
@@ -90,15 +89,15 @@ def test_a_step_earns_nothing_for_more_than_its_share_of_the_ingredients(rules):
 
 
 def test_what_is_in_the_dish_is_not_added_again(rules):
-    rules.accept(Step("Season the dip with herbs.", 2, whole=True))
+    rules.accept("Season the dip with herbs.", 2)
     assert reward(rules, "Stir in the herbs", 4) < reward(rules, "Cook the herbs", 4) == 0
 
 
 def test_a_hot_oven_is_to_be_used_and_a_cold_one_left_alone(rules):
     for step in ("Preheat the oven.", "Rest."):
-        rules.accept(Step(step, 0, whole=True))
+        rules.accept(step, 0)
     assert reward(rules, "Cover and bake", 5) > reward(rules, "Cover and rest", 5)
-    rules.accept(Step("Bake it.", 4, whole=True))
+    rules.accept("Bake it.", 4)
     assert reward(rules, "Cover and bake", 5) == 0 > reward(rules, "Preheat", 1)
 
 
@@ -106,7 +105,7 @@ def test_serving_and_stopping_belong_to_the_last_step(rules):
     assert reward(rules, "Drain and serve", 5) < reward(rules, "Drain and rest", 5)
     assert ending(rules, 0.9) < ending(rules, 0.1)
     for step in ("Wait.", "Rest.", "Stir."):
-        rules.accept(Step(step, 0, whole=True))
+        rules.accept(step, 0)
     assert reward(rules, "Drain and serve", 5) == reward(rules, "Drain and rest", 5)
     assert ending(rules, 0.9) > ending(rules, 0.1)
 
@@ -115,7 +114,7 @@ def test_an_ablation_takes_out_its_own_terms_and_no_others():
     def rewards(part):
         weights = ablations(Run.open(ablation_recipes=1))[f"No {part} terms"].decoding.strict
         made = RecipeRules(Procedure.from_text("Dip", RECIPE), 5, Lexicon([]), str.encode, weights)
-        made.accept(Step("Add the salt.", 2, whole=True))
+        made.accept("Add the salt.", 2)
         return [
             bool(reward(made, text, 2)) for text in ("Heat the oil", "Add salt", "Mix and serve")
         ]

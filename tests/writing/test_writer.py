@@ -4,10 +4,11 @@ from collections import Counter
 import pytest
 import torch
 
-from recipeplan import generate_all
+from recipeplan import RecipeplanError, generate_all
+from recipeplan.decoding import loop
 from recipeplan.recipes import Procedure
 from recipeplan.settings import METHODS, Settings
-from recipeplan.writing import methods, shipped
+from recipeplan.writing import shipped
 from recipeplan.writing.steering import Steering
 from recipeplan.writing.writer import Writer
 
@@ -38,15 +39,19 @@ def test_at_alpha_0_the_real_models_decode_greedily(short_and_long):
 
 
 def test_after_running_out_of_memory_it_goes_on_with_smaller_batches(short_and_long, monkeypatch):
-    expected, decode = written(short_and_long, short("greedy", 4), 2), methods.decode
+    expected, step = written(short_and_long, short("greedy", 4), 2), loop.step
 
-    def small_card(model, prompts, *arguments):
-        if len(prompts) > 1:
+    def small_card(batch, tokens):
+        if len(tokens) > most and (batch.lengths - batch.starts).max() > 0:
             raise torch.OutOfMemoryError
-        return decode(model, prompts, *arguments)
+        return step(batch, tokens)
 
-    monkeypatch.setattr(methods, "decode", small_card)
+    monkeypatch.setattr(loop, "step", small_card)
+    most = 1
     assert written(short_and_long, short("greedy", 4), 2) == expected
+    most = 0
+    with pytest.raises(RecipeplanError, match="too little memory for one recipe"):
+        written(short_and_long, short("greedy", 4), 2)
 
 
 def text_of(method, ingredients, avoid=()):

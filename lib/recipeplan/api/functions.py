@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError, check_positive
@@ -10,6 +11,7 @@ from recipeplan.metrics.score import Score
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.phrases import banned_phrases
 from recipeplan.recipes.schema import Schema, open_schema
+from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.settings import (
     DEFAULT_BERTSCORE_MODEL,
     DEFAULT_METHOD,
@@ -18,10 +20,15 @@ from recipeplan.settings import (
     Settings,
 )
 from recipeplan.tagging.tagger import Tagger
+from recipeplan.writing import shipped
 from recipeplan.writing.guides import Scorer
+from recipeplan.writing.shipped import Model
+
+if TYPE_CHECKING:
+    from recipeplan.decoding.stepwise import Rule
 
 _DEFAULTS = Settings()
-_BATCHES_PER_CHUNK = 4  # recipes are sorted by length within a chunk, and returned in order
+_BATCHES_PER_CHUNK = 4  # a chunk is planned, then written, and then returned in order
 _DEFAULT_TOKENS, _TOKENS_PER_STAGE = 512, 32  # the default cap grows with a very long plan
 
 
@@ -59,7 +66,7 @@ def generate(
     *,
     plan: Sequence[str] | None = None,
     method: str | None = None,
-    model: str | Path = DEFAULT_MODEL,
+    model: Model = DEFAULT_MODEL,
     alpha: float | None = None,
     avoid: Sequence[str] = (),
     seed: int = 0,
@@ -70,13 +77,18 @@ def generate(
     planner: str | Path | None = None,
     classifier: str | Path | None = None,
     no_repeat: int | None = None,
+    rule: "Rule | None" = None,
+    candidates: int = Settings.candidates,
+    device: str = AUTO,
+    dtype: str = AUTO,
 ) -> Generation:
     """One recipe. Without a ``title`` BART writes one, and without a ``plan`` the planner does.
 
     ``scorer(steps, stages)`` replaces the stage classifier: it gives the probability that each
     partial step is of its stage. ``scorer="fast"`` leaves most steps to a small distilled one.
     No run of ``no_repeat`` words (for a translator, tokens) may come twice, and 0 allows any.
-    Strict decoding has rules of its own.
+    Strict decoding has rules of its own. ``rule(candidates)`` takes the place of a method: it
+    scores each recipe's ``candidates`` likeliest next tokens, and the best is written.
     """
     (generation,) = generate_all(
         [Procedure.from_text(title or "", ingredients)],
@@ -93,6 +105,10 @@ def generate(
         planner=planner,
         classifier=classifier,
         no_repeat=no_repeat,
+        rule=rule,
+        candidates=candidates,
+        device=device,
+        dtype=dtype,
     )
     return generation
 
@@ -102,7 +118,7 @@ def generate_all(
     *,
     plans: Sequence[Sequence[str] | None] | None = None,
     method: str | None = None,
-    model: str | Path = DEFAULT_MODEL,
+    model: Model = DEFAULT_MODEL,
     alpha: float | None = None,
     avoid: Sequence[str] = (),
     seed: int = 0,
@@ -113,14 +129,19 @@ def generate_all(
     planner: str | Path | None = None,
     classifier: str | Path | None = None,
     no_repeat: int | None = None,
-    batch_size: int = _DEFAULTS.decode_batch_size,
+    batch_size: int | None = None,
+    rule: "Rule | None" = None,
+    candidates: int = Settings.candidates,
+    device: str = AUTO,
+    dtype: str = AUTO,
 ) -> Iterator[Generation]:
     """Many recipes, in order, as they are ready. Every input is checked before any is decoded."""
-    from recipeplan.writing import shipped
     from recipeplan.writing.steering import Steering
 
-    check_positive(batch_size=batch_size)
-    steering = Steering(schema, planner, classifier)
+    check_positive(batch_size=batch_size, candidates=candidates)
+    shipped.check_model(model)
+    placement = Placement.of(device, dtype)
+    steering = Steering(schema, planner, classifier, placement)
     given = _plan_ids(plans, len(recipes), steering.schema)
     if max_new_tokens is None:
         max_new_tokens = max([_DEFAULT_TOKENS, *(_TOKENS_PER_STAGE * len(plan) for plan in given)])
@@ -128,33 +149,53 @@ def generate_all(
     banned_phrases(avoid)
     for recipe in recipes:
         recipe.check_prompt(needs_title=False)
-    translator = shipped.translator(model, any(recipe.title for recipe in recipes))
+    if rule is not None:
+        if method is not None or not callable(rule):
+            raise RecipeplanError("a rule is a function that takes the place of a method; give one")
+        method = "greedy"
+    translator = shipped.translator(model, placement, any(recipe.title for recipe in recipes))
     method = ("beam" if translator else DEFAULT_METHOD) if method is None else method
     if no_repeat is None and translator:
         no_repeat = _DEFAULTS.translation_no_repeat
     if alpha is None and method == "plan-aware":
         alpha = shipped.alpha()
+    width = candidates if rule or method == "plan-aware" else None
     decoding = _DEFAULTS.decoding(
-        method, max_new_tokens=max_new_tokens, alpha=alpha, seed=seed, no_repeat=no_repeat
+        method,
+        width=width,
+        max_new_tokens=max_new_tokens,
+        alpha=alpha,
+        seed=seed,
+        no_repeat=no_repeat,
     )
     if scorer is not None and method not in GUIDED_METHODS:
         raise RecipeplanError(f"{method} uses no scorer; choose {' or '.join(GUIDED_METHODS)}")
     if translator and (method != "beam" or plan_in_prompt):
         raise RecipeplanError(f"{model} is a translation model: it takes only the method beam")
 
+    from recipeplan.decoding.loop import most_rows
     from recipeplan.writing.drafters import by_language_model, by_translator, with_titles
 
     if not (translator and translator.layout.writes_title):
-        recipes = with_titles(recipes, batch_size, avoid)
+        recipes = with_titles(recipes, batch_size, avoid, placement)
     if translator:
         draft = by_translator(translator, decoding, batch_size, avoid)
     else:
         draft = by_language_model(
-            model, steering, scorer, plan_in_prompt, recipes, given, decoding, batch_size, avoid
+            model,
+            steering,
+            scorer,
+            rule,
+            plan_in_prompt,
+            recipes,
+            given,
+            decoding,
+            batch_size,
+            avoid,
         )
 
     def chunks() -> Iterator[Generation]:
-        size = batch_size * _BATCHES_PER_CHUNK
+        size = (batch_size or most_rows(placement.torch_device())) * _BATCHES_PER_CHUNK
         for start in range(0, len(recipes), size):
             chunk = recipes[start : start + size]
             drafts = draft(chunk, given[start : start + size])
@@ -174,9 +215,11 @@ def score(
     *,
     plans: Sequence[Sequence[str] | None] | None = None,
     metrics: Sequence[str] | None = None,
-    model: str | Path | None = None,
+    model: Model | None = None,
     bertscore_model: str = DEFAULT_BERTSCORE_MODEL,
     schema: str | Path | None = None,
+    device: str = AUTO,
+    dtype: str = AUTO,
 ) -> dict[str, Score]:
     """Scores for one list of instructions for each reference.
 
@@ -201,7 +244,10 @@ def score(
         pairs.append(Pair(references[number], steps, stages.named(ids)))
     if metrics is not None:
         check_metrics(metrics := list(_not_one_string("metrics", metrics)))
-    return evaluate(pairs, metrics, model, bertscore_model, Tagger(stages))
+    if model is not None:
+        shipped.check_model(model)
+    placement = Placement.of(device, dtype)
+    return evaluate(pairs, metrics, model, bertscore_model, Tagger(stages), placement)
 
 
 def _plan_ids(

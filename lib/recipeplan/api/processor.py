@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from transformers import LogitsProcessor
 
-from recipeplan.decoding.batch import Candidate
 from recipeplan.decoding.guidance import equation_3
-from recipeplan.decoding.plan_aware import Goal, stage_fits
+from recipeplan.decoding.layout import Place
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.models.generator import layout_for
 from recipeplan.recipes import Procedure
+from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.settings import Settings
 from recipeplan.writing import shipped
 from recipeplan.writing.guides import Scorer
@@ -32,6 +32,8 @@ class PlanLogitsProcessor(LogitsProcessor):
         scorer: Scorer | str | None = None,
         schema: Source = None,
         classifier: Source = None,
+        device: str = AUTO,
+        dtype: str = AUTO,
     ) -> None:
         check_positive(candidates=candidates)
         alpha = shipped.alpha() if alpha is None else alpha
@@ -39,7 +41,7 @@ class PlanLogitsProcessor(LogitsProcessor):
         if isinstance(plans, str) or not plans or not all(plans):
             raise RecipeplanError("a plan must be a list of one or more stages")
         each: Any = [plans] if isinstance(plans[0], str) else plans
-        steering = Steering(schema, classifier=classifier)
+        steering = Steering(schema, classifier=classifier, placement=Placement.of(device, dtype))
         self._plans = [steering.schema.ids(plan) for plan in each]
         self._layout, self._width = layout_for(tokenizer), candidates
         self._guide = steering.guide(scorer)
@@ -54,14 +56,21 @@ class PlanLogitsProcessor(LogitsProcessor):
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         best = scores.float().log_softmax(-1).topk(min(self._width, scores.shape[1]))
-        rows = zip(best.indices.tolist(), best.values.tolist(), strict=True)
-        candidates = [list(map(Candidate, tokens, log_probs)) for tokens, log_probs in rows]
-        fits = stage_fits(self._guide, self._layout, self._goals(input_ids), candidates)
-        guided = equation_3(best.values, best.values.new_tensor(fits), self._alpha)
+        fits, candidates = torch.zeros_like(best.values), best.indices.tolist()
+        places = {row: place for row, place in enumerate(self._places(input_ids)) if place}
+        steps, stages = [], []
+        for row, place in places.items():
+            plan = self._plans[row * len(self._plans) // len(input_ids)]
+            steps += [self._layout.text([*place.tokens, token]) for token in candidates[row]]
+            stages += [place.stage(plan)] * len(candidates[row])
+        if places:
+            answers = torch.as_tensor(self._guide.score(steps, stages))
+            fits[list(places)] = answers.to(fits).view(len(places), -1)
+        guided = equation_3(best.values, fits, self._alpha)
         guided = guided.masked_fill(best.values.isinf(), -torch.inf)  # ruled out before
         return torch.full_like(scores, -torch.inf).scatter(1, best.indices, guided.to(scores.dtype))
 
-    def _goals(self, input_ids: Tensor) -> list[Goal | None]:
+    def _places(self, input_ids: Tensor) -> list[Place | None]:
         """Read from the tokens at every call, since beam search reorders the rows."""
         rows, length = input_ids.shape
         if rows % len(self._plans):
@@ -70,8 +79,4 @@ class PlanLogitsProcessor(LogitsProcessor):
         if length != self._length + 1 or not input_ids[:, :start].cpu().equal(self._prompts):
             self._prompts, start = input_ids.to("cpu", copy=True), length  # a new `generate`
         self._length = length
-        goals = []
-        for row, tokens in enumerate(input_ids.tolist()):
-            place = self._layout.place(tokens[start:], tokens[:start])
-            goals.append(place and Goal.at(place, self._plans[row * len(self._plans) // rows]))
-        return goals
+        return [self._layout.place(row[start:], row[:start]) for row in input_ids.tolist()]

@@ -1,23 +1,25 @@
 """The decoders that are timed. Each loads its models, and returns the work that is measured."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification
 
 from recipeplan.benchmark.reference import Reference
 from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.loop import most_rows
 from recipeplan.decoding.tensors import padded
 from recipeplan.models.classifier import InstructionEncoder, StageClassifier
 from recipeplan.models.generator import Generator, layout_for
 from recipeplan.models.loading import load_trained
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
+from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.settings import Decoding, MethodName
 from recipeplan.writing.guides import ClassifierGuide
 from recipeplan.writing.writer import Writer
@@ -42,14 +44,18 @@ class Workload:
     recipes: list[Procedure]
     plans: list[list[int]]
     decoding: Decoding
-    batch_size: int
+    batch_size: int | None
+    placement: Placement = FLOAT32
 
 
 def baseline(workload: Workload) -> Work:
-    generator, tokenizer = load_trained(AutoModelForCausalLM, workload.generator)
+    generator, tokenizer = load_trained(
+        AutoModelForCausalLM, workload.generator, workload.placement
+    )
     classifier, words = load_trained(
         AutoModelForSequenceClassification,
         workload.classifier,
+        workload.placement,
         num_labels=len(workload.schema.names),
     )
     layout, decoding = layout_for(tokenizer), workload.decoding
@@ -68,9 +74,11 @@ def baseline(workload: Workload) -> Work:
 def ours(workload: Workload, method: MethodName = "plan-aware", fast: bool = False) -> Work:
     guide = Guide()
     if method == "plan-aware":
-        distilled = StageClassifier(workload.fast_guide, workload.schema) if fast else None
-        guide = ClassifierGuide(StageClassifier(workload.classifier, workload.schema), distilled)
-    writer = Writer(Generator(workload.generator), guide)
+        load = partial(StageClassifier.load, schema=workload.schema, placement=workload.placement)
+        guide = ClassifierGuide(
+            load(workload.classifier), load(workload.fast_guide) if fast else None
+        )
+    writer = Writer(Generator.load(workload.generator, workload.placement), guide)
     decoding = replace(workload.decoding, method=method)
 
     def work() -> list[Decoded]:
@@ -81,37 +89,46 @@ def ours(workload: Workload, method: MethodName = "plan-aware", fast: bool = Fal
 
 
 def transformers_greedy(workload: Workload) -> Work:
-    """In the same batches as ours: prompts of like length together."""
-    model, tokenizer = load_trained(AutoModelForCausalLM, workload.generator)
-    layout, pad = layout_for(tokenizer), tokenizer.eos_token_id
+    model, tokenizer = load_trained(AutoModelForCausalLM, workload.generator, workload.placement)
+    layout, cap = layout_for(tokenizer), workload.decoding.max_new_tokens
 
-    @torch.inference_mode()
     def work() -> list[Decoded]:
         prompts = [layout.prompt(r.title, r.ingredients) for r in workload.recipes]
-        waiting = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
-        written = {}
-        while waiting:
-            chosen, waiting = waiting[: workload.batch_size], waiting[workload.batch_size :]
-            ids = padded([prompts[index][::-1] for index in chosen], pad).flip(1).to(model.device)
-            output = model.generate(
-                ids,
-                attention_mask=(ids != pad).long(),
-                do_sample=False,
-                max_new_tokens=workload.decoding.max_new_tokens,
-                eos_token_id=list(layout.stop_ids),
-                pad_token_id=pad,
-            )
-            for index, row in zip(chosen, output[:, ids.shape[1] :].tolist(), strict=True):
-                written[index] = list(takewhile(lambda token: token not in layout.stop_ids, row))
-        return [Decoded(tokens, layout.steps(tokens)) for _, tokens in sorted(written.items())]
+        size = workload.batch_size or most_rows(model.device)
+        written = library_greedy(model, prompts, layout.stop_ids, cap, size)
+        return [Decoded(tokens, layout.steps(tokens)) for tokens in written]
 
     return work
+
+
+@torch.inference_mode()
+def library_greedy(
+    model: Any, prompts: list[list[int]], stops: Collection[int], cap: int, batch_size: int
+) -> list[list[int]]:
+    """transformers' own loop, with prompts of like length together."""
+    waiting = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
+    written, pad = {}, min(stops)
+    while waiting:
+        chosen, waiting = waiting[:batch_size], waiting[batch_size:]
+        ids = padded([prompts[index][::-1] for index in chosen], pad).flip(1).to(model.device)
+        output = model.generate(
+            ids,
+            attention_mask=(ids != pad).long(),
+            do_sample=False,
+            max_new_tokens=cap,
+            eos_token_id=list(stops),
+            pad_token_id=pad,
+        )
+        for index, row in zip(chosen, output[:, ids.shape[1] :].tolist(), strict=True):
+            written[index] = list(takewhile(lambda token: token not in stops, row))
+    return [tokens for _, tokens in sorted(written.items())]
 
 
 DECODERS: dict[str, Callable[[Workload], Work]] = {
     "baseline": baseline,
     "ours": ours,
     "fast_guide": partial(ours, fast=True),
+    "greedy": partial(ours, method="greedy"),
     "transformers_greedy": transformers_greedy,
     "beam": partial(ours, method="beam"),
     "neurologic": partial(ours, method="neurologic"),

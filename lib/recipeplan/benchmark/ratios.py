@@ -8,7 +8,9 @@ from typing import Any
 from tqdm import tqdm
 
 from recipeplan.benchmark.decoders import DECODERS, Workload
+from recipeplan.benchmark.loop_overhead import measure_loop
 from recipeplan.benchmark.measuring import Measurement, measure
+from recipeplan.decoding.loop import most_rows
 from recipeplan.metrics.plans import plan_match
 from recipeplan.runtime.provenance import hardware
 from recipeplan.tagging.tagger import Tagger
@@ -23,25 +25,33 @@ def run_benchmark(
     if len(workload.recipes) > count:  # with the batch size held, so that memory can be compared
         trials["ours_scaled"] = (
             DECODERS["ours"],
-            replace(workload, batch_size=min(count, workload.batch_size)),
+            replace(workload, batch_size=min(count, workload.batch_size or count)),
         )
     progress = tqdm(trials.items(), "Timing", unit="decoder", disable=None, leave=False)
     found = {name: measure(*trial) for name, trial in progress}
     rows = {name: _row(found[name], given) for name, (_, given) in trials.items()}
     speed = {name: row["tokens_per_second"] for name, row in rows.items()}
+    device = workload.placement.torch_device()
     ratios: dict[str, Any] = {}
     if "baseline" in found:
         ratios["speedup"] = speed["ours"] / speed["baseline"]
         ratios["identical"] = found["ours"].outputs == found["baseline"].outputs
     if "fast_guide" in found:
         ratios["fast_overhead"] = speed["transformers_greedy"] / speed["fast_guide"]
+        ratios["guidance_overhead"] = speed["greedy"] / speed["fast_guide"]
+        loop = measure_loop(workload.decoding, workload.placement)
+        ratios["loop_overhead"] = (
+            loop["plan_aware_microseconds"] / loop["transformers_greedy_microseconds"]
+        )
+        ratios["loop"] = loop
     return {
         **ratios,
         "recipes": len(head.recipes),
         "max_new_tokens": workload.decoding.max_new_tokens,
         "alpha": workload.decoding.alpha,
-        "batch_size": workload.batch_size,
-        "device": hardware(),
+        "batch_size": workload.batch_size or most_rows(device),
+        "device": hardware(device),
+        "dtype": str(workload.placement.torch_dtype()).removeprefix("torch."),
         "decoders": rows,
     }
 

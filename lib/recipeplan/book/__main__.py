@@ -13,6 +13,7 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.locations import KEYS, ROOT
 from recipeplan.ratings.study import KEY_SUFFIX
 from recipeplan.runtime.console import run_command
+from recipeplan.runtime.devices import release_memory
 from recipeplan.runtime.files import locked
 from recipeplan.runtime.text_files import existing_file
 from recipeplan.settings import PROFILES
@@ -64,6 +65,7 @@ def _act(options: argparse.Namespace) -> None:
         return
     if options.action == "reproduce":
         preflight(run, options.force not in ("", "0"))
+        release_memory()
         if options.launch:
             launch(options.launch, parameters | {"runs": str(run.store.root)})
         reproduce(run)

@@ -36,7 +36,7 @@ def _work(parameters: Mapping[str, Any]) -> None:
     from recipeplan.experiments.run import Run
 
     run = replace(Run.open(**parameters), long_training=True)
-    with distributed.joined():
+    with distributed.joined(run.placement.torch_device().type == "cuda"):
         for job in result_jobs(run):
             run.store.obtain_together(job)
 

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from recipeplan.cli import bench, commands, rating
+from recipeplan.cli import bench, check, commands, rating
 from recipeplan.ratings.study import DEFAULT_ITEMS
 from recipeplan.runtime.console import run_command
+from recipeplan.runtime.devices import AUTO, DTYPES
 from recipeplan.settings import (
     DEFAULT_BERTSCORE_MODEL,
     DEFAULT_METHOD,
@@ -62,7 +63,8 @@ def parser() -> argparse.ArgumentParser:
         help=f"ban a second run of N words; 0 allows loops (default: {Settings.no_repeat}; "
         f"{Settings.translation_no_repeat} tokens for a translator; strict has rules of its own)",
     )
-    add("--batch-size", **_count(Settings.decode_batch_size, "sequences decoded at once"))
+    _add_batch_size(add)
+    _add_placement(add)
     add("--json", action="store_true", help="print one JSON line for each recipe")
     _add_schema(add)
     add("--planner", metavar="FOLDER", help="trained for the schema (default: the shipped one)")
@@ -80,6 +82,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="behind BERTScore and tau (default: %(default)s)",
     )
+    _add_placement(add)
     add("--titles", action="store_true", help="score the titles in place of the instructions")
     add("--json", action="store_true", help="print one object, keyed by metric")
     add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
@@ -99,7 +102,8 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--recipes", **_count(Settings.bench_recipes, "held-out recipes to decode"))
     add("--max-new-tokens", **_count(Settings.bench_tokens, "the length cap"))
-    add("--batch-size", **_count(Settings.decode_batch_size, "sequences decoded at once"))
+    _add_batch_size(add)
+    _add_placement(add, "float32")
     add(
         "--alpha",
         type=float,
@@ -114,8 +118,34 @@ def parser() -> argparse.ArgumentParser:
         help="in place of decoding, read N generated recipes, and tag a tenth",
     )
     add("--json", action="store_true", help="print one object")
+
+    add = subcommand(
+        check.check, "Test this machine before a long run, with random weights. Takes minutes."
+    )
+    _add_placement(add)
+    add(
+        "--size",
+        choices=["small", "paper"],
+        help="of the models (default: paper on a GPU, else small)",
+    )
+    add("--json", action="store_true", help="print one object")
     _add_rate(subcommands)
     return root
+
+
+def _add_batch_size(add: Any) -> None:
+    meaning = "sequences decoded at once (default: 64 on a CPU; on a GPU, as many as fit)"
+    add("--batch-size", type=int, metavar="N", help=meaning)
+
+
+def _add_placement(add: Any, dtype: str = AUTO) -> None:
+    add(
+        "--device",
+        default=AUTO,
+        help="cuda, cuda:1, mps or cpu (default: the first of those found)",
+    )
+    usual = "bfloat16 on a card that has it, else float32" if dtype == AUTO else dtype
+    add("--dtype", default=dtype, help=f"{', '.join(DTYPES[1:])} (default: {usual})")
 
 
 def _add_schema(add: Any) -> None:

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from recipeplan.errors import RecipeplanError, check_positive
+from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.files import cache_folder
 from recipeplan.settings import Settings
 
@@ -26,6 +27,7 @@ def bench(options: Namespace) -> None:
         print(f"{'work':<22} {'recipes':>9} {'seconds':>9} {'peak MB':>9}")
         for row in result.pop("rows"):
             print("{work:<22} {recipes:9} {seconds:9.1f} {peak_megabytes:9.0f}".format(**row))
+    result |= {f"loop_{name}": value for name, value in result.pop("loop", {}).items()}
     for name, value in result.items():
         print(f"{name}: {round(value, 2) if isinstance(value, float) else value}")
 
@@ -33,12 +35,13 @@ def bench(options: Namespace) -> None:
 def _decoders(options: Namespace) -> dict[str, Any]:
     changes = {"max_new_tokens": options.max_new_tokens, "alpha": options.alpha, "no_repeat": 0}
     decoding, count = Settings().decoding("plan-aware", **changes), options.recipes * options.scale
+    placement = Placement.of(options.device, options.dtype)
     from recipeplan.benchmark.ratios import run_benchmark
     from recipeplan.experiments.run import Run
     from recipeplan.experiments.timing import held_out_workload
 
     run = Run.open(runs=cache_folder() / "runs")
-    workload = held_out_workload(run, count, decoding, options.batch_size)
+    workload = held_out_workload(run, count, decoding, options.batch_size, placement)
     if len(workload.recipes) < count:
         raise RecipeplanError(f"the benchmark has {len(workload.recipes)} recipes, not {count}")
     return run_benchmark(workload, options.recipes)

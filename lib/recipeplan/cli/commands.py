@@ -63,6 +63,8 @@ def generate(options: Namespace) -> None:
         classifier=options.classifier,
         no_repeat=options.no_repeat,
         batch_size=options.batch_size,
+        device=options.device,
+        dtype=options.dtype,
     )
     for number, generation in enumerate(generations):
         if options.json:
@@ -107,6 +109,8 @@ def score(options: Namespace) -> None:
         model=options.model,
         bertscore_model=options.bertscore_model,
         schema=options.schema,
+        device=options.device,
+        dtype=options.dtype,
     )
     if options.json:
         rows = {

@@ -1,20 +1,30 @@
-"""Beam search with the results of transformers' defaults, on a batch that drops ended prompts."""
+"""Beam search, with the results of transformers' defaults.
+
+The device ranks every beam's candidates. The host reads that ranking, and keeps the ones that end.
+"""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from itertools import islice, takewhile
+from typing import NamedTuple
 
-from recipeplan.decoding import tree
-from recipeplan.decoding.batch import Candidate, Output, open_batch
+import torch
+from torch import Tensor
+
 from recipeplan.decoding.constraints import Constraints, Progress
-from recipeplan.decoding.encoded import EncodedBatch
-from recipeplan.decoding.guard import Guard
+from recipeplan.decoding.core import NO_TOKEN, Batch, read, select
+from recipeplan.decoding.guard import Guard, rule_out
+from recipeplan.decoding.layout import Output
+from recipeplan.decoding.loop import Choose
+from recipeplan.decoding.tensors import padded, precise
+
+Ranking = Iterable[tuple[float, float, float]]  # log probability, beam and token, likeliest first
 
 
 class Hypothesis(NamedTuple):
     tokens: tuple[int, ...] = ()
     log_prob: float = 0.0
-    parent: int = 0  # the batch row that it continues
+    parent: int = 0  # the beam that it continues
     progress: Progress = Progress()
     met: int = 0  # one bit for each clause
 
@@ -38,47 +48,50 @@ class BeamSearch:
         self.beams, self.width, self.limit = beams, beams + len(stop_ids), limit
         self.constraints = constraints
         self.running = [Hypothesis()]
-        self._finished: list[Hypothesis] = []
+        self.finished: list[Hypothesis] = []
         self._stop_ids, self._has_strayed = stop_ids, has_strayed
 
-    def is_done(self) -> bool:
+    @property
+    def done(self) -> bool:
+        return not self.running
+
+    @property
+    def has_bans(self) -> bool:
+        return bool(self.constraints and self.constraints.has_bans)
+
+    def is_settled(self) -> bool:
         """Given a full set of finished hypotheses: no running one ranks above the worst."""
-        return all(hypothesis.rank <= self._finished[-1].rank for hypothesis in self.running)
+        return all(hypothesis.rank <= self.finished[-1].rank for hypothesis in self.running)
 
     def wanted(self, hypothesis: Hypothesis) -> list[int]:
         """Next tokens to consider besides the likeliest."""
         return []
 
-    def order(self, pool: Iterator[Hypothesis]) -> list[Hypothesis]:
+    def order(self, pool: Iterator[Hypothesis]) -> Iterator[Hypothesis]:
         """The continuations, which come likeliest first, in the order that fills the beam."""
-        return list(pool)
+        return pool
 
     def allows(self, hypothesis: Hypothesis, token: int) -> bool:
         return not self.constraints or bool(self.constraints.after(hypothesis.progress, token))
 
-    def step(self, first_row: int, candidates: Sequence[Iterable[Candidate]]) -> None:
-        pool = self.order(self._continuations(first_row, candidates))
-        self._finished += filter(self._has_ended, pool[: self.beams])
-        self._finished = sorted(self._finished, key=lambda h: h.rank, reverse=True)[: self.beams]
-        self.running = [h for h in pool if not self._has_ended(h)][: self.beams]
-        if len(self._finished) == self.beams and self.is_done():
+    def step(self, ranking: Ranking) -> None:
+        pool, running = self.order(self._continuations(ranking)), list[Hypothesis]()
+        for hypothesis in islice(pool, self.beams):
+            (self.finished if self._has_ended(hypothesis) else running).append(hypothesis)
+        self.finished = sorted(self.finished, key=lambda h: h.rank, reverse=True)[: self.beams]
+        others = (hypothesis for hypothesis in pool if not self._has_ended(hypothesis))
+        self.running = running + list(islice(others, self.beams - len(running)))
+        if len(self.finished) == self.beams and self.is_settled():
             self.running = []
 
     def best(self) -> Output:
-        tokens = list(self._finished[0].tokens)
+        tokens = list(self.finished[0].tokens)
         return Output(tokens[:-1], False) if self._stops(tokens) else Output(tokens, True)
 
-    def _continuations(
-        self, first_row: int, candidates: Sequence[Iterable[Candidate]]
-    ) -> Iterator[Hypothesis]:
-        options = [
-            (beam.log_prob + log_prob, row, token)
-            for row, beam in enumerate(self.running, first_row)
-            for token, log_prob in candidates[row]
-            if log_prob > -math.inf
-        ]
-        for log_prob, row, token in sorted(options, key=lambda option: -option[0]):
-            beam = self.running[row - first_row]
+    def _continuations(self, ranking: Ranking) -> Iterator[Hypothesis]:
+        for log_prob, parent, choice in takewhile(lambda one: one[0] > -math.inf, ranking):
+            row, token = int(parent), int(choice)
+            beam = self.running[row]
             if not self.constraints:
                 yield Hypothesis((*beam.tokens, token), log_prob, row)
             elif progress := self.constraints.after(beam.progress, token):
@@ -92,39 +105,43 @@ class BeamSearch:
         return tokens[-1] in self._stop_ids or bool(self._has_strayed and self._has_strayed(tokens))
 
 
-def search(
-    model: Any,
-    prompts: Sequence[Sequence[int]],
-    searches: Sequence[BeamSearch],
-    guard: Guard | None = None,
-) -> list[Output]:
-    """Run one search for each prompt, all in one batch."""
-    room = max(one.limit for one in searches), max(one.beams for one in searches)
-    batch: Any
-    if model.config.model_type in tree.MODEL_TYPES:
-        batch = tree.TreeBatch(model, prompts, *room)
-    elif model.config.is_encoder_decoder:
-        batch = EncodedBatch(model, prompts)
-    else:
-        batch = open_batch(model, prompts, *room)
-    rows = [(one, hypothesis) for one in searches for hypothesis in one.running]
-
-    def allows(row: int, token: int) -> bool:
-        owner, hypothesis = rows[row]
-        return owner.allows(hypothesis, token)
-
-    while rows:
+def by_beams(guard: Guard | None = None) -> Choose[BeamSearch]:
+    def choose(
+        batch: Batch, log_probs: Tensor, searches: list[BeamSearch]
+    ) -> tuple[Tensor, Tensor]:
         if guard:
-            batch.forbid([guard(hypothesis.tokens) for _, hypothesis in rows])
-        likeliest = batch.top_allowed(max(one.width for one in searches), allows)
-        wanted = batch.look_up([one.wanted(hypothesis) for one, hypothesis in rows])
-        candidates = [dict.fromkeys(a + b) for a, b in zip(likeliest, wanted, strict=True)]
-        first_row = 0
-        for one in searches:
-            if count := len(one.running):
-                one.step(first_row, candidates)
-                first_row += count
-        rows = [(one, hypothesis) for one in searches for hypothesis in one.running]
-        if rows:
-            batch.advance([h.parent for _, h in rows], [h.tokens[-1] for _, h in rows])
-    return [one.best() for one in searches]
+            guard.ban(batch, log_probs)
+        beams = log_probs.shape[1]
+        tokens, values = _candidates(log_probs, searches)
+        so_far = [[h.log_prob for h in one.running] for one in searches]
+        sums = precise(values)
+        sums += sums.new_tensor([row + [-math.inf] * (beams - len(row)) for row in so_far])[
+            ..., None
+        ]
+        ranked = select(sums, tokens, beams * tokens.shape[2])
+        found = read(batch, torch.stack([part.to(sums.dtype) for part in ranked], 1)).tolist()
+        for one, ranking in zip(searches, found, strict=True):
+            one.step(zip(*ranking, strict=True))
+        parents = padded([[h.parent for h in one.running] or [0] for one in searches], 0)
+        chosen = padded([[h.tokens[-1] for h in one.running] or [0] for one in searches], 0)
+        return parents.to(tokens.device), chosen.to(tokens.device)
+
+    return choose
+
+
+def _candidates(log_probs: Tensor, searches: list[BeamSearch]) -> tuple[Tensor, Tensor]:
+    """Each beam's likeliest tokens and then its wanted ones, with their log probabilities."""
+    recipes, beams, vocabulary = log_probs.shape
+    width = min(vocabulary, max(one.width for one in searches))
+    rows = [
+        (one, one.running[min(n, len(one.running) - 1)]) for one in searches for n in range(beams)
+    ]
+    if any(one.has_bans for one in searches):
+        rule_out(log_probs, width, lambda row, token: rows[row][0].allows(rows[row][1], token))
+    values, tokens = log_probs.topk(width)
+    if not any(wanted := [one.wanted(hypothesis) for one, hypothesis in rows]):
+        return tokens, values
+    more = padded(wanted, NO_TOKEN).to(tokens.device).view(recipes, beams, -1)
+    is_new = (more != NO_TOKEN) & (more[..., None] != tokens[:, :, None]).all(3)
+    more_values = torch.where(is_new, log_probs.gather(2, more.clamp(min=0)), -torch.inf)
+    return torch.cat([tokens, more], 2), torch.cat([values, more_values], 2)

@@ -35,6 +35,7 @@ class Constraints:
     ) -> None:
         self._text_of = text_of
         self._banned = set(map(_bounded, banned))
+        self.has_bans = bool(self._banned)
         self._bits: dict[str, int] = {}
         for index, phrases in enumerate(clauses):
             for phrase in set(map(_bounded, phrases)) - self._banned:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, Protocol
 
-from recipeplan.decoding.batch import Batch, Candidate, Kept
+from torch import Tensor
+
 from recipeplan.decoding.constraints import Constraints, Progress
-from recipeplan.decoding.guidance import Guide, Step, equation_3
+from recipeplan.decoding.guidance import Guide, equation_3
 from recipeplan.decoding.layout import Layout
 
 CONTINUATIONS = 8
@@ -18,6 +19,14 @@ _SETTLED = math.log(0.97)  # a draft that fits this well is not scored again unt
 _WINDING_DOWN = 12  # in a step's last tokens, each one costs more than the one before
 _PAID_TOKENS = 24
 _REMEMBERED = 6
+
+
+WAITING = -1  # the beam that holds a search's best whole draft
+
+
+class Candidate(NamedTuple):
+    token: int
+    log_prob: float
 
 
 class Weights(Protocol):
@@ -38,7 +47,7 @@ class Draft(NamedTuple):
     reward: float = 0.0
     fit: float = -math.inf  # the stage's log probability, when the stage guide last read it
     progress: Progress = Progress()
-    row: int = 0  # of the batch: the one that it continues, or its own once it is whole
+    row: int = 0  # the beam that it continues, or its own once it is whole
     whole: bool = False
 
     @property
@@ -59,7 +68,7 @@ class StepSearch:
 
     def __post_init__(self) -> None:
         self.running = [Draft()]
-        self.best: tuple[Draft, Kept] | None = None
+        self.best: Draft | None = None
         self._waiting: list[Draft] = []  # for the stage guide, most promising first
         self._scored: list[Draft] = []
         self.rounds: list[list[tuple[Draft, float]]] = []  # each token's best drafts, scored
@@ -84,14 +93,13 @@ class StepSearch:
 
     def propose(
         self,
-        batch: Batch,
-        first_row: int,
+        log_probs: Tensor,  # [beams, vocabulary]
         likeliest: Sequence[list[Candidate]],
         wanted: Sequence[list[Candidate]],
     ) -> None:
         """Gather the running drafts that are whole, and the best continuations of the others."""
         whole, growing = list[Draft](), list[Draft]()
-        for row, draft in enumerate(self.running, first_row):
+        for row, draft in enumerate(self.running):
             if self._is_whole(draft, likeliest[row][0].token):
                 stops = (c for c in wanted[row] if c.token in self.layout.stop_ids)
                 reward = self._reward(draft.text, True, sum(math.exp(c.log_prob) for c in stops))
@@ -107,9 +115,9 @@ class StepSearch:
                 plausible = (c for c in options if c.log_prob > floor or c.token == self._full_stop)
                 growing += self._extended(draft, row, plausible)
             else:
-                growing += self._extended(draft, row, islice(batch.ranked(row), _OPENINGS))
+                growing += self._extended(draft, row, _ranked(log_probs[row], _OPENINGS))
         if not (whole or growing or self.best):
-            growing = self._way_out(batch, first_row)
+            growing = self._way_out(log_probs[0])
         size = 2 * self.beams if self.running[0].tokens else _OPENINGS
         pool = whole + sorted(growing, key=self.score, reverse=True)[:size]
         self._waiting = [draft for draft in pool if draft.needs_scoring]
@@ -127,14 +135,14 @@ class StepSearch:
     def answer(self, draft: Draft, fit: float) -> None:
         self._scored.append(draft._replace(fit=fit))
 
-    def select(self, batch: Batch) -> None:
+    def select(self) -> None:
         ranked = sorted(self._scored, key=self.score, reverse=True)
         self.rounds.append([(draft, self.score(draft)) for draft in ranked[:_REMEMBERED]])
         for draft in (draft for draft in ranked if draft.whole):
             self.beams -= 1
-            if not self.best or self.score(draft) > self.score(self.best[0]):
-                self.best = draft, batch.keep(draft.row)
-        leaders = ranked[:1] + ([self.best[0]] if self.best else [])
+            if not self.best or self.score(draft) > self.score(self.best):
+                self.best = draft
+        leaders = ranked[:1] + ([self.best] if self.best else [])
         enough = max(map(self.score, leaders)) - self.weights.margin
         self.running = [d for d in ranked if not d.whole and self.score(d) >= enough][: self.beams]
 
@@ -145,7 +153,9 @@ class StepSearch:
         return draft.text.endswith((".", "!")) and not is_decimal and self._may_end(draft)
 
     def _reward(self, text: str, whole: bool = False, stop_probability: float = 0.0) -> float:
-        return self.rules.score([Step(text, self.stage, whole, stop_probability)])[0]
+        if whole:
+            return self.rules.score_whole(text, self.stage, stop_probability)
+        return float(self.rules.score([text], [self.stage])[0])
 
     def _may_end(self, draft: Draft) -> bool:
         is_clear = not self.bans or self.bans.may_end(draft.progress)
@@ -171,8 +181,13 @@ class StepSearch:
             elif lenient:
                 yield new
 
-    def _way_out(self, batch: Batch, row: int) -> list[Draft]:
+    def _way_out(self, log_probs: Tensor) -> list[Draft]:
         """Any token that the best draft can take; failing that, the rules are set aside."""
-        draft = self.running[0]
-        found = list(islice(self._extended(draft, row, batch.ranked(row)), 1))
-        return found or list(islice(self._extended(draft, row, batch.ranked(row), True), 1))
+        draft, every = self.running[0], _ranked(log_probs, len(log_probs))
+        found = list(islice(self._extended(draft, 0, every), 1))
+        return found or list(islice(self._extended(draft, 0, every, True), 1))
+
+
+def _ranked(log_probs: Tensor, count: int) -> list[Candidate]:
+    best = log_probs.topk(min(count, len(log_probs)))
+    return list(map(Candidate, best.indices.tolist(), best.values.tolist()))

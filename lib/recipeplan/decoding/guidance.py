@@ -1,16 +1,7 @@
 """The one contract for guidance, and the equation that weighs it against the language model."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-
-class Step(NamedTuple):
-    """An instruction as far as it is written, and the stage that the plan has for it."""
-
-    text: str
-    stage: int
-    whole: bool = False
-    stop_probability: float = 0.0  # of a whole step: that the model would end the recipe after it
+from typing import Any
 
 
 class Guide:
@@ -19,14 +10,22 @@ class Guide:
     A guide to stages gives log probabilities. None is above 0, which lets the decoders prune.
     """
 
-    def score(self, steps: Sequence[Step]) -> Sequence[float]:
+    def score(self, steps: list[str], stages: list[int]) -> Any:
+        """A number for each unfinished step, given the stage that the plan has for it.
+
+        It is a list, or a tensor, which can stay on the device.
+        """
         raise NotImplementedError
+
+    def score_whole(self, step: str, stage: int, stop_probability: float = 0.0) -> float:
+        """Of a step that ends here. The model would end the recipe after it with that chance."""
+        return float(self.score([step], [stage])[0])
 
     def wanted(self, tokens: Sequence[int]) -> list[int]:
         """Next tokens that are worth a try, besides the model's likeliest."""
         return []
 
-    def accept(self, step: Step) -> None:
+    def accept(self, text: str, stage: int) -> None:
         """Learn that a step is settled."""
 
 

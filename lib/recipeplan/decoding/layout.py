@@ -1,8 +1,17 @@
 """What the decoders need to know about a recipe in one tokenizer's ids."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
+
+_PLAIN = re.compile(r" ?[^\s*\ufffd]+")
+
+
+class Output(NamedTuple):
+    tokens: list[int]  # without the prompt and the stop token
+    truncated: bool  # it reached its length cap before a stop token
 
 
 class Place(NamedTuple):
@@ -10,6 +19,20 @@ class Place(NamedTuple):
 
     step: int  # counted from 0
     tokens: list[int]  # of that step, so far
+
+    def stage(self, plan: Sequence[int]) -> int:
+        """After its plan's last stage an output stays on that stage until the generator stops."""
+        return plan[min(self.step, len(plan) - 1)]
+
+
+class _Memo(dict[int, str]):
+    """Quicker to look in than a cached function."""
+
+    def __init__(self, function: Callable[[int], str]) -> None:
+        self._function = function
+
+    def __missing__(self, token: int) -> str:
+        return self.setdefault(token, self._function(token))
 
 
 class Layout(ABC):
@@ -55,6 +78,16 @@ class Layout(ABC):
         """Whether it goes on with a word. U+FFFD stands for part of a character."""
         start = self.spelling([token])[:1]
         return start.isalpha() or start == "\ufffd"
+
+    @cached_property
+    def plain_pieces(self) -> dict[int, str]:
+        """What each token adds to a step's words, if it can do nothing else; or an empty string."""
+        return _Memo(self._plain_piece)
+
+    def _plain_piece(self, token: int) -> str:
+        piece = self.spelling([token])
+        is_plain = _PLAIN.fullmatch(piece) and self.text([*self.phrase("a"), token]) == f"a{piece}"
+        return piece if is_plain and token not in self.stop_ids else ""
 
     def name(self, token: int) -> str:
         """One token, for a reader."""

@@ -29,7 +29,7 @@ class NeuroLogic(BeamSearch):
         """Every token that starts or continues an unmet phrase."""
         return self._phrases.after(hypothesis.tokens, hypothesis.met)
 
-    def order(self, pool: Iterator[Hypothesis]) -> list[Hypothesis]:
+    def order(self, pool: Iterator[Hypothesis]) -> Iterator[Hypothesis]:
         """Prune, group by the set of clauses met, and take from the groups in turn."""
         likely = list(islice(pool, self._keep_likeliest))
         enough = max(h.met.bit_count() for h in likely) - self._clauses_behind
@@ -37,4 +37,4 @@ class NeuroLogic(BeamSearch):
         for hypothesis in likely:
             if hypothesis.met.bit_count() >= enough:
                 groups[hypothesis.met].append(hypothesis)
-        return [h for turn in zip_longest(*groups.values()) for h in turn if h]
+        return (h for turn in zip_longest(*groups.values()) for h in turn if h)

@@ -1,106 +1,71 @@
-"""Plan-aware decoding: Equation 3 of Liu et al."""
+"""Plan-aware decoding: Equation 3 of Liu et al., as a rule."""
 
-import math
-from collections.abc import Sequence
-from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
-from recipeplan.decoding.batch import Candidate
-from recipeplan.decoding.guidance import Guide, Step, equation_3
-from recipeplan.decoding.layout import Layout
+import torch
+from torch import Tensor
 
+from recipeplan.decoding.guidance import Guide, equation_3
+from recipeplan.decoding.layout import Place
+from recipeplan.decoding.stepwise import Candidates, Rule
+from recipeplan.decoding.tensors import precise
 
-class Goal(NamedTuple):
-    """An unfinished step, and the stage that the plan has for it."""
-
-    step: int
-    stage: int
-    prefix: list[int]
-
-    @classmethod
-    def at(cls, place: tuple[int, list[int]], plan: Sequence[int]) -> "Goal":
-        """After its plan's last stage an output stays on that stage until the generator stops."""
-        step, prefix = place
-        return cls(step, plan[min(step, len(plan) - 1)], prefix)
+_PRUNING_DEVICES = ("cpu",)  # a GPU would stand idle while the host read the first answers
 
 
 class Decision(NamedTuple):
     """One token's choice, with every term of Equation 3."""
 
-    row: int
-    goal: Goal
-    candidates: Sequence[Candidate]
+    place: Place
+    stage: int
+    tokens: list[int]
+    log_probs: list[float]
     stage_log_probs: list[float]
-    scores: list[float]
-    chosen: int  # an index into `candidates`
+    chosen: int  # an index into those three
 
 
-class PlanAware:
-    """Re-ranks the generator's best tokens by how well they fit the plan's current stage."""
+def plan_aware(guide: Guide, alpha: float, trace: list[Decision] | None = None) -> Rule:
+    """Re-ranks the generator's best tokens by how well they fit the plan's current stage.
 
-    def __init__(
-        self,
-        plans: Sequence[Sequence[int]],
-        guide: Guide,
-        layout: Layout,
-        alpha: float,
-        candidates: int,
-        trace: list[Decision] | None = None,  # if given, every candidate is scored and noted here
-    ) -> None:
-        self.width = candidates
-        self._plans, self._guide, self._layout = plans, guide, layout
-        self._alpha, self._trace = alpha, trace
-        self._written: list[list[int]] = [[] for _ in plans]
+    With a ``trace``, every candidate is scored and noted there.
+    """
 
-    def choose(self, rows: Sequence[int], candidates: Sequence[Sequence[Candidate]]) -> list[int]:
-        goals = [self._goal(row) for row in rows]
-        every_fit = self._fits(goals, candidates)
-        for row, goal, options, fits in zip(rows, goals, candidates, every_fit, strict=True):
-            pairs = zip(options, fits, strict=False)
-            scores = [equation_3(c.log_prob, fit, self._alpha) for c, fit in pairs]
-            best = scores.index(max(scores))
-            if self._trace is not None and goal:
-                self._trace.append(Decision(row, goal, options, fits, scores, best))
-            self._written[row].append(options[best].token)
-        return [self._written[row][-1] for row in rows]
+    def rule(candidates: Candidates) -> Tensor:
+        log_probs = precise(candidates.log_probs)
+        fits = torch.zeros_like(log_probs)  # a perfect fit, until the guide is asked
+        # Between steps the generator decides alone.
+        in_step = [one.stage is not None and not one.done for one in candidates.transcripts]
+        asked = torch.tensor(in_step)[:, None].expand(fits.shape)
+        if trace is None and not alpha:
+            return log_probs
+        if trace is None and fits.device.type in _PRUNING_DEVICES:
+            # A candidate that would lose even with a perfect fit need not be scored.
+            _ask(guide, candidates, asked[:, :1], fits)
+            at_best = equation_3(log_probs, fits, alpha)
+            asked = asked & (at_best > at_best[:, :1])
+        _ask(guide, candidates, asked, fits)
+        scores = equation_3(log_probs, fits, alpha)
+        if trace is not None:
+            rows = compress(range(len(in_step)), in_step)
+            trace.extend(_decision(candidates, row, fits, scores) for row in rows)
+        return scores
 
-    def _goal(self, row: int) -> Goal | None:
-        place = self._layout.place(self._written[row])
-        return place and Goal.at(place, self._plans[row])
-
-    def _fits(
-        self, goals: Sequence[Goal | None], candidates: Sequence[Sequence[Candidate]]
-    ) -> list[list[float]]:
-        """The stage log probability of each row's leading candidates: all that could win.
-
-        A probability is at most 1, so a candidate that would lose even with a perfect fit needs no
-        call to the guide. This changes no token.
-        """
-        tracing, alpha = self._trace is not None, self._alpha
-        if alpha == 0 and not tracing:
-            return [[0.0] for _ in goals]
-        fits_of = partial(stage_fits, self._guide, self._layout, goals)
-        first = fits_of([options[:1] for options in candidates])
-        rivals = []
-        for options, (fit,) in zip(candidates, first, strict=True):
-            to_beat = -math.inf if tracing else equation_3(options[0].log_prob, fit, alpha)
-            rivals.append([c for c in options[1:] if equation_3(c.log_prob, 0, alpha) > to_beat])
-        return [a + b for a, b in zip(first, fits_of(rivals), strict=True)]
+    return rule
 
 
-def stage_fits(
-    guide: Guide,
-    layout: Layout,
-    goals: Sequence[Goal | None],
-    candidates: Sequence[Sequence[Candidate]],
-) -> list[list[float]]:
-    """Each candidate's stage log probability, from one call. With no goal, all fit alike."""
-    groups = list(zip(goals, candidates, strict=True))
-    steps = [
-        Step(layout.text([*goal.prefix, candidate.token]), goal.stage)
-        for goal, options in groups
-        if goal
-        for candidate in options
-    ]
-    scored = iter(guide.score(steps) if steps else ())
-    return [[next(scored) if goal else 0.0 for _ in options] for goal, options in groups]
+def _ask(guide: Guide, candidates: Candidates, asked: Tensor, fits: Tensor) -> None:
+    """Fill in those candidates' stage log probabilities. ``asked`` is a mask on the host."""
+    texts, tokens, (rows, ranks) = candidates.transcripts, candidates.token_lists, asked.nonzero().T
+    pairs = zip(rows.tolist(), ranks.tolist(), strict=True)
+    if steps := [texts[row].step_with(tokens[row][rank]) for row, rank in pairs]:
+        answers = guide.score(steps, [texts[row].stage or 0 for row in rows.tolist()])
+        fits[rows, ranks] = torch.as_tensor(answers, dtype=fits.dtype, device=fits.device)
+
+
+def _decision(candidates: Candidates, row: int, fits: Tensor, scores: Tensor) -> Decision:
+    one, tokens = candidates.transcripts[row], candidates.token_lists[row]
+    place, terms = one.layout.place(one.tokens), (candidates.log_probs[row], fits[row])
+    assert place and one.stage is not None
+    log_probs, stage_log_probs = (term.tolist() for term in terms)
+    return Decision(place, one.stage, tokens, log_probs, stage_log_probs, int(scores[row].argmax()))

@@ -1,76 +1,97 @@
-"""Decoders that keep one sequence for each prompt and pick among its likeliest next tokens."""
+"""Decoders that keep one sequence for each prompt, and let a rule pick its next token."""
 
-import math
 import random
-from collections.abc import Callable, Container, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
-from recipeplan.decoding.batch import Candidate, Output, open_batch
-from recipeplan.decoding.constraints import Constraints, Progress
-from recipeplan.decoding.guard import Guard
+import torch
+from torch import Tensor
 
-
-class Chooser(Protocol):
-    width: int  # how many candidates it wants to see
-
-    def choose(self, rows: Sequence[int], candidates: Sequence[Sequence[Candidate]]) -> list[int]:
-        """The next token of each unfinished row. ``rows`` are indices into the prompts."""
-
-
-def decode(
-    model: Any,
-    prompts: Sequence[Sequence[int]],
-    limits: Sequence[int],
-    stop_ids: Container[int],
-    chooser: Chooser,
-    bans: Sequence[Constraints] = (),  # none, or one for each prompt
-    has_strayed: Callable[[Sequence[int]], bool] | None = None,  # its last token acts as a stop
-    guard: Guard | None = None,
-) -> list[Output]:
-    """Continue each prompt until a stop token, or for as many tokens as its limit."""
-    batch = open_batch(model, prompts, max(limits))
-    written: list[list[int]] = [[] for _ in prompts]
-    rows = list(range(len(prompts)))
-    progress = [Progress() for _ in bans]
-
-    def allows(index: int, token: int) -> bool:
-        return bans[rows[index]].after(progress[rows[index]], token) is not None
-
-    while rows:
-        if guard:
-            batch.forbid([guard(written[row]) for row in rows])
-        options = batch.top_allowed(chooser.width, allows) if bans else batch.top(chooser.width)
-        tokens = chooser.choose(rows, options)
-        going = []
-        for index, (row, token) in enumerate(zip(rows, tokens, strict=True)):
-            if not (token in stop_ids or (has_strayed and has_strayed([*written[row], token]))):
-                written[row].append(token)
-                if bans:
-                    progress[row] = bans[row].after(progress[row], token) or progress[row]
-                if len(written[row]) < limits[row]:
-                    going.append(index)
-        rows = [rows[index] for index in going]
-        if rows:
-            batch.advance(going, [tokens[index] for index in going])
-    return [Output(out, len(out) == limit) for out, limit in zip(written, limits, strict=True)]
+from recipeplan.decoding.core import NO_TOKEN, Batch, read, select
+from recipeplan.decoding.guard import Guard, rule_out
+from recipeplan.decoding.loop import Choose
+from recipeplan.decoding.tensors import precise
+from recipeplan.decoding.transcript import Transcript
 
 
-class Greedy:
-    width = 1
+@dataclass
+class Candidates:
+    """What a decoding rule sees: each unfinished recipe's likeliest next tokens, best first."""
 
-    def choose(self, rows: Sequence[int], candidates: Sequence[Sequence[Candidate]]) -> list[int]:
-        return [options[0].token for options in candidates]
+    tokens: Tensor  # [recipes, candidates]
+    log_probs: Tensor  # the same shape
+    batch: Batch
+    transcripts: list[Transcript]
+    token_lists: list[list[int]]  # the host's copy of `tokens`
+
+    @cached_property
+    def written(self) -> Tensor:
+        """[recipes, longest]: the tokens of each output so far, filled out with -1."""
+        longest = max(len(one.tokens) for one in self.transcripts)
+        tokens, starts = self.batch.tokens[:, 0], self.batch.starts
+        return tokens.gather(1, starts + torch.arange(longest, device=tokens.device))
+
+    @cached_property
+    def stages(self) -> Tensor:
+        """[recipes]: the stage that the plan has for each unfinished step, or -1 between steps."""
+        stages = [NO_TOKEN if one.stage is None else one.stage for one in self.transcripts]
+        return self.tokens.new_tensor(stages)
+
+    @cached_property
+    def instructions(self) -> list[list[str]]:
+        """Each recipe's steps so far. The last may be unfinished."""
+        return [one.layout.steps(one.tokens) for one in self.transcripts]
+
+    @cached_property
+    def steps(self) -> list[list[str]]:
+        """The words of each recipe's unfinished step, with each candidate after them."""
+        pairs = zip(self.transcripts, self.token_lists, strict=True)
+        return [list(map(one.step_with, tokens)) for one, tokens in pairs]
 
 
-class TopK:
+Rule = Callable[[Candidates], Tensor]  # a score for each candidate; the highest is written
+
+
+def greedy(candidates: Candidates) -> Tensor:
+    return candidates.log_probs
+
+
+def top_k(seed: int) -> Rule:
     """Each prompt has its own random stream, so its text does not depend on the batch."""
+    streams: WeakKeyDictionary[Transcript, random.Random] = WeakKeyDictionary()
 
-    def __init__(self, k: int, seed: int, prompts: Sequence[Sequence[int]]) -> None:
-        self.width = k
-        self._streams = [random.Random(f"{seed} {list(prompt)}") for prompt in prompts]
+    def rule(candidates: Candidates) -> Tensor:
+        for one in candidates.transcripts:
+            if one not in streams:
+                streams[one] = random.Random(f"{seed} {one.prompt}")
+        sums = precise(candidates.log_probs).exp().cumsum(1)
+        draws = sums.new_tensor([[streams[one].random()] for one in candidates.transcripts])
+        return (sums > draws * sums[:, -1:]).float()  # the first of these wins
 
-    def choose(self, rows: Sequence[int], candidates: Sequence[Sequence[Candidate]]) -> list[int]:
-        return [
-            self._streams[row].choices(options, [math.exp(c.log_prob) for c in options])[0].token
-            for row, options in zip(rows, candidates, strict=True)
-        ]
+    return rule
+
+
+def by_rule(rule: Rule, width: int, guard: Guard | None = None) -> Choose[Transcript]:
+    """The host learns of a choice with the next candidates, and so reads only once a token."""
+
+    def choose(batch: Batch, log_probs: Tensor, texts: list[Transcript]) -> tuple[None, Tensor]:
+        if guard:
+            guard.ban(batch, log_probs)
+        best = log_probs[:, 0].topk(min(width, log_probs.shape[2]))
+        last = batch.tokens[:, 0].gather(1, batch.lengths - 1)
+        found = read(batch, torch.cat([last, best.indices], 1))
+        for one, token in zip(texts, found[:, 0].tolist(), strict=True):
+            if one.begun:  # the first is the prompt's
+                one.push(token)
+            one.begun = True
+        if any(one.bans for one in texts):
+            rule_out(log_probs, width, lambda row, token: texts[row].allows(token))
+            best = log_probs[:, 0].topk(best.indices.shape[1])
+            found = torch.cat([last, best.indices], 1).cpu()
+        scores = rule(Candidates(best.indices, best.values, batch, texts, found[:, 1:].tolist()))
+        scores = torch.where(best.values > -torch.inf, scores, -torch.inf)  # a ban holds
+        return None, select(scores[:, None], best.indices[:, None], 1)[2]
+
+    return choose

@@ -19,8 +19,8 @@ def classified_job(run: Run) -> Job:
         from recipeplan.models.classifier import StageClassifier
         from recipeplan.training.tasks import random_prefix
 
-        classifier = StageClassifier(
-            run.folder(classifier_job(run)), run.schema, settings.precision
+        classifier = StageClassifier.load(
+            run.folder(classifier_job(run)), run.schema, run.placement
         )
         recipes, stream = labelled_split(run, "test"), random.Random(settings.seed)
         rows = []

@@ -1,4 +1,4 @@
-"""Rough amounts of work and disk, from the models' sizes. Good to a factor of two or three."""
+"""A training's work and disk, from the model's size. Good to a factor of two or three."""
 
 from functools import cache
 from typing import NamedTuple
@@ -10,15 +10,14 @@ TWO_CORES = 100e9  # operations a second that training reaches on two recent cor
 # The tokens that pass through all of a model's weights for one recipe. Each half of an
 # encoder-decoder sees only its own side.
 _TOKENS = {"generator": 260, "planner": 40, "classifier": 80, "fast_guide": 80, "gpt2": 330}
-_TRANSLATED_TOKENS, _WRITTEN_TOKENS, _PROMPT_TOKENS = 180, 200, 130
+_TRANSLATED_TOKENS = 180
 _TINY_PARAMETERS = 2e6
 
 
 class Cost(NamedTuple):
-    name: str
     operations: float
-    kept_bytes: float = 0.0
-    passing_bytes: float = 0.0  # checkpoints, which go when the cost ends
+    kept_bytes: float
+    passing_bytes: float  # checkpoints, which go when the training ends
 
 
 def training_cost(settings: Settings, role: str, recipes: int) -> Cost:
@@ -31,57 +30,7 @@ def training_cost(settings: Settings, role: str, recipes: int) -> Cost:
     trained = size / 50 if training.lora_rank else size
     # Two checkpoints are kept, each with the weights and Adam's two moments.
     passing = 24 * trained + 8 * recipes * each  # and so are the tokenised examples
-    return Cost(
-        f"Train {role}", (4 if training.lora_rank else 6) * size * tokens, 4 * trained, passing
-    )
-
-
-def decoding_cost(
-    name: str, model: Training | Pretrained, recipes: float, rows: float, cap: int
-) -> Cost:
-    tokens = recipes * (_PROMPT_TOKENS + rows * min(cap, _WRITTEN_TOKENS))
-    return Cost(name, 2 * parameters(model) * tokens)
-
-
-def decoding_costs(settings: Settings, test_recipes: int) -> list[Cost]:
-    """Guidance is counted as one more row for each recipe."""
-    s, test = settings, min(settings.test_recipes, test_recipes)
-    sweep = 2 * len(s.alphas) * min(s.validation_recipes, test_recipes) / max(1, test)
-    zero_shot = min(s.language_model_recipes, test)
-    strict = min(s.strict_recipes + 5 * s.ablation_recipes, test) / zero_shot
-    return [
-        decoding_cost(
-            "Decode Table 4",
-            s.generator,
-            test,
-            s.sampling_seeds + 2 * s.beams + 4 + sweep,
-            s.max_new_tokens,
-        ),
-        decoding_cost(
-            "Decode it zero-shot",
-            s.language_model,
-            zero_shot,
-            s.language_model_seeds + 2 * s.beams + 5 + s.strict.beams / 2 * strict,
-            s.language_model_tokens,
-        ),
-        *(
-            decoding_cost(
-                f"Decode {name}, twice",
-                getattr(s, name),
-                2 * min(s.translation_recipes, test),
-                s.translation_beams,
-                s.translation_tokens,
-            )
-            for name in s.translators
-        ),
-        decoding_cost(
-            "Time the decoders",
-            s.generator,
-            s.bench_recipes,
-            40 + 2 * s.bench_scale,
-            s.bench_tokens,
-        ),
-    ]
+    return Cost((4 if training.lora_rank else 6) * size * tokens, 4 * trained, passing)
 
 
 @cache

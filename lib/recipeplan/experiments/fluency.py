@@ -22,7 +22,7 @@ def fluency_job(run: Run, system: System) -> Job:
     def evaluated(recipes: list[Procedure]) -> Iterator[list[Row]]:
         from recipeplan.models.likelihood import FluencyEvaluator
 
-        evaluator = FluencyEvaluator(run.settings.judge, run.settings.precision)
+        evaluator = FluencyEvaluator(run.settings.judge, run.placement)
         texts = {row["id"]: " ".join(row["instructions"]) for row in outputs(run, system)}
         for recipe in tqdm(recipes, "Evaluating", disable=None):
             text = f" {texts[recipe.id]}".rstrip()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -145,7 +146,8 @@ def scores_job(run: Run, system: System) -> Job:
 
 
 def evaluators(run: Run) -> Evaluators:
-    return Evaluators(lexicon(run), run.tagger, bertscore_settings(run), shipped.bertscorer)
+    bertscorer = partial(shipped.bertscorer, device=run.settings.device)
+    return Evaluators(lexicon(run), run.tagger, bertscore_settings(run), bertscorer)
 
 
 def bertscore_settings(run: Run) -> BertScoreSettings:
@@ -183,21 +185,21 @@ def plans(run: Run, system: System) -> dict[str, list[int]]:
 def generator(run: Run, system: System) -> "Generator":
     from recipeplan.models.generator import Generator
 
-    precision, model = run.settings.precision, run.settings.language_model
+    model = run.settings.language_model
     if system.zero_shot:
-        return Generator(model.base, precision, model.tiny)
-    return Generator(run.folder(generator_job(run)), precision)
+        return Generator.load(model.base, run.placement, model.tiny)
+    return Generator.load(run.folder(generator_job(run)), run.placement)
 
 
 def writer(run: Run, system: System) -> "Writer":
     from recipeplan.models.classifier import StageClassifier
     from recipeplan.writing.writer import Writer
 
-    model, precision = generator(run, system), run.settings.precision
+    model = generator(run, system)
     stated = run.schema.names if system.plan_in_prompt else ()
     if not system.is_guided:
         return Writer(model, stage_names=stated)
-    classifier = StageClassifier(run.folder(classifier_job(run)), run.schema, precision)
+    classifier = StageClassifier.load(run.folder(classifier_job(run)), run.schema, run.placement)
     return Writer(model, ClassifierGuide(classifier), lexicon(run), stated)
 
 

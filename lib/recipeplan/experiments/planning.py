@@ -18,6 +18,7 @@ from recipeplan.runtime.files import write_json
 from recipeplan.store.jobs import Job
 from recipeplan.store.rows import Row, fill_rows
 
+_PLANS_AT_ONCE = 64
 SIMILAR, BART = "Similar recipes", "BART"
 SUMMARISED_PLANS = 10_000  # the head of a split: a bootstrap over all Recipe1M's would take hours
 
@@ -45,7 +46,7 @@ def load_planner(run: Run) -> Callable[[Sequence[Procedure]], list[list[int]]]:
         return SimilarPlanner(run.folder(similar_plans_job(run)), run.schema).plan
     from recipeplan.models.planner import Planner
 
-    planner = Planner(run.folder(planner_job(run)), run.schema, settings.precision)
+    planner = Planner(run.folder(planner_job(run)), run.schema, run.placement)
     if _has_beam(run):
         return partial(planner.search, beams=settings.plan_beams)
     prior = run.json(prior_job(run), "shares.json")
@@ -72,7 +73,9 @@ def plans_job(run: Run, split: str) -> Job:
 
     def planned(recipes: list[Procedure]) -> Iterator[list[Row]]:
         planner = load_planner(run)
-        size = max(1, settings.decode_batch_size // max(1, settings.plan_samples))
+        size = max(
+            1, (settings.decode_batch_size or _PLANS_AT_ONCE) // max(1, settings.plan_samples)
+        )
         starts = range(0, len(recipes), size)
         for start in tqdm(starts, f"Planning {split}", unit="batch", disable=None):
             batch = recipes[start : start + size]

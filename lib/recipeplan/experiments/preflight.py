@@ -1,12 +1,16 @@
-"""What `make reproduce` checks before it starts: the data, the device, the disk and the time."""
+"""What `make reproduce` does before it starts: the device, the data, downloads, disk and time."""
 
 import logging
 import shutil
-import time
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 
 from recipeplan.errors import RecipeplanError
+from recipeplan.experiments import liu
 from recipeplan.experiments.data import corpus, corpus_name
-from recipeplan.experiments.estimates import Cost, decoding_costs, training_cost
+from recipeplan.experiments.estimates import training_cost
+from recipeplan.experiments.outputs import outputs_job
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import (
     classifier_job,
@@ -14,11 +18,16 @@ from recipeplan.experiments.training import (
     generator_job,
     planner_job,
 )
-from recipeplan.experiments.translating import PROBLEMS, Entry, translator_job
+from recipeplan.experiments.translating import PROBLEMS, Entry, translations_job, translator_job
+from recipeplan.experiments.trials import Trials
+from recipeplan.metrics.wordnet import wordnet
+from recipeplan.models.loading import fetch_model
+from recipeplan.runtime.devices import release_memory
 from recipeplan.runtime.provenance import hardware
+from recipeplan.settings import Scratch
+from recipeplan.tagging.english import english
 
 WEEK = 7 * 24 * 3600
-_EFFICIENCY = {"cpu": 0.7, "cuda": 0.25}  # of a large matrix product's speed
 _SPARE_BYTES = 2e8
 _BRIEF = "a minute or so"
 
@@ -26,92 +35,123 @@ log = logging.getLogger(__name__)
 
 
 def preflight(run: Run, go_on: bool = False) -> None:
-    """Reads the whole corpus, so that a broken record stops the run now."""
-    import torch
-
+    """Whatever would stop the run hours in should stop it now."""
+    device = run.placement.torch_device()
+    run.placement.torch_dtype()  # refuses a card that lacks it
+    log.info("Profile %s on %s", run.settings.profile, hardware(device))
     sizes = {name: len(split) for name, split in corpus(run).items()}
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    if device == "cuda" and run.settings.precision == "bf16" and not torch.cuda.is_bf16_supported():
-        raise RecipeplanError(f"{hardware()} has no bfloat16; pass SET=precision=fp32")
-    costs = _trainings_left(run, sizes["train"]) + decoding_costs(run.settings, sizes["test"])
-    speed = operations_per_second(device, run.settings.precision) * _EFFICIENCY[device]
-    seconds = sum(cost.operations for cost in costs) / speed
-    needed = (
-        sum(cost.kept_bytes for cost in costs)
-        + max(cost.passing_bytes for cost in costs)
-        + _SPARE_BYTES
-    )
-    free = shutil.disk_usage(run.store.root).free
+    counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items())
+    log.info("%s: %s recipes", corpus_name(run), counts)
+    _fetch(run)
+    _check_disk(run, sizes["train"], go_on)
 
-    log.info("Profile %s on %s", run.settings.profile, hardware())
-    log.info(
-        "%s: %s recipes", corpus_name(run), ", ".join(f"{n:,} {name}" for name, n in sizes.items())
-    )
-    brief = []
-    for cost in costs:
-        if (takes := duration(cost.operations / speed)) == _BRIEF:
-            brief.append(cost.name)
+    log.info("Timing a short trial of each job that is left")
+    total, brief = 0.0, []
+    for name, seconds in chain(_training_times(run), _decoding_times(run, sizes["test"])):
+        release_memory()
+        total += seconds
+        if duration(seconds) == _BRIEF:
+            brief.append(name)
         else:
-            log.info("  %-36s %s", cost.name, takes)
+            log.info("  %-36s %s", name, duration(seconds))
+        if device.type == "cpu" and total >= WEEK and not go_on:
+            raise RecipeplanError(
+                f"on the CPU, this run would take more than {duration(total)} here. "
+                "Pass FORCE=1 to go on, or PROFILE=small with SET=max_recipes=3000"
+            )
     if brief:
         log.info("  A minute or so each: %s", "; ".join(brief))
-    log.info(
-        "Roughly %s on one device, less any decoding that is stored, and then the book",
-        duration(seconds),
-    )
-    log.info(
-        "Disk: about %.1f GB of the %.1f GB free, and the models' downloads",
-        needed / 1e9,
-        free / 1e9,
-    )
+    log.info("Roughly %s on one device, and then tagging, scoring and the book", duration(total))
+
+
+def _fetch(run: Run) -> None:
+    s = run.settings
+    english()
+    wordnet()
+    roles = [
+        "generator",
+        "planner",
+        "classifier",
+        "language_model",
+        "judge",
+        "matcher",
+        *s.translators,
+    ]
+    models = (getattr(s, role) for role in (roles if s.checkpoints else [*roles, "fast_guide"]))
+    for name, tiny in {(m.base, m.tiny): None for m in models if not isinstance(m, Scratch)}:
+        fetch_model(name, weights=not tiny)
+
+
+def _check_disk(run: Run, recipes: int, go_on: bool) -> None:
+    costs = [training_cost(run.settings, role, recipes) for role in _trainings_left(run)]
+    passing = max((cost.passing_bytes for cost in costs), default=0)
+    needed = sum(cost.kept_bytes for cost in costs) + passing + _SPARE_BYTES
+    free = shutil.disk_usage(run.store.root).free
+    log.info("Disk: about %.1f GB of the %.1f GB free", needed / 1e9, free / 1e9)
     if needed > free and not go_on:
         raise RecipeplanError(
             f"{run.store.root} has {free / 1e9:.1f} GB free, and this run needs about "
             f"{needed / 1e9:.1f}. Name another place with RUNS=, or pass FORCE=1 to go on"
         )
-    if device == "cpu" and seconds >= WEEK and not go_on:
-        raise RecipeplanError(
-            f"no GPU was found, and this run would take about {duration(seconds)} here. "
-            "Pass FORCE=1 to go on, or PROFILE=small with SET=max_recipes=3000 for a smaller run"
-        )
 
 
-def _trainings_left(run: Run, recipes: int) -> list[Cost]:
-    jobs = [
-        (job.name, job)
-        for job in (
-            classifier_job(run),
-            fast_guide_job(run),
-            planner_job(run),
-            generator_job(run),
-        )
-        if not run.settings.checkpoints
-    ]
-    jobs += [
-        (name, translator_job(run, Entry(name, problem)))
-        for name in run.settings.translators
-        for problem in PROBLEMS
-    ]
-    return [
-        training_cost(run.settings, role, recipes)._replace(name=f"Train {job.name}")
-        for role, job in jobs
-        if not run.store.find(job)
-    ]
-
-
-def operations_per_second(device: str, precision: str) -> float:
-    import torch
-
-    size = 4096 if device == "cuda" else 512
-    matrix = torch.ones(
-        size, size, device=device, dtype=torch.bfloat16 if precision == "bf16" else torch.float32
+def _trainings_left(run: Run) -> list[str]:
+    """Their roles. A translator's comes once for each problem."""
+    own = (
+        ()
+        if run.settings.checkpoints
+        else (classifier_job, fast_guide_job, planner_job, generator_job)
     )
-    seconds = []
-    for _ in range(3):
-        started = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()  # waits for a GPU
-        seconds.append(time.perf_counter() - started)
-    return 2 * size**3 / min(seconds)
+    jobs = [(job.name, job) for job in (make(run) for make in own)]
+    jobs += [(entry.model, translator_job(run, entry)) for entry in _entries(run)]
+    return [role for role, job in jobs if not run.store.find(job)]
+
+
+def _entries(run: Run) -> list[Entry]:
+    return [Entry(name, problem) for name in run.settings.translators for problem in PROBLEMS]
+
+
+def _training_times(run: Run) -> Iterator[tuple[str, float]]:
+    trials = Trials(run)
+    for role, count in Counter(_trainings_left(run)).items():
+        yield f"Train {role}", count * trials.training(role)
+
+
+def _decoding_times(run: Run, test_recipes: int) -> Iterator[tuple[str, float]]:
+    """A block of Table 4 counts in full until its last decoded row is stored."""
+    s, trials = run.settings, Trials(run)
+    test, validation = (min(size, test_recipes) for size in (s.test_recipes, s.validation_recipes))
+    guard, zero_shot = min(s.guard_recipes, test), min(s.language_model_recipes, test)
+    strict = min(s.strict_recipes + 5 * s.ablation_recipes, test)
+    blocks = {  # the recipes that each method writes
+        "Decode Table 4": {
+            "top-k": s.sampling_seeds * test,
+            "beam": test,
+            "neurologic": test + len(s.no_repeat_trials) * guard,
+            "plan-aware": 2 * test + len(s.alphas) * validation,
+        },
+        "Decode it zero-shot": {
+            "top-k": (s.language_model_seeds + 1) * zero_shot,
+            "beam": 2 * zero_shot + strict,  # the model's passes outweigh the rest of the search
+            "plan-aware": 2 * zero_shot + strict,
+        },
+    }
+    for is_zero_shot, (name, recipes) in enumerate(blocks.items()):
+        if not _is_decoded(run, bool(is_zero_shot)):
+            seconds = trials.writing(bool(is_zero_shot))
+            yield name, sum(count * seconds(method) for method, count in recipes.items())
+    left = (
+        entry.model for entry in _entries(run) if not run.store.find(translations_job(run, entry))
+    )
+    for role, count in Counter(left).items():
+        yield f"Decode {role}", count * min(s.translation_recipes, test) * trials.translating(role)
+
+
+def _is_decoded(run: Run, zero_shot: bool) -> bool:
+    if run.settings.alpha is None and not run.store.find(liu.alpha_job(run)):
+        return False
+    (last,) = liu.table_4_systems(run, zero_shot)[liu.ORACLE]
+    return bool(run.store.find(outputs_job(run, last)))
 
 
 def duration(seconds: float) -> str:

@@ -8,7 +8,9 @@ from pathlib import Path
 from recipeplan.experiments.pipeline import all_jobs, recorded_jobs
 from recipeplan.experiments.run import Run
 from recipeplan.locations import RESULTS, SHIPPED
+from recipeplan.runtime.devices import release_memory
 from recipeplan.store.jobs import MANIFEST, Job, read_manifest
+from recipeplan.writing.shipped import forget_models
 
 SHIPPED_JOBS = (
     "generator",
@@ -26,6 +28,8 @@ def reproduce(run: Run) -> None:
     run = replace(run, long_training=True)
     for job in all_jobs(run):
         run.folder(job)
+    forget_models()  # the chapters' kernels need the GPU next
+    release_memory()
 
 
 def record(run: Run, results: Path = RESULTS, shipped: Path = SHIPPED) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from recipeplan.locations import RESULTS, RUNS, SHIPPED
 from recipeplan.recipes.schema import Schema, cooking_schema, open_schema
+from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.files import read_json, read_rows
 from recipeplan.settings import Settings, load_settings
 from recipeplan.store.jobs import Job, Store
@@ -39,6 +40,10 @@ class Run:
 
     def changed(self, **settings: Any) -> "Run":
         return replace(self, settings=replace(self.settings, **settings))
+
+    @property
+    def placement(self) -> Placement:
+        return Placement.of(self.settings.device, self.settings.precision)
 
     @property
     def tagger(self) -> Tagger:

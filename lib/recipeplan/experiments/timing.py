@@ -8,6 +8,7 @@ from recipeplan.experiments.data import decodable, liu_split
 from recipeplan.experiments.labels import tagger_identity
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, fast_guide_job, generator_job
+from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.files import write_json
 from recipeplan.runtime.provenance import hardware
 from recipeplan.settings import RELEASED_ALPHA, Decoding
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 # is slow to time again.
 RATIOS = {
     "speedup": ("baseline", "ours", "beam", "neurologic"),
-    "fast_overhead": ("ours", "fast_guide", "transformers_greedy"),
+    "fast_overhead": ("ours", "fast_guide", "greedy", "transformers_greedy"),
 }
 _NAME = "benchmark"
 _CIRCUMSTANCES = ("device", "schema", "tagger", "spacy")
@@ -31,7 +32,9 @@ def ratios(run: Run) -> list[str]:
     return ["speedup"] if run.settings.checkpoints else list(RATIOS)
 
 
-def held_out_workload(run: Run, count: int, decoding: Decoding, batch_size: int) -> "Workload":
+def held_out_workload(
+    run: Run, count: int, decoding: Decoding, batch_size: int | None, placement: Placement
+) -> "Workload":
     """A run's models on up to ``count`` held-out recipes, each with its reference plan."""
     from recipeplan.benchmark.decoders import Workload
 
@@ -41,12 +44,20 @@ def held_out_workload(run: Run, count: int, decoding: Decoding, batch_size: int)
     generator, classifier, fast_guide = map(run.folder, _models(run))
     plans = list(map(run.schema.ids, tagged))
     return Workload(
-        generator, classifier, fast_guide, run.schema, recipes, plans, decoding, batch_size
+        generator,
+        classifier,
+        fast_guide,
+        run.schema,
+        recipes,
+        plans,
+        decoding,
+        batch_size,
+        placement,
     )
 
 
 def benchmark_job(run: Run, ratio: str) -> Job:
-    return own_or_recorded(run, _benchmark_on(run, ratio, hardware()))
+    return own_or_recorded(run, _benchmark_on(run, ratio, hardware(run.placement.torch_device())))
 
 
 def own_or_recorded(run: Run, timing: Job) -> Job:
@@ -80,7 +91,11 @@ def _benchmark_on(run: Run, name: str, device: str) -> Job:
         from recipeplan.benchmark.ratios import run_benchmark
 
         workload = held_out_workload(
-            run, settings.bench_recipes * scale, decoding, settings.decode_batch_size
+            run,
+            settings.bench_recipes * scale,
+            decoding,
+            settings.decode_batch_size,
+            Placement(settings.device),
         )
         write_json(
             folder / "benchmark.json", run_benchmark(workload, settings.bench_recipes, RATIOS[name])
@@ -96,7 +111,7 @@ def _benchmark_on(run: Run, name: str, device: str) -> Job:
         "batch_size": settings.decode_batch_size,
         **tagger_identity(run),
     }
-    return Job(_NAME, 1, inputs, build, _models(run)[: 2 + is_fast])
+    return Job(_NAME, 2, inputs, build, _models(run)[: 2 + is_fast])
 
 
 def _models(run: Run) -> list[Job]:

@@ -53,7 +53,7 @@ def fast_guide_job(run: Run) -> Job:
     cuts = settings.fast_guide_cuts
 
     def task(tasks: Any) -> Any:
-        teacher = tasks.StageClassifier(run.folder(parent), run.schema, settings.precision)
+        teacher = tasks.StageClassifier.load(run.folder(parent), run.schema, run.placement)
         recipes = labelled_split(run, "train")
         return tasks.classifier_task(
             recipes, run.schema, cuts, settings.seed, data_card(run), teacher
@@ -84,7 +84,7 @@ def training_job(
         from recipeplan.training.loop import train
 
         size = settings.device_batch_size
-        train(task(tasks), training, folder, settings.seed, settings.precision, size)
+        train(task(tasks), training, folder, settings.seed, run.placement, size)
 
     inputs = {
         **identity_of(training),

@@ -77,7 +77,7 @@ def translations_job(run: Run, entry: Entry) -> Job:
     def translator() -> "Translator":
         from recipeplan.translation.translator import Translator
 
-        return Translator.load(run.folder(parent), settings.precision)
+        return Translator.load(run.folder(parent), run.placement)
 
     def translated(recipes: list[Procedure]) -> Iterator[list[Row]]:
         moved = [shuffled(recipe, settings.seed) for recipe in recipes]

@@ -12,6 +12,7 @@ from recipeplan.metrics.task_order import BertScoreSettings
 from recipeplan.models.loading import load_trained, quietly
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.models.tokens import plain_tokenizer
+from recipeplan.runtime.devices import AUTO, Placement
 
 _MAX_TOKENS = 512
 _TEXTS_AT_ONCE = 8
@@ -19,9 +20,12 @@ _LAYERS = {"distilbert": "transformer"}  # where an architecture keeps them, if 
 
 
 class BertScorer:
-    def __init__(self, settings: BertScoreSettings) -> None:
+    def __init__(self, settings: BertScoreSettings, device: str = AUTO) -> None:
+        """Always in float32, since a score must not depend on the machine."""
         with quietly():
-            self._model, tokenizer = load_trained(AutoModel, settings.model, tiny=settings.tiny)
+            self._model, tokenizer = load_trained(
+                AutoModel, settings.model, Placement(device), settings.tiny
+            )
         stack = getattr(self._model, _LAYERS.get(self._model.config.model_type, "encoder"))
         stack.layer = stack.layer[: settings.layer]
         pack_linear_layers(self._model)

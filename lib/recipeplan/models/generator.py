@@ -1,9 +1,11 @@
 """The language model that writes recipes."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import AutoModelForCausalLM
 
 from recipeplan.decoding.layout import Layout
@@ -15,19 +17,33 @@ from recipeplan.models.packing import pack_linear_layers
 from recipeplan.models.separators import SeparatorLayout
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.markup import Separator
+from recipeplan.runtime.devices import FLOAT32, Placement
 
 MIN_ROOM = 64  # tokens that a prompt must leave for the instructions
 _UNSTATED_CONTEXT = 2048  # a model without position embeddings names no limit
 
 
 class Generator:
-    def __init__(self, source: str | Path, precision: str = "fp32", tiny: bool = False) -> None:
-        self.model, tokenizer = load_trained(AutoModelForCausalLM, source, precision, tiny)
-        config = self.model.config.get_text_config()
-        stops = self.model.generation_config.eos_token_id
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self.model, config = model, model.config.get_text_config()
+        stops = model.generation_config.eos_token_id
         self.layout = layout_for(tokenizer, stops if isinstance(stops, list) else [stops])
         self.context: int = getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
-        pack_linear_layers(self.model)
+        self._vocabulary: int = config.vocab_size
+
+    @classmethod
+    def load(
+        cls, source: str | Path, placement: Placement = FLOAT32, tiny: bool = False
+    ) -> "Generator":
+        model, tokenizer = load_trained(AutoModelForCausalLM, source, placement, tiny)
+        pack_linear_layers(model)
+        return cls(model, tokenizer)
+
+    @cached_property
+    def starts_word(self) -> torch.Tensor:
+        """For each token, on the model's device."""
+        starts = [not self.layout.is_inside_word(token) for token in range(self._vocabulary)]
+        return torch.tensor(starts, device=self.model.device)
 
     def prompt(self, recipe: Procedure, plan: Sequence[str] = ()) -> list[int]:
         prompt = self.layout.prompt(recipe.title, recipe.ingredients, plan)

@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM
 from recipeplan.models.loading import load_trained
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.models.tokens import plain_tokenizer
+from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.settings import Pretrained
 
 
@@ -32,9 +33,9 @@ def likelihood_of(model: Any, given: list[int], wanted: list[int], characters: i
 
 
 class FluencyEvaluator:
-    def __init__(self, source: Pretrained, precision: str = "fp32") -> None:
+    def __init__(self, source: Pretrained, placement: Placement = FLOAT32) -> None:
         self._model, tokenizer = load_trained(
-            AutoModelForCausalLM, source.base, precision, tiny=source.tiny
+            AutoModelForCausalLM, source.base, placement, tiny=source.tiny
         )
         self._plain = plain_tokenizer(tokenizer)
         self._context: int = self._model.config.max_position_embeddings

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoTokenizer, PreTrainedModel
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
 from transformers.utils import logging
 
 from recipeplan.errors import MissingResource, RecipeplanError, first_line
 from recipeplan.models.model_card import CARD, FORMAT, read_card
+from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.runtime.files import write_json
+from recipeplan.runtime.parallel import cores
 
 ADAPTER = "adapter_model.safetensors"
 
@@ -22,10 +24,6 @@ _TINY = {
     **dict.fromkeys(["n_layer", "n_layers", "encoder_layers", "decoder_layers"], 2),
     **dict.fromkeys(["n_head", "n_heads", "encoder_attention_heads", "decoder_attention_heads"], 2),
 }
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @contextmanager
@@ -58,10 +56,22 @@ def load_config(name: str, **options: Any) -> Any:
         return AutoConfig.from_pretrained(name, **options)
 
 
+def fetch_model(name: str, weights: bool = True) -> None:
+    """Download it now, if it is not in the hub's cache."""
+    with quietly():
+        load_base(AutoModel, name, tiny=not weights)
+
+
 def load_base(
-    auto_class: Any, name: str, new_tokens: Sequence[str] = (), tiny: bool = False, **options: Any
+    auto_class: Any,
+    name: str,
+    new_tokens: Sequence[str] = (),
+    tiny: bool = False,
+    dtype: torch.dtype = torch.float32,
+    **options: Any,
 ) -> tuple[PreTrainedModel, Any]:
     """A pretrained model and its tokenizer, with one id and one embedding for each new token."""
+    torch.set_num_threads(min(torch.get_num_threads(), cores()))  # torch knows of no quota
     config = load_config(name, **options)
     if getattr(config, "activation_function", None) == "gelu_new":
         config.activation_function = "gelu_pytorch_tanh"  # the same function in one kernel
@@ -69,9 +79,9 @@ def load_base(
         tokenizer = AutoTokenizer.from_pretrained(name)
         if tiny:
             config.update({size: value for size, value in _TINY.items() if size in vars(config)})
-            model = auto_class.from_config(config)
+            model = auto_class.from_config(config, dtype=dtype)
         else:
-            model = auto_class.from_pretrained(name, config=config, dtype=torch.float32)
+            model = auto_class.from_pretrained(name, config=config, dtype=dtype)
     known = len(tokenizer)
     if tokenizer.add_tokens(list(new_tokens), special_tokens=True) and len(tokenizer) > known:
         model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
@@ -96,17 +106,24 @@ def save_trained(model: Any, tokenizer: Any, folder: Path, card: dict[str, Any])
 
 
 def load_trained(
-    auto_class: Any, source: str | Path, precision: str = "fp32", tiny: bool = False, **options: Any
+    auto_class: Any,
+    source: str | Path,
+    placement: Placement = FLOAT32,
+    tiny: bool = False,
+    **options: Any,
 ) -> tuple[PreTrainedModel, Any]:
     """A folder that `save_trained` wrote, or any whole checkpoint, ready for inference."""
-    folder = Path(source)
+    folder, device = Path(source), placement.torch_device()
+    options["dtype"] = (
+        placement.torch_dtype()
+    )  # a later cast would round the rotary frequencies too
     card = read_card(folder)
     if card and (folder / ADAPTER).exists():
         from peft import PeftModel
 
         with quietly():
             model, tokenizer = load_base(auto_class, card["base"], card["new_tokens"], **options)
-            model = PeftModel.from_pretrained(model, folder).merge_and_unload()
+            model = PeftModel.from_pretrained(model, folder, torch_device="cpu").merge_and_unload()
     else:
         with torch.random.fork_rng(devices=[], enabled=tiny):
             if tiny:  # the same random model each time
@@ -117,11 +134,19 @@ def load_trained(
             f"the vocabulary of {card['base']} no longer fits the weights in {folder}: "
             "its added tokens have other ids than in training"
         )
-    return model.to(best_device(), _dtype(precision)).eval().requires_grad_(False), tokenizer
+    keep_logits_in_float32(model)
+    return model.to(device).eval().requires_grad_(False), tokenizer
 
 
-def _dtype(precision: str) -> torch.dtype:
-    """``auto`` is half precision on a GPU that supports it, and else full."""
-    if precision == "auto" and torch.cuda.is_available():
-        precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    return torch.bfloat16 if precision == "bf16" else torch.float32
+class _Float32Linear(torch.nn.Linear):
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return super().forward(inputs.float())
+
+
+def keep_logits_in_float32(model: Any) -> None:
+    """GPT-2's logits are near -100, where bfloat16 counts in steps of 0.5."""
+    head = model.get_output_embeddings()
+    if isinstance(head, torch.nn.Linear) and head.weight.dtype != torch.float32:
+        exact = _Float32Linear(head.in_features, head.out_features, head.bias is not None, "meta")
+        exact.load_state_dict({k: v.float() for k, v in head.state_dict().items()}, assign=True)
+        model.set_output_embeddings(exact)

@@ -14,14 +14,15 @@ _DECODING_ROWS, _TRAINING_ROWS = 32, 512
 class _PackedLinear(nn.Module):
     """Keeps its weight in oneDNN's layout. A plain product packs the weight again at each token."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, rows: int) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, rows: int, gelu: bool = False) -> None:
         super().__init__()
         self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), rows)
         self._bias = bias
+        self._then: tuple[Any, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
 
     def forward(self, inputs: Tensor) -> Tensor:
         product: Tensor = torch.ops.mkldnn._linear_pointwise(
-            inputs, self._weight, self._bias, "none", [], ""
+            inputs, self._weight, self._bias, *self._then
         )
         return product
 
@@ -37,6 +38,13 @@ class _FrozenProduct(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[None, None, Tensor]:
         return None, None, context.transpose(gradients[0].contiguous())
+
+
+def linear(layer: nn.Linear, gelu: bool = False) -> nn.Module:
+    """One layer for inference, with a GELU after it if asked. It is packed if it can be."""
+    if _can_pack(layer.weight):
+        return _PackedLinear(layer.weight.data, layer.bias.data, _TRAINING_ROWS, gelu)
+    return nn.Sequential(layer, nn.GELU()) if gelu else layer
 
 
 def pack_linear_layers(model: nn.Module) -> None:
@@ -56,14 +64,17 @@ def pack_adapted_layers(model: nn.Module) -> None:
 
 def _linear_layers(model: nn.Module) -> Iterator[tuple[nn.Module, str, Tensor, Tensor | None]]:
     """Each layer that can be packed: its parent, its name there, its weight and its bias."""
-    first = next(model.parameters())
-    supported = torch.backends.mkldnn.is_available() and hasattr(
-        torch.ops.mkldnn, "_reorder_linear_weight"
-    )
-    if not supported or first.device.type != "cpu" or first.dtype != torch.float32:
+    if not _can_pack(next(model.parameters())):
         return
     for parent in list(model.modules()):
         for name, layer in parent.named_children():
             if isinstance(layer, nn.Linear | Conv1D):
                 weight = layer.weight.data if isinstance(layer, nn.Linear) else layer.weight.data.T
                 yield parent, name, weight, None if layer.bias is None else layer.bias.data
+
+
+def _can_pack(weight: Tensor) -> bool:
+    has_kernel = torch.backends.mkldnn.is_available() and hasattr(
+        torch.ops.mkldnn, "_reorder_linear_weight"
+    )
+    return has_kernel and weight.device.type == "cpu" and weight.dtype == torch.float32

@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from recipeplan.corpora.splits import MAX_INSTRUCTIONS
+from recipeplan.decoding.cache import CACHE
 from recipeplan.decoding.tensors import padded
 from recipeplan.metrics.mbr import mbr_plan
 from recipeplan.models.loading import load_trained
@@ -18,6 +19,7 @@ from recipeplan.models.tokens import plain_tokenizer, token_ids
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.markup import planner_source
 from recipeplan.recipes.schema import Schema
+from recipeplan.runtime.devices import FLOAT32, Placement
 
 MAX_SOURCE_TOKENS = 128
 
@@ -43,9 +45,9 @@ class Planner:
     and repeated stages.
     """
 
-    def __init__(self, source: str | Path, schema: Schema, precision: str = "fp32") -> None:
+    def __init__(self, source: str | Path, schema: Schema, placement: Placement = FLOAT32) -> None:
         check_schema(Path(source), schema)
-        self._model, tokenizer = load_trained(AutoModelForSeq2SeqLM, source, precision)
+        self._model, tokenizer = load_trained(AutoModelForSeq2SeqLM, source, placement)
         self._encode, self._pad = SourceEncoder(tokenizer), tokenizer.pad_token_id
         self._start = [self._model.config.decoder_start_token_id, tokenizer.bos_token_id]
         choices = [*token_ids(tokenizer, stage_tokens(schema)), tokenizer.eos_token_id]
@@ -125,11 +127,11 @@ class Planner:
             input_ids=tokens,
             encoder_hidden_states=encoded,
             encoder_attention_mask=mask,
-            cache=cache,
             use_cache=True,
+            **{CACHE: cache},
         )
         logits = output.last_hidden_state[:, -1] @ self._model.lm_head.weight[self._choices].T
-        return (logits + self._model.final_logits_bias[0, self._choices]).float(), output.cache
+        return (logits + self._model.final_logits_bias[0, self._choices]).float(), output[CACHE]
 
 
 def _pick(probabilities: list[float], stream: random.Random | None) -> int:

@@ -55,9 +55,12 @@ class SeparatorLayout(Layout):
         return [text for step in self._split(tokens) if (text := self.text(step))]
 
     def _split(self, tokens: Sequence[int]) -> list[list[int]]:
-        ends = [index for index, token in enumerate(tokens) if token == self.step_end]
-        spans = zip([-1, *ends], [*ends, len(tokens)], strict=True)
-        return [list(tokens[start + 1 : end]) for start, end in spans]
+        rest, steps = list(tokens), []
+        for _ in range(rest.count(self.step_end)):
+            end = rest.index(self.step_end)
+            steps.append(rest[:end])
+            del rest[: end + 1]
+        return [*steps, rest]
 
     def _encode(self, pieces: Sequence[Piece]) -> list[int]:
         ids = []

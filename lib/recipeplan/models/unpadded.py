@@ -1,38 +1,85 @@
-"""DistilBERT's logits without the work that cannot change them."""
+"""BERT's and DistilBERT's logits, without the work that cannot change them."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+from recipeplan.decoding.tensors import padded
+from recipeplan.models.packing import linear
 
-def distilbert_logits(model: Any, ids: Tensor, mask: Tensor) -> Tensor:
-    """What ``model(ids, mask).logits`` gives, through the model's own layers.
+# Each architecture's names for a layer's parts: query, key, value and output; then the rest.
+_PARTS = {
+    "distilbert": "attention.q_lin attention.k_lin attention.v_lin attention.out_lin "
+    "sa_layer_norm ffn.lin1 ffn.lin2 output_layer_norm",
+    "bert": "attention.self.query attention.self.key attention.self.value attention.output.dense "
+    "attention.output.LayerNorm intermediate.dense output.dense output.LayerNorm",
+}
 
-    Only attention sees padding, and the last layer computes only the token that the head reads.
-    """
-    real = mask.flatten().nonzero()[:, 0]
-    places = (mask.flatten().cumsum(0) - 1).view_as(mask)  # of each token in `hidden`
-    hidden = model.distilbert.embeddings(ids).flatten(0, 1)[real]  # [real tokens, width]
-    layers = model.distilbert.transformer.layer
+Function = Callable[[Tensor], Tensor]
 
-    def by_head(values: Tensor) -> Tensor:
-        return values.unflatten(-1, (model.config.n_heads, -1)).transpose(1, 2)
 
-    for layer in layers:
-        attention = layer.attention
-        keys, values = attention.k_lin(hidden)[places], attention.v_lin(hidden)[places]
-        if layer is layers[-1]:
-            hidden = hidden[places[:, 0]]
-            queries = attention.q_lin(hidden)[:, None]
+class _Layer(NamedTuple):
+    query: Function
+    key: Function
+    value: Function
+    output: Function
+    first_norm: Function
+    widen: Function  # with the GELU
+    narrow: Function
+    second_norm: Function
+
+
+class UnpaddedClassifier:
+    """Only attention sees padding. The last layer computes only the token that the head reads."""
+
+    def __init__(self, model: Any) -> None:
+        base, self._heads = model.base_model, model.config.num_attention_heads
+        self._embed, self._device = base.embeddings, model.device
+        if model.config.model_type == "bert":
+            layers, head = base.encoder.layer, [base.pooler.dense, nn.Tanh()]
         else:
-            queries = attention.q_lin(hidden)[places]  # [texts, longest, width]
-        mixed = scaled_dot_product_attention(
-            by_head(queries), by_head(keys), by_head(values), mask[:, None, None]
-        )
-        mixed = mixed.transpose(1, 2).reshape(-1, hidden.shape[1])
-        mixed = mixed if layer is layers[-1] else mixed[real]
-        hidden = layer.sa_layer_norm(attention.out_lin(mixed) + hidden)
-        hidden = layer.output_layer_norm(layer.ffn(hidden) + hidden)
-    logits: Tensor = model.classifier(model.pre_classifier(hidden).relu())
-    return logits
+            layers, head = base.transformer.layer, [model.pre_classifier, nn.ReLU()]
+        self._head = nn.Sequential(*head, model.classifier)
+        self._layers = [_layer(layer, _PARTS[model.config.model_type]) for layer in layers]
+
+    @staticmethod
+    def suits(config: Any) -> bool:
+        activation = getattr(config, "activation", None) or getattr(config, "hidden_act", None)
+        return config.model_type in _PARTS and activation == "gelu"
+
+    def __call__(self, inputs: Sequence[Sequence[int]]) -> Tensor:
+        ids = padded(inputs, -1)  # the indices are worked out on the host, so a GPU need not wait
+        mask = ids >= 0
+        real, places = mask.flatten().nonzero()[:, 0], mask.flatten().cumsum(0).view_as(mask) - 1
+        ids, mask, real, places = (x.to(self._device) for x in (ids, mask, real, places))
+        hidden = self._embed(ids.clamp(min=0)).flatten(0, 1)[real]  # [real tokens, width]
+
+        def by_head(values: Tensor) -> Tensor:
+            spread = values.index_select(0, places.flatten())
+            return spread.view(*places.shape, self._heads, -1).transpose(1, 2)
+
+        for layer in self._layers:
+            keys, values = by_head(layer.key(hidden)), by_head(layer.value(hidden))
+            if is_last := layer is self._layers[-1]:
+                hidden = hidden[places[:, 0]]
+                queries = layer.query(hidden).view(len(hidden), self._heads, 1, -1)
+            else:
+                queries = by_head(layer.query(hidden))
+            mixed = scaled_dot_product_attention(queries, keys, values, mask[:, None, None])
+            mixed = mixed.transpose(1, 2).reshape(-1, hidden.shape[1])
+            mixed = mixed if is_last else mixed.index_select(0, real)
+            hidden = layer.first_norm(layer.output(mixed).add_(hidden))
+            hidden = layer.second_norm(layer.narrow(layer.widen(hidden)).add_(hidden))
+        logits: Tensor = self._head(hidden)
+        return logits
+
+
+def _layer(module: nn.Module, names: str) -> _Layer:
+    parts: dict[str, Any] = dict(
+        zip(_Layer._fields, map(module.get_submodule, names.split()), strict=True)
+    )
+    return _Layer(
+        *(part if "norm" in name else linear(part, name == "widen") for name, part in parts.items())
+    )

@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import cycle
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError
+from typing import TYPE_CHECKING
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.locations import DATA
-from recipeplan.recipes.words import fold
 from recipeplan.runtime.text_files import as_text, open_bytes
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from recipeplan.recipes.schema_file import SchemaFile
+
 COOKING = DATA / "cooking.toml"
 
 # Okabe and Ito's, which are colour-blind-safe, for stages that name none.
@@ -65,45 +64,19 @@ def open_schema(path: str | Path | None) -> Schema:
     return load_schema(Path(path).expanduser()) if path else cooking_schema()
 
 
-_Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
-_Verb = Annotated[
-    str, Field(pattern=r"^\s*\w[\w'\s-]*$"), AfterValidator(lambda v: " ".join(fold(v).split()))
-]
-
-
-class _Stage(BaseModel, extra="forbid", defer_build=True):
-    name: _Name
-    definition: str = ""
-    colour: Annotated[str, Field(pattern="^#[0-9A-Fa-f]{6}$")] = ""
-    verbs: list[_Verb] = []
-
-
-class _File(BaseModel, extra="forbid", defer_build=True):
-    format: int = FORMAT
-    fallback: _Name
-    light_verbs: list[_Verb] | None = None
-    stages: Annotated[list[_Stage], Field(min_length=2)]
-
-
 def load_schema(path: Path) -> Schema:
+    from recipeplan.recipes.schema_file import read_fields  # `recipeplan check` needs no pydantic
+
     with as_text(open_bytes(path), path) as text:
         try:
-            data = tomllib.loads(text.read())
-            if isinstance(data.get("format"), int) and data["format"] > FORMAT:
-                raise ValueError(f"it has schema format {data['format']}; upgrade recipeplan")
-            return _schema(_File(**data))
+            return _schema(read_fields(tomllib.loads(text.read())))
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise RecipeplanError(f"{path}: a schema must be valid TOML: {error}") from error
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = " ".join(str(at + 1 if isinstance(at, int) else at) for at in first["loc"])
-            given = f" ({first['input']!r})" if isinstance(first["input"], str) else ""
-            raise RecipeplanError(f"{path}: {place}{given}: {first['msg']}") from None
         except ValueError as error:
             raise RecipeplanError(f"{path}: {error}") from None
 
 
-def _schema(file: _File) -> Schema:
+def _schema(file: "SchemaFile") -> Schema:
     names, verbs = tuple(stage.name for stage in file.stages), dict[str, str]()
     for index, (name, stage) in enumerate(zip(names, file.stages, strict=True)):
         if not name or "," in name or name in names[:index]:

@@ -18,17 +18,17 @@ _group: Any = None  # for messages between the processes; gradients go another w
 
 
 @contextmanager
-def joined() -> Iterator[None]:
-    """Work with the launcher's other processes, each on its own GPU if there are any."""
+def joined(on_cuda: bool) -> Iterator[None]:
+    """Work with the launcher's other processes, each on a card of its own or on the CPU."""
     global _group
     if "RANK" not in os.environ:
         yield
         return
     import torch
 
-    if torch.cuda.is_available():
+    if on_cuda:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    torch.distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo")
+    torch.distributed.init_process_group("nccl" if on_cuda else "gloo")
     _group = torch.distributed.new_group(backend="gloo", timeout=_PATIENCE)
     yield
     _group = None

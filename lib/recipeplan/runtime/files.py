@@ -10,7 +10,6 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 from filelock import FileLock, Timeout
 
 log = logging.getLogger(__name__)
@@ -18,6 +17,8 @@ log = logging.getLogger(__name__)
 
 def cache_folder() -> Path:
     """Where downloads are kept: ``$RECIPEPLAN_CACHE``, else the user's cache folder."""
+    import platformdirs
+
     return Path(os.environ.get("RECIPEPLAN_CACHE") or platformdirs.user_cache_dir("recipeplan"))
 
 

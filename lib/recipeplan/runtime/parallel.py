@@ -11,6 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -23,23 +24,31 @@ _BATCHES_ALONE = 4  # a short stream starts no process, and a long one loads its
 _function: Callable[[Any], Any]  # in a worker
 
 
+@cache
 def cores() -> int:
-    """Those that this process may use. Only Linux can fork workers safely."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    """Those that this process may use, within a container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+def workers() -> int:
+    """Only Linux can fork them safely."""
+    return cores() if sys.platform == "linux" else 1
 
 
 def map_batches(function: Callable[[T], R], batches: Iterable[T]) -> Iterator[R]:
     """The workers inherit ``function``, so it may be a closure. It must not run a torch model."""
     waiting = iter(batches)
-    yield from map(function, islice(waiting, _BATCHES_ALONE if cores() > 1 else None))
+    yield from map(function, islice(waiting, _BATCHES_ALONE if workers() > 1 else None))
     if not (first := list(islice(waiting, 1))):
         return
     pending: deque[Future[R]] = deque()
     context = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(cores(), context, _start_worker, (function,)) as pool:
+    with ProcessPoolExecutor(workers(), context, _start_worker, (function,)) as pool:
         for batch in chain(first, waiting):
             pending.append(pool.submit(_work, batch))
-            if len(pending) > 2 * cores():
+            if len(pending) > 2 * workers():
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

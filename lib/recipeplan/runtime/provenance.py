@@ -1,33 +1,49 @@
-"""What made a result: the commit, the library versions and the device."""
+"""What made a result: the commit, the versions of libraries and models, and the device."""
 
-import os
+import json
 import platform
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recipeplan.locations import PACKAGE, ROOT
+from recipeplan.runtime.parallel import cores
+
+if TYPE_CHECKING:
+    import torch
 
 _LIBRARIES = ("torch", "transformers", "peft", "datasets", "spacy", "sacrebleu", "rouge-score")
+_HUB_ID = re.compile(r"[\w.-]+(?:/[\w.-]+)?")
 
 
 def provenance() -> dict[str, Any]:
     versions = {name: metadata.version(name) for name in _LIBRARIES}
-    return {
-        "commit": _commit(),
-        "versions": {"python": platform.python_version(), **versions},
-        "device": _device(),
-    }
+    return {"commit": _commit(), "versions": {"python": platform.python_version(), **versions}}
 
 
-def hardware() -> str:
-    """The GPU, or else the processor: what a timing depends on."""
+def revisions(settings: Any) -> dict[str, str]:
+    """The commit of each hub model that some settings name, as it was downloaded."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = {}
+    for name in sorted(set(_HUB_ID.findall(json.dumps(settings)))):
+        with suppress(ValueError):  # a name that the hub would not take
+            if isinstance(path := try_to_load_from_cache(name, "config.json"), str):
+                found[name] = Path(path).parent.name
+    return found
+
+
+def hardware(device: "torch.device") -> str:
+    """What a timing depends on."""
     import torch
 
-    return _device() if torch.cuda.is_available() else processor()
+    if device.type == "cuda":
+        return str(torch.cuda.get_device_name(device))
+    return f"Apple GPU, {processor()}" if device.type == "mps" else processor()
 
 
 def processor() -> str:
@@ -36,7 +52,7 @@ def processor() -> str:
     name = facts.get("model name") or platform.processor() or platform.machine()
     if "cpu family" in facts:  # a virtual machine's name can hide the generation
         name += f" (family {facts['cpu family']}, model {facts['model']})"
-    return f"{name}, {os.cpu_count()} cores"
+    return f"{name}, {cores()} cores"
 
 
 def _commit() -> str | None:
@@ -49,8 +65,11 @@ def _commit() -> str | None:
         return None
 
 
-def _device() -> str:
-    torch = sys.modules.get("torch")  # a process that never imported torch used no GPU
-    if torch and torch.cuda.is_available():
+def device_used() -> str:
+    """The GPU, if this process has used one."""
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
         return str(torch.cuda.get_device_name())
-    return f"{platform.machine()} CPU, {os.cpu_count()} cores"
+    if torch and torch.backends.mps.is_available() and torch.mps.driver_allocated_memory():
+        return "Apple GPU"
+    return f"{platform.machine()} CPU, {cores()} cores"

@@ -17,7 +17,7 @@ from typing import Any
 from recipeplan.errors import RecipeplanError
 from recipeplan.runtime import distributed
 from recipeplan.runtime.files import checksum, locked, read_json, write_json
-from recipeplan.runtime.provenance import provenance
+from recipeplan.runtime.provenance import device_used, provenance, revisions
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -129,6 +129,7 @@ class Store:
             yield partial
             own = time.monotonic() - self._counted - started
             self._counted += own
+            origin |= {"revisions": revisions(_all_settings(job)), "device": device_used()}
             _seal(job, partial, {**origin, "seconds": round(earlier + own, 1)})
 
 
@@ -152,6 +153,10 @@ def damage(folder: Path) -> str | None:
         if describe(folder / name) != expected:
             return f"{name} has changed"
     return None
+
+
+def _all_settings(job: Job) -> list[Any]:
+    return [job.identity["settings"], *map(_all_settings, job.parents)]
 
 
 def _seal(job: Job, partial: Path, origin: Mapping[str, Any]) -> None:

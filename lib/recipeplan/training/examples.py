@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from datasets import Dataset
-from datasets.arrow_writer import ArrowWriter
 from tqdm import tqdm
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.runtime.parallel import ITEMS_AT_ONCE, map_batches
+
+if TYPE_CHECKING:
+    from datasets import Dataset
 
 Example = tuple[list[int], Any]  # input ids, and labels or one label
 Encoder = Callable[[dict[str, Any]], list[Example]]  # of one recipe
@@ -19,8 +20,10 @@ _IDS = pa.list_(pa.int32())
 
 
 def write_examples(
-    recipes: Dataset, encode: Encoder, path: Path, on_all_cores: bool = True
+    recipes: "Dataset", encode: Encoder, path: Path, on_all_cores: bool = True
 ) -> None:
+    from datasets.arrow_writer import ArrowWriter
+
     def table(start: int) -> pa.Table | None:
         rows = recipes.with_format("arrow")[start : start + ITEMS_AT_ONCE].to_pylist()
         if not (examples := [example for row in rows for example in encode(row)]):

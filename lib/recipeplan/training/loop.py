@@ -1,29 +1,40 @@
 """The one training path: full fine-tuning or LoRA, checkpointed by the clock, resumable."""
 
+import heapq
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
-from datasets import Dataset
 from peft import LoraConfig, get_peft_model
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
 from transformers.pytorch_utils import Conv1D
 from transformers.trainer_callback import ProgressCallback
 
+from recipeplan.errors import RecipeplanError
 from recipeplan.models.loading import load_base, save_trained
 from recipeplan.models.packing import pack_adapted_layers
 from recipeplan.runtime import distributed
+from recipeplan.runtime.devices import FLOAT32, Placement, release_memory
 from recipeplan.runtime.files import write_rows
+from recipeplan.runtime.parallel import workers
 from recipeplan.settings import Settings, Training
 from recipeplan.store.jobs import SCRATCH
+from recipeplan.training import micro_batch
 from recipeplan.training.checkpoints import Resumable, last_checkpoint
 from recipeplan.training.examples import Encoder, write_examples
-from recipeplan.training.trainer import DistributedTrainer
+from recipeplan.training.trainer import DistributedTrainer, lengths_of
+
+if TYPE_CHECKING:
+    from datasets import Dataset
 
 _CURVE_POINTS = 8
+_LOADERS = 4  # processes that collate for a GPU
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,7 +43,7 @@ class Task:
 
     auto_class: Any
     peft_task: str
-    recipes: Dataset
+    recipes: "Dataset"
     encoder: Callable[[Any], Encoder]  # of a tokenizer
     collator: Callable[[Any], Callable[[list[dict[str, Any]]], Any]]  # tokenizer -> batcher
     new_tokens: dict[str, str] = field(default_factory=dict)  # token -> a word to start it from
@@ -41,11 +52,13 @@ class Task:
     start: Callable[[], tuple[Any, Any]] | None = None  # a model and tokenizer, if not the base's
     validate: Callable[[Any, Any], float] | None = None  # of those two, for a learning curve
     arguments: dict[str, Any] = field(default_factory=dict)  # more for the Trainer
-    prepare: Callable[[Any, Dataset], None] | None = None  # the model, given the examples
+    prepare: Callable[[Any, "Dataset"], None] | None = None  # the model, given the examples
     on_all_cores: bool = True  # unless the encoder runs a model
 
-    def examples(self, tokenizer: Any, folder: Path) -> Dataset:
+    def examples(self, tokenizer: Any, folder: Path) -> "Dataset":
         """With ``input_ids`` and ``labels``, mapped from a file in ``folder``."""
+        from datasets import Dataset
+
         path = folder / "examples.arrow"
         if distributed.is_first():
             folder.mkdir(parents=True, exist_ok=True)
@@ -54,18 +67,51 @@ class Task:
         return Dataset.from_file(str(path))
 
 
+class Prepared(NamedTuple):
+    """All that an update needs."""
+
+    model: Any
+    tokenizer: Any
+    examples: "Dataset"
+    at_once: int  # examples in one pass, for all processes together
+
+
 def train(
     task: Task,
     settings: Training,
     folder: Path,
     seed: int = Settings.seed,
-    precision: str = Settings.precision,
+    placement: Placement = FLOAT32,
     device_batch_size: int = Settings.device_batch_size,
     callbacks: Sequence[TrainerCallback] = (),
-) -> None:
-    """Train into ``folder``, going on from the last whole checkpoint that it holds."""
-    set_seed(seed)
-    new_tokens = list(task.new_tokens)
+) -> int:
+    """Train into ``folder``, going on from the last whole checkpoint that it holds.
+
+    Gives the examples in one pass. If they run out of memory after all, it goes on with fewer.
+    """
+    while True:
+        set_seed(seed)
+        prepared = prepare(task, settings, folder / SCRATCH, placement, device_batch_size)
+        try:
+            _fit(task, prepared, settings, folder, seed, placement, callbacks)
+            return prepared.at_once
+        except torch.OutOfMemoryError as error:
+            device_batch_size = prepared.at_once // distributed.size() // 2
+            if not device_batch_size or distributed.size() > 1:  # the others cannot be told
+                raise RecipeplanError(
+                    f"the GPU ran out of memory in training. Free some, or pass "
+                    f"SET=device_batch_size={device_batch_size or 1}; the run then goes on"
+                ) from error
+            log.warning("Out of GPU memory; going on with %d examples a pass", device_batch_size)
+        finally:
+            del prepared
+            release_memory()
+
+
+def prepare(
+    task: Task, settings: Training, scratch: Path, placement: Placement, device_batch_size: int
+) -> Prepared:
+    new_tokens, device = list(task.new_tokens), placement.torch_device()
     base = partial(
         load_base, task.auto_class, settings.base, new_tokens, settings.tiny, **task.options
     )
@@ -74,30 +120,54 @@ def train(
     _start_embeddings(model, tokenizer, task.new_tokens)
     if settings.lora_rank:
         model = _with_lora(model, task, settings, tokenizer.convert_tokens_to_ids(new_tokens))
-        if precision == "fp32" and not torch.cuda.is_available():
-            pack_adapted_layers(model)
+    model.to(device)
+    if settings.lora_rank and placement.torch_dtype() == torch.float32:
+        pack_adapted_layers(model)
 
-    checkpoints = folder / SCRATCH
-    examples = task.examples(tokenizer, checkpoints)
+    examples = task.examples(tokenizer, scratch)
     if task.prepare:
         task.prepare(base_model, examples)
+    sizes = micro_batch.sizes(settings.batch_size, device_batch_size)
+    if device.type == "cpu":  # which gives no warning before its memory runs out
+        return Prepared(model, tokenizer, examples, sizes[0])
+    lengths = lengths_of(examples)
+    longest = [
+        examples[n] for n in heapq.nlargest(sizes[0], range(len(lengths)), lengths.__getitem__)
+    ]
+    size = micro_batch.largest_that_fits(
+        model, task.collator(tokenizer), longest, sizes, placement.torch_dtype()
+    )
+    return Prepared(model, tokenizer, examples, size)
+
+
+def _fit(
+    task: Task,
+    prepared: Prepared,
+    settings: Training,
+    folder: Path,
+    seed: int,
+    placement: Placement,
+    callbacks: Sequence[TrainerCallback],
+) -> None:
+    (model, tokenizer, examples, at_once), checkpoints = prepared, folder / SCRATCH
     trainer = DistributedTrainer(
         model,
-        _arguments(settings, checkpoints, seed, precision, device_batch_size, task.arguments),
+        _arguments(settings, checkpoints, seed, placement, at_once, task.arguments),
         data_collator=task.collator(tokenizer),
         train_dataset=examples,
         callbacks=[Resumable(), *callbacks],
     )
     trainer.remove_callback(PrinterCallback)
     trainer.remove_callback(ProgressCallback)
-    trainer.add_callback(_ProgressBar())
+    if not task.arguments.get("disable_tqdm"):
+        trainer.add_callback(_ProgressBar())
     if task.validate:
         trainer.add_callback(_Curve(partial(task.validate, model, tokenizer)))
     trainer.train(resume_from_checkpoint=last_checkpoint(checkpoints))
     if not distributed.is_first():
         return
 
-    card = {"base": settings.base, "new_tokens": new_tokens, **task.card}
+    card = {"base": settings.base, "new_tokens": list(task.new_tokens), **task.card}
     save_trained(model, tokenizer, folder, card)
     for file, value in [("losses.jsonl", "loss"), ("curve.jsonl", "validation")]:
         if history := [entry for entry in trainer.state.log_history if value in entry]:
@@ -138,34 +208,40 @@ def _arguments(
     settings: Training,
     checkpoints: Path,
     seed: int,
-    precision: str,
-    device_batch_size: int,
+    placement: Placement,
+    at_once: int,
     more: dict[str, Any],
 ) -> TrainingArguments:
-    batch, room = settings.batch_size, device_batch_size * distributed.size()
-    at_once = max(size for size in range(1, room + 1) if batch % size == 0)
+    device, dtype = placement.torch_device(), placement.torch_dtype()
     arguments = TrainingArguments(
         output_dir=str(checkpoints),
         num_train_epochs=settings.epochs,
         per_device_train_batch_size=at_once,  # `DistributedTrainer` divides it among the processes
-        gradient_accumulation_steps=batch // at_once,
+        gradient_accumulation_steps=settings.batch_size // at_once,
         learning_rate=settings.learning_rate,
         warmup_steps=settings.warmup_steps,
         weight_decay=settings.weight_decay,
-        bf16=precision == "bf16",
-        use_cpu=not torch.cuda.is_available(),
+        bf16=dtype == torch.bfloat16,
+        fp16=dtype == torch.float16,
+        use_cpu=device.type == "cpu",
         seed=seed,
         logging_steps=0.02,
         save_strategy="no",  # `Resumable` decides
         save_total_limit=2,
         remove_unused_columns=False,
-        dataloader_pin_memory=torch.cuda.is_available(),
+        dataloader_pin_memory=device.type == "cuda",
+        dataloader_num_workers=_loaders(device),
         report_to="none",
         **more,
     )
     # Given several GPUs, the Trainer would multiply the batch, which is part of the job's key.
     arguments._n_gpu = min(1, arguments.n_gpu)
     return arguments
+
+
+def _loaders(device: torch.device) -> int:
+    """A CPU's cores are better spent on the model."""
+    return 0 if device.type == "cpu" else min(_LOADERS, max(0, workers() // distributed.size() - 1))
 
 
 class _Curve(TrainerCallback):

@@ -120,7 +120,7 @@ def classifier_task(
             if teacher:
                 short = [i for i, text in enumerate(prefixes) if len(text.split()) <= TAUGHT_WORDS]
                 for i, scores in zip(
-                    short, teacher.log_probs([prefixes[i] for i in short]), strict=True
+                    short, teacher.log_probs([prefixes[i] for i in short]).tolist(), strict=True
                 ):
                     labels[i] = stream.choices(range(len(scores)), list(map(math.exp, scores)))[0]
             return list(zip(encode(prefixes), labels, strict=True))

@@ -14,6 +14,13 @@ from recipeplan.runtime import distributed
 _COUNTED = "counted_labels"
 
 
+def lengths_of(examples: Any) -> list[int]:
+    """Of a list, or of a `Dataset` without reading its tokens."""
+    if isinstance(examples, list):
+        return [len(example["input_ids"]) for example in examples]
+    return list(compute.list_value_length(examples.data["input_ids"]).to_pylist())
+
+
 class DistributedTrainer(Trainer):
     """Every process draws the same batches, and takes its share of each.
 
@@ -24,15 +31,16 @@ class DistributedTrainer(Trainer):
 
     def get_train_dataloader(self) -> DataLoader[Any]:
         examples, at_once = self.train_dataset, self.args.per_device_train_batch_size
-        lengths = compute.list_value_length(examples.data["input_ids"]).to_pylist()
         sampler = LengthGroupedSampler(
-            at_once * self.args.gradient_accumulation_steps, lengths=lengths
+            at_once * self.args.gradient_accumulation_steps, lengths=lengths_of(examples)
         )
         return DataLoader(
             examples,
             at_once,
             sampler=sampler,
             collate_fn=self._own_part,
+            num_workers=(workers := self.args.dataloader_num_workers),
+            multiprocessing_context="fork" if workers else None,  # the collator is a closure
             pin_memory=self.args.dataloader_pin_memory,
         )
 

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import Seq2SeqLMOutput
 
+from recipeplan.decoding.cache import CACHE
+
 
 class NetworkConfig(PreTrainedConfig):
     is_encoder_decoder: bool = True
@@ -51,16 +53,18 @@ class Network(PreTrainedModel):
         attention_mask: Tensor,
         decoder_input_ids: Tensor,
         encoder_outputs: Any = None,
-        cache: State | None = None,
         labels: Tensor | None = None,
         use_cache: bool = False,
+        **cached: State | None,
     ) -> Seq2SeqLMOutput:
         (memory,) = encoder_outputs or self.encoder(input_ids, attention_mask)
-        logits, state = self.decode(decoder_input_ids, memory, attention_mask.bool(), cache)
+        logits, state = self.decode(
+            decoder_input_ids, memory, attention_mask.bool(), cached.get(CACHE)
+        )
         loss = None
         if labels is not None:
             loss = nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
-        return Seq2SeqLMOutput(loss=loss, logits=logits, cache=state if use_cache else None)
+        return Seq2SeqLMOutput(loss=loss, logits=logits, **{CACHE: state if use_cache else None})
 
     def _init_weights(self, module: nn.Module) -> None:
         """Each layer is initialised where it is made."""

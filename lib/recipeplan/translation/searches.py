@@ -1,9 +1,9 @@
 """The beam searches of the translators: for a whole target, and for a title alone."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from recipeplan.decoding.beam import BeamSearch, Candidate, Hypothesis
+from recipeplan.decoding.beam import BeamSearch, Hypothesis, Ranking
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.neurologic import NeuroLogic
 from recipeplan.recipes import Procedure
@@ -11,7 +11,7 @@ from recipeplan.recipes.phrases import recipe_phrases
 from recipeplan.recipes.words import stems
 from recipeplan.translation.layout import TranslationLayout
 
-TITLE_BEAMS, _TITLE_TOKENS = 5, 16
+TITLE_BEAMS, TITLE_TOKENS = 5, 16
 _NAME_PIECE = re.compile(r" ?[\w'&\ufffd-]+")  # U+FFFD stands for part of a character
 
 
@@ -24,13 +24,11 @@ class TaskSearch(BeamSearch):
         super().__init__(beams, lengths.stop, {end}, constraints)
         self._least = lengths.start
 
-    def _continuations(
-        self, first_row: int, candidates: Sequence[Iterable[Candidate]]
-    ) -> Iterator[Hypothesis]:
-        every = super()._continuations(first_row, candidates)
+    def _continuations(self, ranking: Ranking) -> Iterator[Hypothesis]:
+        every = super()._continuations(ranking)
         return (h for h in every if len(h.tokens) > self._least or not self._stops(h.tokens))
 
-    def is_done(self) -> bool:
+    def is_settled(self) -> bool:
         return True
 
 
@@ -45,8 +43,12 @@ class TitleSearch(NeuroLogic):
         names = sorted(name for clause in clauses for name in clause if name not in banned)
         rules = Constraints(layout.spelling, [names], banned, allowed)
         spellings = [layout.encode(name.title()) for name in names]
-        super().__init__(TITLE_BEAMS, _TITLE_TOKENS, {layout.title_end}, rules, [spellings])
+        super().__init__(TITLE_BEAMS, TITLE_TOKENS, {layout.title_end}, rules, [spellings])
         self._layout = layout
+
+    @property
+    def has_bans(self) -> bool:
+        return True
 
     def allows(self, hypothesis: Hypothesis, token: int) -> bool:
         spelling = self._layout.spelling

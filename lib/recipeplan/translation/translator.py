@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +9,11 @@ from typing import Any, NamedTuple
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from recipeplan.decoding.beam import search
+from recipeplan.decoding.beam import BeamSearch, by_beams
 from recipeplan.decoding.constraints import Constraints
-from recipeplan.decoding.grouping import in_batches
-from recipeplan.decoding.guard import repeating
+from recipeplan.decoding.guard import Guard
+from recipeplan.decoding.loop import decode
+from recipeplan.decoding.progress import counted
 from recipeplan.decoding.tensors import decoder_start, padded
 from recipeplan.models.likelihood import Likelihood
 from recipeplan.models.loading import load_trained
@@ -22,9 +22,10 @@ from recipeplan.models.packing import pack_linear_layers
 from recipeplan.models.tokens import IGNORED
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.phrases import recipe_phrases
+from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.translation import convolutional, lstm  # noqa: F401  (they register their types)
 from recipeplan.translation.layout import MAX_TARGET_TOKENS, TranslationLayout
-from recipeplan.translation.searches import TITLE_BEAMS, TaskSearch, TitleSearch
+from recipeplan.translation.searches import TITLE_BEAMS, TITLE_TOKENS, TaskSearch, TitleSearch
 
 
 class Translation(NamedTuple):
@@ -56,10 +57,10 @@ class Translator:
         self.parameters: int = model.num_parameters()
 
     @classmethod
-    def load(cls, folder: Path, precision: str = "fp32") -> "Translator":
+    def load(cls, folder: Path, placement: Placement = FLOAT32) -> "Translator":
         card = read_card(folder)
         auto_class = AutoModelForCausalLM if card["causal"] else AutoModelForSeq2SeqLM
-        model, tokenizer = load_trained(auto_class, folder, precision)
+        model, tokenizer = load_trained(auto_class, folder, placement)
         translator = cls(model, TranslationLayout(tokenizer, card["problem"], card["moses"]))
         pack_linear_layers(model)
         return translator
@@ -69,42 +70,47 @@ class Translator:
         recipes: Sequence[Procedure],
         beams: int,
         max_new_tokens: int,
-        batch_size: int,
+        batch_size: int | None,
         no_repeat: int = 0,
         avoid: Sequence[str] = (),
         min_new_tokens: int = 0,
     ) -> Iterator[list[Translation]]:
-        """Yields a batch at a time."""
+        """Yields recipes as they end."""
         layout, limit = self.layout, min(max_new_tokens, MAX_TARGET_TOKENS)
-        sources, guard = list(map(layout.source, recipes)), partial(repeating, size=no_repeat)
 
-        def decode(chosen: list[int]) -> list[Translation]:
-            rules = [self._bans(recipes[i], avoid) for i in chosen]
-            searches = [
-                TaskSearch(beams, range(min_new_tokens, limit), layout.end, rule) for rule in rules
-            ]
-            outputs = search(self.model, [sources[i] for i in chosen], searches, guard)
-            return [
-                Translation(i, *layout.read(rule.trimmed(tokens) if rule else tokens), truncated)
-                for i, rule, (tokens, truncated) in zip(chosen, rules, outputs, strict=True)
-            ]
+        def start(position: int) -> TaskSearch:
+            bans = self._bans(recipes[position], avoid)
+            return TaskSearch(beams, range(min_new_tokens, limit), layout.end, bans)
 
-        return in_batches(sources, max(1, batch_size // beams), decode, "translating")
+        def translation(position: int, search: BeamSearch) -> Translation:
+            (tokens, truncated), bans = search.best(), search.constraints
+            return Translation(
+                position, *layout.read(bans.trimmed(tokens) if bans else tokens), truncated
+            )
+
+        sources, choose = (
+            list(map(layout.source, recipes)),
+            by_beams(Guard(no_repeat) if no_repeat else None),
+        )
+        results = decode(self.model, sources, start, choose, limit, beams, batch_size)
+        for ended in counted(results, len(recipes), "translating"):
+            yield [translation(*one) for one in ended]
 
     def titles(
-        self, recipes: Sequence[Procedure], batch_size: int, avoid: Sequence[str] = ()
+        self, recipes: Sequence[Procedure], batch_size: int | None, avoid: Sequence[str] = ()
     ) -> list[str]:
         """The first half of P2: the likeliest title for each recipe's requirements."""
         layout, sources = self.layout, list(map(self.layout.source, recipes))
 
-        def decode(chosen: list[int]) -> list[tuple[int, str]]:
-            searches = [TitleSearch(layout, recipes[i], avoid) for i in chosen]
-            outputs = search(self.model, [sources[i] for i in chosen], searches)
-            titles = (layout.read([*tokens, layout.title_end])[0] for tokens, _ in outputs)
-            return list(zip(chosen, titles, strict=True))
+        def start(position: int) -> TitleSearch:
+            return TitleSearch(layout, recipes[position], avoid)
 
-        batches = in_batches(sources, max(1, batch_size // TITLE_BEAMS), decode, "naming")
-        return [title for _, title in sorted(chain.from_iterable(batches))]
+        results = decode(
+            self.model, sources, start, by_beams(), TITLE_TOKENS, TITLE_BEAMS, batch_size
+        )
+        searches = dict(chain.from_iterable(counted(results, len(recipes), "naming")))
+        titles = (searches[position].best().tokens for position in range(len(recipes)))
+        return [layout.read([*tokens, layout.title_end])[0] for tokens in titles]
 
     def _bans(self, recipe: Procedure, avoid: Sequence[str]) -> Constraints | None:
         return Constraints(self.layout.spelling, *recipe_phrases(recipe, avoid)) if avoid else None

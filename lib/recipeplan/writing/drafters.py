@@ -3,11 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import torch
+
 from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.stepwise import Candidates, Rule
+from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
+from recipeplan.runtime.devices import Placement
 from recipeplan.settings import GUIDED_METHODS, Decoding, Settings
 from recipeplan.writing import shipped
 from recipeplan.writing.guides import Scorer
@@ -31,16 +35,18 @@ Drafter = Callable[[Sequence[Procedure], Plans], list[Draft]]
 
 
 def with_titles(
-    recipes: Sequence[Procedure], batch_size: int, avoid: Sequence[str]
+    recipes: Sequence[Procedure], batch_size: int | None, avoid: Sequence[str], placement: Placement
 ) -> list[Procedure]:
     """P2 is a title for the requirements, and then tasks for both. BART writes the title."""
     untitled = [recipe for recipe in recipes if not recipe.title]
-    titles = iter(shipped.bart("P2").titles(untitled, batch_size, avoid) if untitled else ())
+    titles = iter(
+        shipped.bart("P2", placement).titles(untitled, batch_size, avoid) if untitled else ()
+    )
     return [recipe if recipe.title else replace(recipe, title=next(titles)) for recipe in recipes]
 
 
 def by_translator(
-    translator: "Translator", decoding: Decoding, batch_size: int, avoid: Sequence[str]
+    translator: "Translator", decoding: Decoding, batch_size: int | None, avoid: Sequence[str]
 ) -> Drafter:
     def draft(recipes: Sequence[Procedure], plans: Plans) -> list[Draft]:
         beams, limit = Settings.translation_beams, decoding.max_new_tokens
@@ -59,21 +65,28 @@ def by_translator(
 
 
 def by_language_model(
-    model: str | Path,
+    model: shipped.Model,
     steering: Steering,
     scorer: Scorer | str | None,
+    rule: Rule | None,
     plan_in_prompt: bool,
     every_recipe: Sequence[Procedure],
     every_plan: Plans,
     decoding: Decoding,
-    batch_size: int,
+    batch_size: int | None,
     avoid: Sequence[str],
 ) -> Drafter:
     """Checks that every recipe fits the model, before any is decoded."""
     guide = steering.guide(scorer) if decoding.method in GUIDED_METHODS else Guide()
     planning = None if all(every_plan) else steering.planning()
     stated = steering.schema.names if plan_in_prompt else ()
-    writer = Writer(shipped.generator(model), guide, shipped.lexicon(), stated)
+    writer = Writer(
+        shipped.generator(model, steering.placement),
+        guide,
+        shipped.lexicon(),
+        stated,
+        rule and _checked(rule),
+    )
     for recipe, plan in zip(every_recipe, every_plan, strict=True):
         writer.order(recipe, plan, decoding)
 
@@ -86,3 +99,19 @@ def by_language_model(
         ]
 
     return draft
+
+
+def _checked(rule: Rule) -> Rule:
+    def checked(candidates: Candidates) -> torch.Tensor:
+        answer, like = rule(candidates), candidates.log_probs
+        wanted = f"a rule must give a score for each candidate, in the shape {list(like.shape)}"
+        try:
+            scores = torch.as_tensor(answer, device=like.device)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise RecipeplanError(f"{wanted}: {error}") from error
+        if scores.shape != like.shape:
+            raise RecipeplanError(f"{wanted}, not {list(scores.shape)}")
+        # If it rules out every candidate, the likeliest is written.
+        return torch.where(scores.isnan(), -torch.inf, scores)
+
+    return checked

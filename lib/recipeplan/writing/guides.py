@@ -5,17 +5,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from recipeplan.decoding.guidance import Guide, Step
+from recipeplan.decoding.guidance import Guide
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import Schema
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from recipeplan.models.classifier import StageClassifier
 
 # The public form of a guide: partial steps, and a stage's name for each -> probabilities.
 Scorer = Callable[[list[str], list[str]], Sequence[float]]
 
-_OPENING_WORDS, _SURE = 2, math.log(0.9)
+_OPENING_WORDS, _DOUBTED_WORDS, _SURE = 2, 99, math.log(0.9)
 _LEAST = 1e-30  # if every candidate is ruled out, the generator still decides
 
 
@@ -28,19 +30,22 @@ class ClassifierGuide(Guide):
     classifier: "StageClassifier"
     distilled: "StageClassifier | None" = None
 
-    def score(self, steps: Sequence[Step]) -> list[float]:
-        texts = [step.text for step in steps]
-        rows = (self.distilled or self.classifier).log_probs(texts)
-        if self.distilled:
-            doubted = [
-                index
-                for index, (text, row) in enumerate(zip(texts, rows, strict=True))
-                if len(text.split()) <= _OPENING_WORDS or max(row) < _SURE
-            ]
-            answers = self.classifier.log_probs([texts[index] for index in doubted])
-            for index, row in zip(doubted, answers, strict=True):
-                rows[index] = row
-        return [row[step.stage] for row, step in zip(rows, steps, strict=True)]
+    def score(self, steps: list[str], stages: list[int]) -> "Tensor":
+        rows = self._quickly(steps) if self.distilled else self.classifier.log_probs(steps)
+        return rows[range(len(steps)), stages]
+
+    def _quickly(self, texts: list[str]) -> "Tensor":
+        assert self.distilled
+        rows = self.distilled.log_probs(texts).clone()
+        is_sure = (rows.amax(1) >= _SURE).tolist()
+        doubted = [
+            n
+            for n, text in enumerate(texts)
+            if text.count(" ") < _OPENING_WORDS
+            or (not is_sure[n] and text.count(" ") < _DOUBTED_WORDS)
+        ]
+        rows[doubted] = self.classifier.log_probs([texts[n] for n in doubted])
+        return rows
 
 
 @dataclass
@@ -50,16 +55,15 @@ class ScorerGuide(Guide):
     scorer: Scorer
     schema: Schema
 
-    def score(self, steps: Sequence[Step]) -> list[float]:
-        texts = [step.text for step in steps]
-        answer = self.scorer(texts, self.schema.named(step.stage for step in steps))
+    def score(self, steps: list[str], stages: list[int]) -> list[float]:
+        answer = self.scorer(steps, self.schema.named(stages))
         try:
             values = [float(value) for value in answer]
         except (TypeError, ValueError) as error:
             raise RecipeplanError(f"the scorer must give one number a step: {error}") from error
         if len(values) != len(steps):
             raise RecipeplanError(f"the scorer gave {len(values)} values for {len(steps)} steps")
-        for text, value in zip(texts, values, strict=True):
+        for text, value in zip(steps, values, strict=True):
             if not 0 <= value <= 1:
                 raise RecipeplanError(
                     f"the scorer gave {value} for {text!r}; it must give a probability, 0 to 1"

@@ -1,20 +1,21 @@
-"""Each decoding method, as a function from a batch of orders to their steps."""
+"""Each decoding method, as a function from some orders to their steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
-from recipeplan.decoding.batch import Output
-from recipeplan.decoding.beam import BeamSearch, search
+from recipeplan.decoding.beam import BeamSearch, by_beams
 from recipeplan.decoding.constraints import Constraints
-from recipeplan.decoding.guard import Guard, word_guard
+from recipeplan.decoding.guard import Guard
 from recipeplan.decoding.guidance import Guide
-from recipeplan.decoding.layout import Layout
+from recipeplan.decoding.layout import Layout, Output
+from recipeplan.decoding.loop import Choose, S, decode
 from recipeplan.decoding.neurologic import NeuroLogic
-from recipeplan.decoding.plan_aware import PlanAware
-from recipeplan.decoding.stepwise import Chooser, Greedy, TopK, decode
-from recipeplan.decoding.strict import StrictSearch, write_strictly
+from recipeplan.decoding.plan_aware import plan_aware
+from recipeplan.decoding.stepwise import Rule, by_rule, greedy, top_k
+from recipeplan.decoding.strict import StrictSearch, strictly
+from recipeplan.decoding.transcript import Transcript
+from recipeplan.models.generator import Generator
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.phrases import recipe_phrases
 from recipeplan.settings import Decoding
@@ -29,62 +30,72 @@ class Order(NamedTuple):
     limit: int  # in new tokens
 
 
-class Text(NamedTuple):
+class Written(NamedTuple):
+    position: int  # of the recipe, in the order given
     instructions: list[str]
     truncated: bool = False
     tokens: Sequence[int] = ()  # strict decoding gives none, since it joins whole steps
 
 
+Results = Iterator[list[Written]]  # as they end
+
+
 @dataclass(frozen=True)
 class Request:
-    """All that a method may need for one batch."""
+    """All that a method may need."""
 
-    model: Any
-    layout: Layout
+    generator: Generator
     orders: list[Order]
     decoding: Decoding
+    batch_size: int | None
     guide: Guide
     rules: Callable[[Order], Guide]  # strict decoding's, for one recipe
     avoid: Sequence[str]
     trace: list[Any] | None  # gets plan-aware's decisions, or strict's step searches
 
     @property
-    def prompts(self) -> list[list[int]]:
-        return [order.prompt for order in self.orders]
+    def layout(self) -> Layout:
+        return self.generator.layout
 
     @property
     def guard(self) -> Guard | None:
         size = self.decoding.no_repeat
-        return word_guard(size, cache(self.layout.is_inside_word)) if size else None
+        return Guard(size, self.generator.starts_word) if size else None
 
     def bans(self, order: Order) -> Constraints | None:
         if not self.avoid:
             return None
         return Constraints(self.layout.spelling, *recipe_phrases(order.recipe, self.avoid))
 
-    def read(self, outputs: list[Output], bans: Sequence[Constraints | None]) -> list[Text]:
-        return [
-            Text(self.layout.steps(ban.trimmed(tokens) if ban else tokens), truncated, tokens)
-            for (tokens, truncated), ban in zip(outputs, bans, strict=True)
-        ]
+    def run(self, start: Callable[[Order], S], choose: Choose[S]) -> Iterator[list[tuple[int, S]]]:
+        return decode(
+            self.generator.model,
+            [order.prompt for order in self.orders],
+            lambda position: start(self.orders[position]),
+            choose,
+            max((order.limit for order in self.orders), default=0),
+            self.decoding.rows_per_recipe,
+            self.batch_size,
+        )
+
+    def written(self, position: int, output: Output, bans: Constraints | None) -> Written:
+        kept = bans.trimmed(output.tokens) if bans else output.tokens
+        return Written(position, self.layout.steps(kept), output.truncated, output.tokens)
 
 
-def stepwise(r: Request, chooser: Chooser) -> list[Text]:
-    """One sequence for each recipe. The chooser picks among its likeliest next tokens."""
-    limits, bans = [order.limit for order in r.orders], list(map(r.bans, r.orders))
-    options = [ban for ban in bans if ban], r.layout.has_strayed, r.guard
-    return r.read(decode(r.model, r.prompts, limits, r.layout.stop_ids, chooser, *options), bans)
+def stepwise(r: Request, rule: Rule) -> Results:
+    """One sequence for each recipe. The rule picks among its likeliest next tokens."""
+
+    def start(order: Order) -> Transcript:
+        return Transcript(r.layout, order.prompt, order.limit, order.plan, r.bans(order))
+
+    for ended in r.run(start, by_rule(rule, r.decoding.width, r.guard)):
+        yield [r.written(position, one.output(), one.bans) for position, one in ended]
 
 
-def plan_aware(r: Request) -> list[Text]:
-    plans, d = [order.plan for order in r.orders], r.decoding
-    return stepwise(r, PlanAware(plans, r.guide, r.layout, d.alpha, d.width, r.trace))
-
-
-def beams(r: Request, start: Callable[[Request, Order], BeamSearch]) -> list[Text]:
-    searches = [start(r, order) for order in r.orders]
-    outputs = search(r.model, r.prompts, searches, r.guard)
-    return r.read(outputs, [one.constraints for one in searches])
+def beams(r: Request, start: Callable[[Request, Order], BeamSearch]) -> Results:
+    for ended in r.run(lambda order: start(r, order), by_beams(r.guard)):
+        yield [r.written(position, one.best(), one.constraints) for position, one in ended]
 
 
 def _beam(r: Request, order: Order) -> BeamSearch:
@@ -101,23 +112,24 @@ def _neurologic(r: Request, order: Order) -> BeamSearch:
     )
 
 
-def strict(r: Request) -> list[Text]:
-    d = r.decoding
-    searches = [
-        StrictSearch(o.plan, o.limit, d.width, d.alpha, d.strict, r.layout, r.rules(o), r.bans(o))
-        for o in r.orders
-    ]
-    written = write_strictly(r.model, r.prompts, searches, r.guide)
-    if r.trace is not None:
-        r.trace.extend(step for one in searches for step in one.finished)
-    return list(map(Text, written))
+def strict(r: Request) -> Results:
+    def start(o: Order) -> StrictSearch:
+        d = r.decoding
+        return StrictSearch(
+            o.plan, o.limit, d.width, d.alpha, d.strict, r.layout, r.rules(o), r.bans(o)
+        )
+
+    for ended in r.run(start, strictly(r.guide)):
+        if r.trace is not None:
+            r.trace.extend(step for _, one in ended for step in one.finished)
+        yield [Written(position, one.steps) for position, one in ended]
 
 
-DECODERS: dict[str, Callable[[Request], list[Text]]] = {
-    "greedy": lambda r: stepwise(r, Greedy()),
-    "top-k": lambda r: stepwise(r, TopK(r.decoding.width, r.decoding.seed, r.prompts)),
+DECODERS: dict[str, Callable[[Request], Results]] = {
+    "greedy": lambda r: stepwise(r, greedy),
+    "top-k": lambda r: stepwise(r, top_k(r.decoding.seed)),
     "beam": lambda r: beams(r, _beam),
     "neurologic": lambda r: beams(r, _neurologic),
-    "plan-aware": plan_aware,
+    "plan-aware": lambda r: stepwise(r, plan_aware(r.guide, r.decoding.alpha, r.trace)),
     "strict": strict,
 }

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from recipeplan.decoding.guidance import Guide, Step
+from recipeplan.decoding.guidance import Guide
 from recipeplan.decoding.phrases import PhraseTable
 from recipeplan.metrics.faults import HEATS_OVEN, USES_OVEN
 from recipeplan.metrics.ingredients import Lexicon
@@ -57,13 +57,16 @@ class RecipeRules(Guide):
         self._named_by_verb: dict[tuple[str, ...], set[int]] = defaultdict(set)
         self._index_unused()
 
-    def score(self, steps: Sequence[Step]) -> list[float]:
+    def score(self, steps: list[str], stages: list[int]) -> list[float]:
+        pairs = zip(steps, stages, strict=True)
         return [
-            self._reward(text, stage) + (self._ending(stop_probability) if whole else 0.0)
-            if self._permits(text, whole)
-            else -math.inf
-            for text, stage, whole, stop_probability in steps
+            self._reward(*pair) if self._permits(pair[0], False) else -math.inf for pair in pairs
         ]
+
+    def score_whole(self, step: str, stage: int, stop_probability: float = 0.0) -> float:
+        if not self._permits(step, True):
+            return -math.inf
+        return self._reward(step, stage) + self._ending(stop_probability)
 
     def _permits(self, text: str, whole: bool) -> bool:
         """Whether a draft may go on; if ``whole``, whether it may end here."""
@@ -110,8 +113,7 @@ class RecipeRules(Guide):
         used = ~sum(1 << index for index in self._unused)
         return self._table.after(tokens, used) if self._weights.new_ingredient else []
 
-    def accept(self, step: Step) -> None:
-        text, stage = step.text, step.stage
+    def accept(self, text: str, stage: int) -> None:
         named = {i for name in self._finder.mentions(text) for i in self._ingredients(name)}
         self._unused -= named
         self._added |= self._adds(text)

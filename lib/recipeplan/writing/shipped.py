@@ -1,8 +1,9 @@
 """The jobs of the recorded run that are installed with the package."""
 
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.locations import SHIPPED
@@ -10,7 +11,9 @@ from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.task_order import BertScoreSettings, Match
 from recipeplan.models.model_card import read_card
 from recipeplan.recipes.schema import cooking_schema
+from recipeplan.runtime.devices import AUTO, FLOAT32, Placement
 from recipeplan.runtime.files import read_json
+from recipeplan.settings import DEFAULT_MODEL
 from recipeplan.store.jobs import MANIFEST, damage
 
 if TYPE_CHECKING:
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 
 SMALL = "small"  # the name of the shipped generator
 BART = "bart"  # and of the shipped translators
+
+Model = str | Path | tuple[Any, Any]  # a name, a folder, or a loaded model and its tokenizer
 
 
 def folder(job: str) -> Path:
@@ -48,48 +53,83 @@ def planner() -> "SimilarPlanner":
 
 
 @cache
-def classifier(job: str = "classifier") -> "StageClassifier":
+def classifier(job: str = "classifier", placement: Placement = FLOAT32) -> "StageClassifier":
     from recipeplan.models.classifier import StageClassifier
 
-    return StageClassifier(folder(job), cooking_schema(), "auto")
+    return StageClassifier.load(folder(job), cooking_schema(), placement)
 
 
-def generator(model: str | Path = SMALL) -> "Generator":
+def check_model(model: object) -> None:
+    from huggingface_hub.utils import HFValidationError, validate_repo_id
+
+    if isinstance(model, str | Path):
+        with suppress(HFValidationError, OSError):
+            if Path(model).is_dir():
+                return
+            validate_repo_id(str(model))
+            if not Path(model).is_file():
+                return
+    elif _is_loaded(model):
+        return
+    given = repr(str(model)) if isinstance(model, str | Path) else f"a {type(model).__name__}"
+    raise RecipeplanError(
+        f"cannot use {given} as a model. Give a hub id such as {DEFAULT_MODEL}, the folder of a "
+        f"saved model, {SMALL} or {BART}; or in Python, a loaded causal language model and its "
+        "tokenizer, as model=(model, tokenizer)"
+    )
+
+
+def _is_loaded(pair: object) -> bool:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        return False
+    model, tokenizer = pair
+    is_causal = hasattr(model, "generate") and not model.config.is_encoder_decoder
+    return is_causal and hasattr(tokenizer, "get_added_vocab")
+
+
+def generator(model: Model = SMALL, placement: Placement = FLOAT32) -> "Generator":
     """The shipped model or any other. A folder is read afresh, since its weights may change."""
     from recipeplan.models.generator import Generator
 
+    if not isinstance(model, str | Path):
+        return Generator(model[0].eval(), model[1])
     if model == SMALL or not Path(model).exists():
-        return _kept_generator(str(model))
-    return Generator(model, "auto")
+        return _kept_generator(str(model), placement)
+    return Generator.load(model, placement)
 
 
-def translator(model: str | Path, has_titles: bool = True) -> "Translator | None":
+def translator(model: Model, placement: Placement, has_titles: bool = True) -> "Translator | None":
     """The model, if it is one of Geluykens et al.'s: a folder, or the shipped BART that suits."""
-    if model == BART and not Path(model).exists():
-        return bart("P1" if has_titles else "P2")
-    if "problem" not in read_card(Path(model)):
+    if model == BART and not Path(BART).exists():
+        return bart("P1" if has_titles else "P2", placement)
+    if not isinstance(model, str | Path) or "problem" not in read_card(Path(model)):
         return None
     from recipeplan.translation.translator import Translator
 
-    return Translator.load(Path(model), "auto")
+    return Translator.load(Path(model), placement)
 
 
 @cache
-def bart(problem: str) -> "Translator":
+def bart(problem: str, placement: Placement = FLOAT32) -> "Translator":
     from recipeplan.translation.translator import Translator
 
-    return Translator.load(folder(f"bart_{problem.lower()}"), "auto")
+    return Translator.load(folder(f"bart_{problem.lower()}"), placement)
 
 
 @lru_cache(maxsize=2)
-def bertscorer(settings: BertScoreSettings) -> Match:
+def bertscorer(settings: BertScoreSettings, device: str = AUTO) -> Match:
     from recipeplan.models.bertscore import BertScorer
 
-    return BertScorer(settings)
+    return BertScorer(settings, device)
 
 
 @lru_cache(maxsize=2)
-def _kept_generator(name: str) -> "Generator":
+def _kept_generator(name: str, placement: Placement) -> "Generator":
     from recipeplan.models.generator import Generator
 
-    return Generator(folder("generator") if name == SMALL else name, "auto")
+    return Generator.load(folder("generator") if name == SMALL else name, placement)
+
+
+def forget_models() -> None:
+    for loader in (classifier, bart, bertscorer, _kept_generator):
+        loader.cache_clear()

@@ -10,6 +10,7 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.models.model_card import check_schema
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import open_schema
+from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.runtime.files import read_json
 from recipeplan.settings import Settings
 from recipeplan.store.jobs import MANIFEST, read_manifest
@@ -23,9 +24,13 @@ Source = str | Path | None  # None stands for the shipped one
 
 class Steering:
     def __init__(
-        self, schema: Source = None, planner: Source = None, classifier: Source = None
+        self,
+        schema: Source = None,
+        planner: Source = None,
+        classifier: Source = None,
+        placement: Placement = FLOAT32,
     ) -> None:
-        self.schema = open_schema(schema)
+        self.schema, self.placement = open_schema(schema), placement
         self._planner, self._classifier = planner, classifier
         self._check(planner, "planner", "similar_plans")
         self._check(classifier, "classifier", "fast_guide")
@@ -41,10 +46,12 @@ class Steering:
                 raise RecipeplanError("the fast guide works only with the shipped classifier")
             from recipeplan.models.classifier import StageClassifier
 
-            return ClassifierGuide(StageClassifier(self._classifier, self.schema, "auto"))
+            return ClassifierGuide(
+                StageClassifier.load(self._classifier, self.schema, self.placement)
+            )
         self._check_shipped("classifier", "classifier")
-        distilled = shipped.classifier("fast_guide") if scorer else None
-        return ClassifierGuide(shipped.classifier(), distilled)
+        distilled = shipped.classifier("fast_guide", self.placement) if scorer else None
+        return ClassifierGuide(shipped.classifier("classifier", self.placement), distilled)
 
     def planning(self) -> Callable[[Sequence[Procedure], Sequence[list[int]]], list[list[int]]]:
         """A function that puts the planner's plans in place of the empty ones."""
@@ -69,7 +76,7 @@ class Steering:
         from recipeplan.models.planner import Planner
 
         bart, prior = (
-            Planner(self._planner, self.schema, "auto"),
+            Planner(self._planner, self.schema, self.placement),
             _prior_beside(Path(self._planner)),
         )
         return lambda recipes: bart.plan(recipes, Settings.plan_samples if prior else 0, prior)

@@ -2,25 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from recipeplan.decoding.grouping import in_batches
 from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.progress import counted
+from recipeplan.decoding.stepwise import Rule
 from recipeplan.decoding.strict import MIN_STEP_TOKENS
 from recipeplan.errors import RecipeplanError
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.models.generator import Generator
 from recipeplan.recipes import Procedure
 from recipeplan.settings import Decoding
-from recipeplan.writing.methods import DECODERS, Order, Request
+from recipeplan.writing.methods import DECODERS, Order, Request, Written, stepwise
 from recipeplan.writing.rules import RecipeRules
-
-
-class Written(NamedTuple):
-    position: int  # of the recipe, in the order given
-    instructions: list[str]
-    truncated: bool
-    tokens: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -29,6 +23,7 @@ class Writer:
     guide: Guide = field(default_factory=Guide)  # only the guided methods need one
     lexicon: Lexicon = field(default_factory=lambda: Lexicon([]))  # what strict must not invent
     stage_names: Sequence[str] = ()  # if given, the prompt states the plan
+    rule: Rule | None = None  # a user's, in place of the method
 
     def order(self, recipe: Procedure, plan: Sequence[int], decoding: Decoding) -> Order:
         """Refuses a recipe that leaves the model too little room."""
@@ -47,33 +42,29 @@ class Writer:
         recipes: Sequence[Procedure],
         plans: Sequence[Sequence[int]],
         decoding: Decoding,
-        batch_size: int,
+        batch_size: int | None = None,
         trace: list[Any] | None = None,  # gets plan-aware's decisions, or strict's step searches
         avoid: Sequence[str] = (),
     ) -> Iterator[list[Written]]:
-        """Yields a batch at a time. Prompts of like length go together, longest first."""
+        """Yields recipes as they end."""
         orders = [self.order(r, plan, decoding) for r, plan in zip(recipes, plans, strict=True)]
-        model, layout = self.generator.model, self.generator.layout
 
         def rules(order: Order) -> Guide:
-            known = self.lexicon, layout.phrase, decoding.strict
+            known = self.lexicon, self.generator.layout.phrase, decoding.strict
             return RecipeRules(order.recipe, len(order.plan), *known)
 
-        def written(chosen: list[int]) -> list[Written]:
-            batch = [orders[index] for index in chosen]
-            request = Request(model, layout, batch, decoding, self.guide, rules, avoid, trace)
-            outputs = DECODERS[decoding.method](request)
-            return [Written(index, *output) for index, output in zip(chosen, outputs, strict=True)]
-
-        size = max(1, batch_size // decoding.rows_per_recipe)
-        return in_batches([order.prompt for order in orders], size, written, decoding.method)
+        request = Request(
+            self.generator, orders, decoding, batch_size, self.guide, rules, avoid, trace
+        )
+        results = stepwise(request, self.rule) if self.rule else DECODERS[decoding.method](request)
+        return counted(results, len(orders), decoding.method)
 
     def write_all(
         self,
         recipes: Sequence[Procedure],
         plans: Sequence[Sequence[int]],
         decoding: Decoding,
-        batch_size: int,
+        batch_size: int | None = None,
         avoid: Sequence[str] = (),
     ) -> list[Written]:
         """Every output at once, in the order of the recipes."""

@@ -1,0 +1,122 @@
+"""The decoding core: prefill, step, select and reorder, on tensors that stay on the device.
+
+A recipe has one row of the model's cache, and all its beams share that row. A mask shows each beam
+the columns that hold its own tokens. So no key or value moves when beams fork, and a column that no
+beam sees is written over. With one beam this is plain batched decoding.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from recipeplan.decoding.tensors import bucket, padded
+
+NO_TOKEN = -1
+
+
+class Engine(Protocol):
+    """A model with its cache. `decoding.engines` has those for transformers' models."""
+
+    device: torch.device
+    refills: bool  # whether it takes new recipes while others are being written
+
+    def prefill(self, first_row: int, prompts: Sequence[list[int]]) -> Sequence[list[int]]:
+        """Read the prompts into rows of the cache. Gives the tokens that each output follows."""
+
+    def forward(self, batch: "Batch", tokens: Tensor, columns: Tensor) -> Tensor:
+        """Cache the tokens in those columns, and give their logits."""
+
+    def reorder(self, parents: Tensor) -> None: ...
+
+    def retire(self, kept: list[int]) -> None: ...
+
+
+@dataclass
+class Batch:
+    engine: Engine
+    tokens: Tensor  # [recipes, beams, room]: the prompt, the output, and then NO_TOKEN
+    lengths: Tensor  # [recipes, beams]: how many of those the model has read
+    starts: Tensor  # [recipes, 1]: where the output begins
+    seen: Tensor  # [recipes, beams, columns]: the columns of the cache that each beam attends to
+    reach: int = 0  # no beam sees a column from this one on
+
+    @classmethod
+    def empty(cls, engine: Engine, room: int) -> "Batch":
+        tokens = torch.empty(0, 1, room, dtype=torch.long, device=engine.device)
+        return cls(engine, tokens, tokens[..., 0], tokens[..., 0], tokens[..., :0].bool())
+
+
+def prefill(batch: Batch, prompts: Sequence[list[int]]) -> Tensor:
+    """Add a recipe for each prompt. Gives their last tokens, [new, 1], which `step` reads next."""
+    prompts = batch.engine.prefill(len(batch.tokens), prompts)
+    (_, beams, room), device = batch.tokens.shape, batch.engine.device
+    tokens = padded(prompts, NO_TOKEN, room).to(device)
+    starts = torch.tensor([[len(prompt)] for prompt in prompts], device=device)
+    _widen(batch, max(batch.reach, *map(len, prompts)))
+    seen = torch.arange(batch.seen.shape[2], device=device) < starts - 1
+    batch.tokens = torch.cat([batch.tokens, tokens[:, None].expand(-1, beams, -1)])
+    batch.lengths = torch.cat([batch.lengths, (starts - 1).expand(-1, beams)])
+    batch.starts = torch.cat([batch.starts, starts])
+    batch.seen = torch.cat([batch.seen, seen[:, None].expand(-1, beams, -1)])
+    return tokens.gather(1, starts - 1)
+
+
+def step(batch: Batch, tokens: Tensor) -> Tensor:
+    """Read a token for each beam, [recipes, beams], and give the next one's log probabilities.
+
+    Those are [recipes, beams, vocabulary], in float32. Any further beams of the batch wait.
+    """
+    beams = tokens.shape[1]
+    _widen(batch, batch.reach + beams)
+    free = (~batch.seen.any(1)).cumsum(1, dtype=torch.int32)  # [recipes, columns]
+    columns = (free[:, None] <= torch.arange(beams, device=free.device)[:, None]).sum(2)
+    batch.seen[:, :beams].scatter_(2, columns[..., None], True)
+    batch.tokens[:, :beams].scatter_(2, batch.lengths[:, :beams, None], tokens[..., None])
+    logits = batch.engine.forward(batch, tokens, columns)
+    batch.lengths[:, :beams] += 1
+    return logits.float().log_softmax(-1)
+
+
+def select(scores: Tensor, tokens: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Each recipe's best candidates, of [recipes, beams, candidates]. The earlier wins a tie.
+
+    Gives their scores, the beams that they continue and their tokens: each is [recipes, count].
+    """
+    best, order = scores.flatten(1).sort(descending=True, stable=True)
+    order = order[:, :count]
+    return best[:, :count], order // scores.shape[2], tokens.flatten(1).gather(1, order)
+
+
+def reorder(batch: Batch, parents: Tensor) -> None:
+    """Make each recipe's beam i a copy of its old beam ``parents[recipe, i]``."""
+    recipes = torch.arange(len(parents), device=parents.device)[:, None]
+    batch.tokens = batch.tokens[recipes, parents]
+    batch.lengths = batch.lengths[recipes, parents]
+    batch.seen = batch.seen[recipes, parents]
+    batch.engine.reorder(parents)
+
+
+def retire(batch: Batch, kept: list[int]) -> None:
+    """Keep only these recipes, in this order. One that keeps its place costs nothing."""
+    rows = batch.lengths.new_tensor(kept)
+    batch.tokens, batch.lengths = batch.tokens[rows], batch.lengths[rows]
+    batch.starts, batch.seen = batch.starts[rows], batch.seen[rows]
+    batch.engine.retire(kept)
+
+
+def read(batch: Batch, values: Tensor) -> Tensor:
+    """Bring values to the host, which a decoder does once a token. `reach` comes with them."""
+    used = batch.seen.flatten(0, 1).any(0)
+    reach = (used * torch.arange(1, len(used) + 1, device=used.device)).max()
+    found = torch.cat([values.flatten(), reach[None].to(values.dtype)]).cpu()
+    batch.reach = int(found[-1])
+    return found[:-1].view(values.shape)
+
+
+def _widen(batch: Batch, reach: int) -> None:
+    batch.reach = reach
+    batch.seen = pad(batch.seen, (0, bucket(reach, batch.engine.device) - batch.seen.shape[2]))

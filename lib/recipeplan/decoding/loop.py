@@ -1,0 +1,122 @@
+"""The loop that every decoder runs in. A recipe that ends gives its place to one that waits."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from recipeplan.decoding.core import Batch, prefill, reorder, retire, step
+from recipeplan.decoding.engines import open_engine
+from recipeplan.errors import RecipeplanError
+
+_CPU_ROWS, _GPU_ROWS = 64, 4096
+_FREE_SHARE = 0.6  # of a GPU's memory; the rest is for reading prompts, and for the guide
+_REFILL_SHARE = 1 / 8  # prompts wait for so many free places, and then share a pass
+# Not cuDNN's, the default on an H100, which makes a new plan for each new shape.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+log = logging.getLogger(__name__)
+
+
+class Search(Protocol):
+    """What the host knows of one recipe."""
+
+    @property
+    def done(self) -> bool: ...
+
+
+S = TypeVar("S", bound=Search)
+# From the log probabilities: the beams that go on, or None for the same, and their next tokens.
+Choose = Callable[[Batch, Tensor, list[S]], tuple[Tensor | None, Tensor]]
+
+
+def decode(
+    model: Any,
+    prompts: Sequence[list[int]],
+    start: Callable[[int], S],  # the search for the prompt at a position
+    choose: Choose[S],
+    new_tokens: int,
+    beams: int = 1,
+    rows: int | None = None,  # beams at once; None is as many as suit the device
+) -> Iterator[list[tuple[int, S]]]:
+    """Yields searches as they end, with their positions. After running out of memory it goes on."""
+    room = max(map(len, prompts), default=0) + new_tokens + 2
+    size, left = max(1, (rows or rows_that_fit(model, room)) // beams), set(range(len(prompts)))
+    while left:
+        try:
+            waiting = deque((index, prompts[index]) for index in sorted(left))
+            for ended in _run(Batch.empty(open_engine(model), room), waiting, size, start, choose):
+                left.difference_update(index for index, _ in ended)
+                yield ended
+        except torch.OutOfMemoryError as error:
+            if not (size := min(size, len(left)) // 2):
+                raise RecipeplanError("the GPU has too little memory for one recipe") from error
+            log.warning("Out of GPU memory; going on with %d recipes at a time", size)
+
+
+@torch.inference_mode()
+def _run(
+    batch: Batch,
+    waiting: deque[tuple[int, list[int]]],
+    size: int,
+    start: Callable[[int], S],
+    choose: Choose[S],
+) -> Iterator[list[tuple[int, S]]]:
+    active: list[tuple[int, S]] = []
+    tokens = batch.lengths  # [recipes, beams], of which there are none yet
+    while active or waiting:
+        free = size - len(active)
+        with sdpa_kernel(_ATTENTION):
+            if waiting and free >= size * (_REFILL_SHARE if batch.engine.refills else 1):
+                new = [waiting.popleft() for _ in range(min(free, len(waiting)))]
+                last = prefill(batch, [prompt for _, prompt in new])
+                tokens = torch.cat([tokens, last.expand(-1, tokens.shape[1])]) if active else last
+                active += [(index, start(index)) for index, _ in new]
+            parents, tokens = choose(batch, step(batch, tokens), [one for _, one in active])
+        if parents is not None:
+            reorder(batch, parents)
+        if ended := [pair for pair in active if pair[1].done]:
+            kept = _filling_gaps([one.done for _, one in active])
+            retire(batch, kept)
+            active, tokens = [active[row] for row in kept], tokens[kept]
+            yield ended
+
+
+def _filling_gaps(done: list[bool]) -> list[int]:
+    """The rows that go on. The last ones take the places of those that are done."""
+    count = done.count(False)
+    last = (row for row in range(count, len(done)) if not done[row])
+    return [next(last) if done[row] else row for row in range(count)]
+
+
+def most_rows(device: torch.device) -> int:
+    """More would be no quicker."""
+    return _CPU_ROWS if device.type == "cpu" else _GPU_ROWS
+
+
+def rows_that_fit(model: Any, room: int) -> int:
+    """On a GPU, the beams of ``room`` tokens that its free memory holds."""
+    if not (free := free_bytes(model.device)):
+        return most_rows(model.device)
+    config = model.config.get_text_config(decoder=True)
+    layers, width = getattr(config, "num_hidden_layers", 1), getattr(config, "hidden_size", 1024)
+    heads = getattr(config, "num_attention_heads", 1)
+    width = width * (getattr(config, "num_key_value_heads", None) or heads) // heads
+    row = 2 * layers * width * room * model.dtype.itemsize + 3 * 4 * config.vocab_size
+    return max(1, min(most_rows(model.device), int(_FREE_SHARE * free / row)))
+
+
+def free_bytes(device: torch.device) -> int:
+    """With what torch holds and does not use. 0 for a CPU."""
+    if device.type == "cuda":
+        spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return int(torch.cuda.mem_get_info(device)[0] + spare)
+    if device.type == "mps":  # the memory is the whole machine's, so take half
+        return (
+            max(1, torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()) // 2
+        )
+    return 0

@@ -1,0 +1,101 @@
+"""Where models run, and in which floating-point type."""
+
+import gc
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from recipeplan.errors import RecipeplanError, first_line
+
+if TYPE_CHECKING:
+    import torch
+
+AUTO = "auto"
+DEVICES, DTYPES = (AUTO, "cpu", "cuda", "mps"), (AUTO, "float32", "bfloat16", "float16")
+_SHORT_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+
+
+@dataclass(frozen=True)
+class Placement:
+    device: str = AUTO  # CUDA, else Apple's GPU, else the CPU
+    dtype: str = "float32"  # auto is bfloat16 on a card that has it, and else float32
+
+    @classmethod
+    def of(cls, device: object, dtype: object) -> "Placement":
+        """From a user's names, or from torch's own objects."""
+        name = str(dtype).lower().removeprefix("torch.")
+        device, name = str(device).lower(), _SHORT_NAMES.get(name, name)
+        kind, colon, number = device.partition(":")
+        if kind not in DEVICES or (colon and (kind == AUTO or not number.isdecimal())):
+            raise RecipeplanError(
+                f"unknown device {device!r}; choose from {', '.join(DEVICES)}, or cuda:N"
+            )
+        if name not in DTYPES:
+            raise RecipeplanError(f"unknown dtype {dtype!r}; choose from {', '.join(DTYPES)}")
+        return cls(device, name)
+
+    def torch_device(self) -> "torch.device":
+        import torch
+
+        counts = {
+            "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
+            "mps": int(torch.backends.mps.is_available()),
+            "cpu": 1,
+        }
+        if self.device.startswith((AUTO, "cuda")) and not counts["cuda"]:
+            _refuse_idle_card()
+        if self.device == AUTO:
+            return torch.device(next(kind for kind, count in counts.items() if count))
+        device = torch.device(self.device)
+        if (device.index or 0) >= counts[device.type]:
+            found = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
+            raise RecipeplanError(f"there is no device {self.device} here; torch finds {found}")
+        return device
+
+    def torch_dtype(self) -> "torch.dtype":
+        import torch
+
+        is_cuda = self.torch_device().type == "cuda"
+        has_bfloat16 = is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+        if self.dtype == "bfloat16" and is_cuda and not has_bfloat16:
+            raise RecipeplanError(
+                f"{torch.cuda.get_device_name()} has no bfloat16; "
+                "pass --dtype float32, or to make, SET=precision=fp32"
+            )
+        name = ("bfloat16" if has_bfloat16 else "float32") if self.dtype == AUTO else self.dtype
+        dtype: torch.dtype = getattr(torch, name)
+        return dtype
+
+
+FLOAT32 = Placement()
+
+
+def _refuse_idle_card() -> None:
+    """A run that fell back to the CPU would take a hundred times as long, and say nothing."""
+    import torch
+
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
+        return
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    found = subprocess.run(query, capture_output=True, text=True, check=False)
+    if found.returncode or "," not in found.stdout:
+        return
+    card, _, driver = first_line(found.stdout).rpartition(", ")
+    build = "cu130" if int(driver.partition(".")[0]) >= 580 else "cu126"
+    own = f"is built for CUDA {torch.version.cuda}" if torch.version.cuda else "is a CPU build"
+    raise RecipeplanError(
+        f"torch cannot use this machine's {card}: the driver is {driver}, and torch "
+        f"{torch.__version__} {own}. Install the {build} wheel of torch, as "
+        "pytorch.org/get-started shows, or pass --device cpu (to make, SET=device=cpu)"
+    )
+
+
+def release_memory() -> None:
+    """Give a GPU's memory back, for other processes."""
+    import torch
+
+    gc.collect()
+    if torch.accelerator.is_available():
+        torch.get_device_module().empty_cache()

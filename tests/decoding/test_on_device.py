@@ -1,0 +1,106 @@
+"""What can be shown of the GPU path on any machine."""
+
+from copy import deepcopy
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+from transformers import GPT2Config
+
+from recipeplan.decoding import loop, plan_aware, tensors
+from recipeplan.decoding.beam import BeamSearch
+from recipeplan.decoding.core import Batch, prefill, reorder, select, step
+from recipeplan.decoding.engines import open_engine
+from recipeplan.decoding.guard import Guard
+from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.stepwise import greedy, top_k
+
+
+def one_token(batch, tokens):
+    log_probs = step(batch, tokens)
+    Guard(3).ban(batch, log_probs)
+    _, parents, tokens = select(*log_probs.topk(4), 2)
+    reorder(batch, parents)
+    return tokens
+
+
+def started(model, prompts):
+    batch = Batch.empty(open_engine(model), 30)
+    return batch, one_token(batch, prefill(batch, prompts))
+
+
+@torch.no_grad()
+def test_a_token_needs_no_value_of_any_tensor(model, prompts):
+    """The meta device has shapes alone, and so refuses any branch on data."""
+    batch, tokens = started(deepcopy(model).to("meta"), prompts)
+    assert one_token(batch, tokens).shape == (len(prompts), 2)
+    assert batch.seen.is_meta and batch.seen.shape[2] % 64 == 0
+
+
+@torch.no_grad()
+def test_a_token_compiles_as_one_graph(model, prompts):
+    compiled = torch.compile(one_token, fullgraph=True, backend="eager")
+    assert compiled(*started(model, prompts)).equal(one_token(*started(model, prompts)))
+
+
+class Reads(TorchFunctionMode):
+    """Treats what a model gives, and all that is made of it, as if it were on a GPU."""
+
+    BACK = frozenset(
+        {"cpu", "tolist", "item", "nonzero", "__bool__", "__int__", "__float__", "numpy"}
+    )
+
+    def __init__(self):
+        super().__init__()
+        self.count = 0
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        result, name = function(*arguments, **(options or {})), function.__name__
+        given = tree_leaves((arguments, options))
+        if not (name == "log_softmax" or any(getattr(x, "far", False) for x in given)):
+            return result
+        if name in self.BACK:
+            self.count += 1
+            return result.clone() if name == "cpu" else result
+        for tensor in filter(torch.is_tensor, tree_leaves(result)):
+            tensor.far = True
+        return result
+
+
+class Indifferent(Guide):
+    def score(self, steps, stages):
+        return torch.full([len(steps)], -1.0)
+
+
+@pytest.mark.parametrize("method", ["greedy", "top-k", "plan-aware", "beam"])
+def test_the_host_reads_once_a_token(model, prompts, write, search, method, monkeypatch):
+    monkeypatch.setattr(plan_aware, "_PRUNING_DEVICES", ())
+    rules = {
+        "greedy": greedy,
+        "top-k": top_k(0),
+        "plan-aware": plan_aware.plan_aware(Indifferent(), 0.5),
+    }
+    passes = []
+    with model.register_forward_hook(lambda *_: passes.append(1)), Reads() as reads:
+        if method == "beam":
+            search(model, prompts, [BeamSearch(3, 12, {0}) for _ in prompts], at_once=4)
+        else:
+            write(model, prompts, rules[method], 12, plans=[[0]] * len(prompts), rows=4)
+    assert reads.count == len(passes) > 12
+
+
+def test_a_gpu_meets_few_shapes():
+    gpu = torch.device("cuda")
+    assert len({tensors.row_bucket(rows, gpu) for rows in range(1, 1025)}) == 36
+    assert all(rows <= tensors.row_bucket(rows, gpu) <= 1.25 * rows for rows in range(1, 1025))
+    assert len({tensors.bucket(columns, gpu) for columns in range(1, 1025)}) == 16
+
+
+def test_the_batch_grows_with_free_memory_and_fits_in_it(monkeypatch):
+    gpt2 = SimpleNamespace(config=GPT2Config(), dtype=torch.bfloat16, device=torch.device("cuda"))
+    cache_bytes = 2 * 12 * 768 * 2 * 700
+    for free in (8e9, 24e9, 80e9):
+        monkeypatch.setattr(loop, "free_bytes", lambda device, free=free: free)
+        assert 0.5 * free < loop.rows_that_fit(gpt2, 700) * cache_bytes < 0.6 * free
