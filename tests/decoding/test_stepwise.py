@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from recipeplan.decoding.stepwise import greedy, top_k
+from recipeplan.decoding.stepwise import greedy, top_k, without_bare_labels
 from recipeplan.decoding.transcript import Transcript
 
 
@@ -64,3 +64,14 @@ def test_top_k_draws_in_proportion_to_probability(layout):
     log_probs = torch.tensor([[0.3, 0.1]] * 4000).log()
     scores = top_k(0)(SimpleNamespace(transcripts=texts, log_probs=log_probs))
     assert float(scores[:, 0].mean()) == pytest.approx(0.75, abs=0.03)
+
+
+def test_a_step_is_not_ended_after_one_word(model, prompts, write, layout):
+    def hasty(candidates):
+        return (candidates.tokens == 1).float() - (candidates.tokens == 0).float()
+
+    def steps(rule):
+        outputs = write(model, prompts, rule, 9, width=12)
+        return {len(step.split()) for output in outputs for step in layout.steps(output.tokens)}
+
+    assert (steps(hasty), steps(without_bare_labels(hasty))) == (set(), {2})

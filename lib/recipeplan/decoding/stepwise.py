@@ -73,6 +73,25 @@ def top_k(seed: int) -> Rule:
     return rule
 
 
+def without_bare_labels(rule: Rule) -> Rule:
+    """No step ends after one word or a colon. Told a plan, a model often just lists its stages."""
+
+    def ruled(candidates: Candidates) -> Tensor:
+        banned = []
+        for one, tokens in zip(candidates.transcripts, candidates.token_lists, strict=True):
+            ends = ("\n" in one.layout.spelling([token]) for token in tokens)
+            steps = map(one.step_with, tokens)
+            is_bare = (step.endswith(":") or " " not in step for step in steps)
+            banned.append(
+                [one.step is not None and all(pair) for pair in zip(ends, is_bare, strict=True)]
+            )
+        return torch.where(
+            candidates.tokens.new_tensor(banned).bool(), -torch.inf, rule(candidates)
+        )
+
+    return ruled
+
+
 def by_rule(rule: Rule, width: int, guard: Guard | None = None) -> Choose[Transcript]:
     """The host learns of a choice with the next candidates, and so reads only once a token."""
 

@@ -99,6 +99,8 @@ def outputs_job(run: Run, system: System) -> Job:
     if system.zero_shot:
         inputs |= identity_of(run.settings.language_model)
         inputs |= {"precision": run.settings.precision, "plan_in_prompt": system.plan_in_prompt}
+    if system.plan_in_prompt:
+        inputs["bare_labels"] = False
     if system.is_guided:
         parents.append(classifier_job(run))
     if system.reads_plans:

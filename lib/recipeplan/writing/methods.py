@@ -12,7 +12,7 @@ from recipeplan.decoding.layout import Layout, Output
 from recipeplan.decoding.loop import Choose, S, decode
 from recipeplan.decoding.neurologic import NeuroLogic
 from recipeplan.decoding.plan_aware import plan_aware
-from recipeplan.decoding.stepwise import Rule, by_rule, greedy, top_k
+from recipeplan.decoding.stepwise import Rule, by_rule, greedy, top_k, without_bare_labels
 from recipeplan.decoding.strict import StrictSearch, strictly
 from recipeplan.decoding.transcript import Transcript
 from recipeplan.models.generator import Generator
@@ -51,6 +51,7 @@ class Request:
     guide: Guide
     rules: Callable[[Order], Guide]  # strict decoding's, for one recipe
     avoid: Sequence[str]
+    states_plan: bool  # in the prompts
     trace: list[Any] | None  # gets plan-aware's decisions, or strict's step searches
 
     @property
@@ -89,6 +90,7 @@ def stepwise(r: Request, rule: Rule) -> Results:
     def start(order: Order) -> Transcript:
         return Transcript(r.layout, order.prompt, order.limit, order.plan, r.bans(order))
 
+    rule = without_bare_labels(rule) if r.states_plan else rule
     for ended in r.run(start, by_rule(rule, r.decoding.width, r.guard)):
         yield [r.written(position, one.output(), one.bans) for position, one in ended]
 

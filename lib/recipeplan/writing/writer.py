@@ -54,7 +54,15 @@ class Writer:
             return RecipeRules(order.recipe, len(order.plan), *known)
 
         request = Request(
-            self.generator, orders, decoding, batch_size, self.guide, rules, avoid, trace
+            self.generator,
+            orders,
+            decoding,
+            batch_size,
+            self.guide,
+            rules,
+            avoid,
+            bool(self.stage_names),
+            trace,
         )
         results = stepwise(request, self.rule) if self.rule else DECODERS[decoding.method](request)
         return counted(results, len(orders), decoding.method)
