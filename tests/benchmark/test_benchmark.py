@@ -23,6 +23,12 @@ def test_bench_finds_identical_tokens_and_its_ratios_follow_from_its_rows(capsys
     assert result["speedup"] == pytest.approx(seconds["baseline"] / seconds["ours"])
     overhead = seconds["fast_guide"] / seconds["transformers_greedy"]
     assert result["fast_overhead"] == pytest.approx(overhead)
+    assert result["guidance_overhead"] == pytest.approx(seconds["fast_guide"] / seconds["greedy"])
+    ours, theirs = (
+        result["loop"][f"{n}_microseconds"] for n in ("plan_aware", "transformers_greedy")
+    )
+    assert result["loop_overhead"] == pytest.approx(ours / theirs)
+    assert result["loop"]["same_rows"] > 0.99 * result["loop"]["rows"] > 1000
 
 
 def test_the_library_s_greedy_decoding_writes_what_ours_does(schema, short_and_long):

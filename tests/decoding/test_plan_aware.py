@@ -26,6 +26,12 @@ class RandomGuide(Guide):
         return [stage_probabilities(step)[stage].log().item() for step, stage in pairs]
 
 
+class RoughGuide(RandomGuide):
+    def bounds(self, steps, stages):
+        scores, shifts = torch.tensor(RandomGuide().score(steps, stages)), torch.rand(len(steps))
+        return scores - shifts - 1e-4, (scores + 1.0001 - shifts).clamp(max=0)
+
+
 def equation_3(model, layout, prompt, plan, alpha, size):
     """The paper's formula as it stands: no batch, no cache, no logarithms and no pruning."""
     written, step, finished = [], [], 0
@@ -63,6 +69,7 @@ def test_batched_and_pruned_decoding_equals_the_equation(
     cases = zip(prompts, PLANS, strict=True)
     expected = [equation_3(model, layout, *case, alpha, size) for case in cases]
     assert [output.tokens for output in guided(alpha, size)] == expected
+    assert [output.tokens for output in guided(alpha, size, RoughGuide())] == expected
 
 
 def test_at_alpha_0_or_with_one_candidate_it_is_greedy(model, prompts, write, guided):

@@ -1,14 +1,17 @@
 import json
+import re
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-import torch
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import estimates, preflight
 from recipeplan.experiments.run import Run
-from recipeplan.settings import Settings
+from recipeplan.models.loading import load_config
+from recipeplan.settings import Pretrained, Settings
+from recipeplan.store.jobs import Job, read_manifest
 
 
 @pytest.fixture
@@ -21,14 +24,32 @@ def run(tmp_path):
     return Run.open("smoke", str(tmp_path / "data"), recorded=False, runs=tmp_path / "runs")
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU run is never refused")
-def test_a_week_on_a_cpu_is_refused_unless_told_to_go_on(run, monkeypatch, caplog):
-    monkeypatch.setattr(preflight, "operations_per_second", lambda *_: 1e3)
+def test_a_week_on_a_cpu_is_refused_unless_told_to_go_on(run, caplog):
+    run = run.changed(
+        device="cpu", translators=("lstm",), lstm=replace(run.settings.lstm, updates=10**10)
+    )
     with pytest.raises(RecipeplanError, match=r"[\d,]+ days here.*FORCE=1"):
         preflight.preflight(run)
     with caplog.at_level("INFO", "recipeplan"):
         preflight.preflight(run, go_on=True)
-    assert all(text in caplog.text for text in ("7 train", "Train bart_p2", "Roughly"))
+    assert all(text in caplog.text for text in ("7 train", "Decode lstm", "Roughly"))
+
+
+def test_a_model_that_cannot_be_had_stops_it_before_any_training(run):
+    with pytest.raises(RecipeplanError, match="could not load the model '/no/such/judge'"):
+        preflight.preflight(run.changed(judge=Pretrained("/no/such/judge")))
+
+
+def test_a_manifest_has_the_revision_of_each_hub_model_behind_it(run):
+    parent = Job(
+        "parent",
+        1,
+        {"base": "openai-community/gpt2"},
+        lambda _: load_config("openai-community/gpt2"),
+    )
+    child = Job("child", 1, {"split": "test"}, lambda _: run.folder(parent), [parent])
+    ((name, revision),) = read_manifest(run.folder(child))["revisions"].items()
+    assert name == "openai-community/gpt2" and re.fullmatch("[0-9a-f]{40}", revision)
 
 
 def test_a_disk_that_is_too_small_is_named(run, monkeypatch):

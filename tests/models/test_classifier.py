@@ -1,13 +1,17 @@
+import random
+
 import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from recipeplan.benchmark.random_models import config_of
 from recipeplan.decoding.tensors import padded
+from recipeplan.locations import RESULTS
 from recipeplan.models.classifier import MAX_TOKENS, InstructionEncoder, StageClassifier
 from recipeplan.models.tokens import plain_tokenizer
 from recipeplan.models.unpadded import UnpaddedClassifier
-from recipeplan.training.tasks import classifier_task
+from recipeplan.runtime.files import read_rows
+from recipeplan.training.tasks import classifier_task, random_prefix
 from recipeplan.writing import shipped
 
 
@@ -52,3 +56,11 @@ def test_encoding_word_by_word_gives_the_tokenizer_s_ids():
     plain = plain_tokenizer(tokenizer)
     plain.enable_truncation(MAX_TOKENS)
     assert InstructionEncoder(tokenizer)(texts) == [plain.encode(t.lower()).ids for t in texts]
+
+
+def test_its_bounds_hold_its_log_probabilities():
+    stream, rows = random.Random(0), read_rows(next(RESULTS.glob("outputs/*/outputs.jsonl")))
+    steps = [step for row in rows for step in row["instructions"]][:150]
+    texts = [random_prefix(step, stream) for step in steps]
+    (least, most), exact = shipped.classifier().bounds(texts), shipped.classifier().log_probs(texts)
+    assert ((least <= exact) & (exact <= most)).all() and (most - least).max() < 1

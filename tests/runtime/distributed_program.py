@@ -36,11 +36,11 @@ def main(data, runs):
 
     tasks.generator_task, Writer.write = logged_task, logged_write
     checkpoints.CHECKPOINT_SECONDS = 0
-    overrides = "generator.batch_size=5 generator.lora_rank=2 generator.tiny=false"
+    overrides = "device=cpu generator.batch_size=5 generator.lora_rank=2 generator.tiny=false"
     run = Run.open(
         "smoke", data, f"{overrides} deduplicate=false generator.base={sys.argv[3]}", False, runs
     )
-    with distributed.joined():
+    with distributed.joined(on_cuda=False):
         run.store.obtain_together(outputs.outputs_job(run, liu.baselines(run)["Top-k"][0]))
 
 

@@ -1,12 +1,15 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, TrainerCallback
 
+from recipeplan.errors import RecipeplanError
 from recipeplan.models.loading import load_trained
 from recipeplan.runtime.files import read_rows
 from recipeplan.settings import Training
-from recipeplan.training import checkpoints, loop, tasks
+from recipeplan.training import checkpoints, loop, micro_batch, tasks
 
 BASES = {
     "generator": (AutoModelForCausalLM, "openai-community/gpt2"),
@@ -98,3 +101,43 @@ def test_the_device_s_batch_size_changes_no_update(tiny_base, toy_recipes, schem
         loop.train(task, settings, tmp_path / str(size), device_batch_size=size)
     losses = [[row["loss"] for row in read_rows(tmp_path / n / "losses.jsonl")] for n in "26"]
     assert losses[0] == pytest.approx(losses[1], abs=2e-4)
+
+
+class SmallCard(TrainerCallback):
+    def on_step_begin(self, args, state, control, **kwargs):
+        if state.global_step == 1 and args.per_device_train_batch_size > 2:
+            raise torch.OutOfMemoryError
+
+
+def test_out_of_memory_it_goes_on_in_smaller_passes_to_the_same_weights(
+    tiny_base, toy_recipes, schema, tmp_path, monkeypatch
+):
+    """The loader's worker processes change nothing either."""
+    task = make_task("planner", toy_recipes, schema)
+    settings = Training(tiny_base(*BASES["planner"]), 1, 4, 1e-3, 0, lora_rank=2)
+    assert loop.train(task, settings, tmp_path / "large") == 4
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "_loaders", lambda device: 1)
+    assert loop.train(task, settings, tmp_path / "small", callbacks=[SmallCard()]) == 2
+    weights = (load_file(tmp_path / n / "adapter_model.safetensors") for n in ("large", "small"))
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=1e-2)
+
+
+@pytest.mark.parametrize(("room", "expected"), [(128, 64), (20, 16), (1, 1), (0, None)])
+def test_the_micro_batch_is_the_largest_part_of_the_batch_that_fits(room, expected):
+    class Card(torch.nn.Linear):
+        device, config = torch.device("cpu"), SimpleNamespace(model_type="bart")
+
+        def forward(self, rows):
+            if rows > room:
+                raise torch.OutOfMemoryError
+            return {"loss": self.weight.sum()}
+
+    model, sizes = Card(1, 1), micro_batch.sizes(128, 64)
+    arguments = model, lambda rows: {"rows": len(rows)}, [{}] * 64, sizes, torch.float32
+    if expected:
+        assert micro_batch.largest_that_fits(*arguments) == expected
+    else:
+        with pytest.raises(RecipeplanError, match="too little memory to train bart"):
+            micro_batch.largest_that_fits(*arguments)
+    assert model.weight.grad is None

@@ -17,6 +17,11 @@ class Guide:
         """
         raise NotImplementedError
 
+    def bounds(self, steps: list[str], stages: list[int]) -> tuple[Any, Any]:
+        """The least and the most that `score` can give, if a guide can tell that more cheaply."""
+        scores = self.score(steps, stages)
+        return scores, scores
+
     def score_whole(self, step: str, stage: int, stop_probability: float = 0.0) -> float:
         """Of a step that ends here. The model would end the recipe after it with that chance."""
         return float(self.score([step], [stage])[0])

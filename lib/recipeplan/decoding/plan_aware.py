@@ -1,7 +1,7 @@
 """Plan-aware decoding: Equation 3 of Liu et al., as a rule."""
 
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from recipeplan.decoding.layout import Place
 from recipeplan.decoding.stepwise import Candidates, Rule
 from recipeplan.decoding.tensors import precise
 
+_BANNED = -1e30  # in place of minus infinity, which a weight of 0 would turn into NaN
 _PRUNING_DEVICES = ("cpu",)  # a GPU would stand idle while the host read the first answers
 
 
@@ -32,19 +33,19 @@ def plan_aware(guide: Guide, alpha: float, trace: list[Decision] | None = None) 
     """
 
     def rule(candidates: Candidates) -> Tensor:
-        log_probs = precise(candidates.log_probs)
-        fits = torch.zeros_like(log_probs)  # a perfect fit, until the guide is asked
-        # Between steps the generator decides alone.
-        in_step = [one.stage is not None and not one.done for one in candidates.transcripts]
-        asked = torch.tensor(in_step)[:, None].expand(fits.shape)
+        log_probs = precise(candidates.log_probs).clamp(min=_BANNED)
         if trace is None and not alpha:
             return log_probs
+        # Between steps the generator decides alone. This mask is the host's.
+        in_step = [one.stage is not None and not one.done for one in candidates.transcripts]
+        guided = torch.tensor(in_step)[:, None].expand(log_probs.shape)
+        fits = torch.zeros_like(log_probs)
         if trace is None and fits.device.type in _PRUNING_DEVICES:
-            # A candidate that would lose even with a perfect fit need not be scored.
-            _ask(guide, candidates, asked[:, :1], fits)
-            at_best = equation_3(log_probs, fits, alpha)
-            asked = asked & (at_best > at_best[:, :1])
-        _ask(guide, candidates, asked, fits)
+            fits = _pruned(guide, alpha, candidates, guided, log_probs)
+        elif any(in_step):
+            fits[guided.nonzero(as_tuple=True)] = _like(
+                fits, guide.score(*_steps(candidates, guided))
+            )
         scores = equation_3(log_probs, fits, alpha)
         if trace is not None:
             rows = compress(range(len(in_step)), in_step)
@@ -54,13 +55,44 @@ def plan_aware(guide: Guide, alpha: float, trace: list[Decision] | None = None) 
     return rule
 
 
-def _ask(guide: Guide, candidates: Candidates, asked: Tensor, fits: Tensor) -> None:
-    """Fill in those candidates' stage log probabilities. ``asked`` is a mask on the host."""
-    texts, tokens, (rows, ranks) = candidates.transcripts, candidates.token_lists, asked.nonzero().T
-    pairs = zip(rows.tolist(), ranks.tolist(), strict=True)
-    if steps := [texts[row].step_with(tokens[row][rank]) for row, rank in pairs]:
-        answers = guide.score(steps, [texts[row].stage or 0 for row in rows.tolist()])
-        fits[rows, ranks] = torch.as_tensor(answers, dtype=fits.dtype, device=fits.device)
+def _pruned(
+    guide: Guide, alpha: float, candidates: Candidates, guided: Tensor, log_probs: Tensor
+) -> Tensor:
+    """The least that each fit can be. The guide is asked only until a row's winner is certain.
+
+    A probability is at most 1, so most candidates would lose even with a perfect fit.
+    """
+    least, most = (
+        torch.zeros_like(log_probs).masked_fill(guided, -torch.inf),
+        torch.zeros_like(log_probs),
+    )
+
+    def could_win() -> Tensor:
+        to_beat = equation_3(log_probs, least, alpha).amax(1, keepdim=True)
+        contends = equation_3(log_probs, most, alpha) >= to_beat
+        return contends & (contends.sum(1, keepdim=True) > 1) & (least < most)
+
+    is_first = torch.arange(log_probs.shape[1]) == 0
+    for ranks in (is_first, ~is_first):
+        if (asked := could_win() & ranks).any():
+            low, high = guide.bounds(*_steps(candidates, asked))
+            least[asked] = _like(least, low)
+            most[asked] = least[asked] if high is low else _like(most, high)
+    if (asked := could_win()).any():
+        least[asked] = _like(least, guide.score(*_steps(candidates, asked)))
+    return least
+
+
+def _steps(candidates: Candidates, asked: Tensor) -> tuple[list[str], list[int]]:
+    """Some candidates' unfinished steps, and the stages that they should have."""
+    texts, tokens = candidates.transcripts, candidates.token_lists
+    rows, ranks = asked.nonzero().T.tolist()
+    steps = [texts[row].step_with(tokens[row][n]) for row, n in zip(rows, ranks, strict=True)]
+    return steps, [texts[row].stage or 0 for row in rows]
+
+
+def _like(tensor: Tensor, values: Any) -> Tensor:
+    return torch.as_tensor(values, dtype=tensor.dtype, device=tensor.device)
 
 
 def _decision(candidates: Candidates, row: int, fits: Tensor, scores: Tensor) -> Decision:

@@ -40,11 +40,20 @@ class _FrozenProduct(torch.autograd.Function):
         return None, None, context.transpose(gradients[0].contiguous())
 
 
-def linear(layer: nn.Linear, gelu: bool = False) -> nn.Module:
+def linear(layer: nn.Linear, gelu: bool, dtype: torch.dtype) -> nn.Module:
     """One layer for inference, with a GELU after it if asked. It is packed if it can be."""
     if _can_pack(layer.weight):
-        return _PackedLinear(layer.weight.data, layer.bias.data, _TRAINING_ROWS, gelu)
+        return _PackedLinear(
+            layer.weight.data.to(dtype), layer.bias.data.to(dtype), _TRAINING_ROWS, gelu
+        )
     return nn.Sequential(layer, nn.GELU()) if gelu else layer
+
+
+def has_fast_bfloat16(model: nn.Module) -> bool:
+    """Whether it is in float32 on a CPU that multiplies bfloat16 twice as fast."""
+    return _can_pack(next(model.parameters())) and bool(
+        torch.cpu.get_capabilities().get("avx512_bf16")
+    )
 
 
 def pack_linear_layers(model: nn.Module) -> None:

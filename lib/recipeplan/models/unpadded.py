@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
@@ -34,15 +35,19 @@ class _Layer(NamedTuple):
 class UnpaddedClassifier:
     """Only attention sees padding. The last layer computes only the token that the head reads."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, products: torch.dtype | None = None) -> None:
+        """The layers' products can be in a coarser type than the model's own."""
         base, self._heads = model.base_model, model.config.num_attention_heads
         self._embed, self._device = base.embeddings, model.device
+        self._dtype = products or model.dtype
         if model.config.model_type == "bert":
             layers, head = base.encoder.layer, [base.pooler.dense, nn.Tanh()]
         else:
             layers, head = base.transformer.layer, [model.pre_classifier, nn.ReLU()]
         self._head = nn.Sequential(*head, model.classifier)
-        self._layers = [_layer(layer, _PARTS[model.config.model_type]) for layer in layers]
+        self._layers = [
+            _layer(layer, _PARTS[model.config.model_type], self._dtype) for layer in layers
+        ]
 
     @staticmethod
     def suits(config: Any) -> bool:
@@ -57,29 +62,34 @@ class UnpaddedClassifier:
         hidden = self._embed(ids.clamp(min=0)).flatten(0, 1)[real]  # [real tokens, width]
 
         def by_head(values: Tensor) -> Tensor:
-            spread = values.index_select(0, places.flatten())
+            spread = values.index_select(0, places.flatten()).to(hidden.dtype)
             return spread.view(*places.shape, self._heads, -1).transpose(1, 2)
 
         for layer in self._layers:
-            keys, values = by_head(layer.key(hidden)), by_head(layer.value(hidden))
+            read = hidden.to(self._dtype)
+            keys, values = by_head(layer.key(read)), by_head(layer.value(read))
             if is_last := layer is self._layers[-1]:
-                hidden = hidden[places[:, 0]]
-                queries = layer.query(hidden).view(len(hidden), self._heads, 1, -1)
+                hidden, read = hidden[places[:, 0]], read[places[:, 0]]
+                queries = layer.query(read).to(hidden.dtype).view(len(read), self._heads, 1, -1)
             else:
-                queries = by_head(layer.query(hidden))
+                queries = by_head(layer.query(read))
             mixed = scaled_dot_product_attention(queries, keys, values, mask[:, None, None])
             mixed = mixed.transpose(1, 2).reshape(-1, hidden.shape[1])
             mixed = mixed if is_last else mixed.index_select(0, real)
-            hidden = layer.first_norm(layer.output(mixed).add_(hidden))
-            hidden = layer.second_norm(layer.narrow(layer.widen(hidden)).add_(hidden))
+            hidden = layer.first_norm(hidden.add_(layer.output(mixed.to(self._dtype))))
+            wide = layer.widen(hidden.to(self._dtype))
+            hidden = layer.second_norm(hidden.add_(layer.narrow(wide)))
         logits: Tensor = self._head(hidden)
         return logits
 
 
-def _layer(module: nn.Module, names: str) -> _Layer:
+def _layer(module: nn.Module, names: str, dtype: torch.dtype) -> _Layer:
     parts: dict[str, Any] = dict(
         zip(_Layer._fields, map(module.get_submodule, names.split()), strict=True)
     )
     return _Layer(
-        *(part if "norm" in name else linear(part, name == "widen") for name, part in parts.items())
+        *(
+            part if "norm" in name else linear(part, name == "widen", dtype)
+            for name, part in parts.items()
+        )
     )

@@ -31,21 +31,30 @@ class ClassifierGuide(Guide):
     distilled: "StageClassifier | None" = None
 
     def score(self, steps: list[str], stages: list[int]) -> "Tensor":
-        rows = self._quickly(steps) if self.distilled else self.classifier.log_probs(steps)
-        return rows[range(len(steps)), stages]
+        return self._ask(lambda texts: [self.classifier.log_probs(texts)], steps, stages)[0]
 
-    def _quickly(self, texts: list[str]) -> "Tensor":
-        assert self.distilled
-        rows = self.distilled.log_probs(texts).clone()
-        is_sure = (rows.amax(1) >= _SURE).tolist()
+    def bounds(self, steps: list[str], stages: list[int]) -> tuple["Tensor", "Tensor"]:
+        least, most = self._ask(self.classifier.bounds, steps, stages)
+        return least, most
+
+    def _ask(
+        self, ask: Callable[[list[str]], Sequence["Tensor"]], steps: list[str], stages: list[int]
+    ) -> list["Tensor"]:
+        wanted = range(len(steps)), stages
+        if not self.distilled:
+            return [part[wanted] for part in ask(steps)]
+        quick = self.distilled.log_probs(steps)
+        is_sure = (quick.amax(1) >= _SURE).tolist()
         doubted = [
             n
-            for n, text in enumerate(texts)
+            for n, text in enumerate(steps)
             if text.count(" ") < _OPENING_WORDS
             or (not is_sure[n] and text.count(" ") < _DOUBTED_WORDS)
         ]
-        rows[doubted] = self.classifier.log_probs([texts[n] for n in doubted])
-        return rows
+        index = quick.new_tensor(doubted).long()
+        return [
+            quick.index_copy(0, index, part)[wanted] for part in ask([steps[n] for n in doubted])
+        ]
 
 
 @dataclass

@@ -64,7 +64,7 @@ def check_model(model: object) -> None:
 
     if isinstance(model, str | Path):
         with suppress(HFValidationError, OSError):
-            if Path(model).is_dir():
+            if model and Path(model).is_dir():
                 return
             validate_repo_id(str(model))
             if not Path(model).is_file():

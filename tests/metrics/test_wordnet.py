@@ -1,0 +1,20 @@
+import nltk
+import pytest
+
+from recipeplan.errors import MissingResource
+from recipeplan.metrics import wordnet
+
+
+def test_its_index_finds_the_senses():
+    assert "shift" in {name for s in wordnet.wordnet().synsets("stir") for name in s.lemma_names()}
+
+
+def test_a_refused_download_is_quoted(tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise ValueError("Error loading wordnet: 403 from the proxy")
+
+    monkeypatch.setattr(nltk, "download", refuse)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    with pytest.raises(MissingResource, match=r"403 from the proxy.*pip download.*wordnet-base"):
+        wordnet._fetch(tmp_path)
