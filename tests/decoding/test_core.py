@@ -1,13 +1,15 @@
 import random
+from copy import deepcopy
 
 import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, BartConfig, BartForConditionalGeneration
 
-from recipeplan.decoding import engines, tensors
+from recipeplan.decoding import cache, engines, tensors
 from recipeplan.decoding.core import Batch, prefill, read, reorder, retire, select, step
 from recipeplan.decoding.engines import Causal, open_engine
 from recipeplan.decoding.own_cache import OwnCache
+from recipeplan.models.attention import use_cpu_attention
 
 SIZES = {"vocab_size": 12, "hidden_size": 16, "num_hidden_layers": 2, "initializer_range": 0.3}
 HEADS = {"num_attention_heads": 2, "num_key_value_heads": 1, "intermediate_size": 16}
@@ -23,7 +25,7 @@ def whole_pass(model, prompt, written):
 @torch.inference_mode()
 def walk(model, prompts, passes):
     """Add, fork, hold back and end at random, and check each beam against a pass of its own."""
-    stream, batch = random.Random(0), Batch.empty(open_engine(model), 40)
+    stream, batch = random.Random(0), Batch.empty(open_engine(model, 8), 40)
     recipes, tokens = [], batch.lengths  # each recipe's prompt, and its beams' outputs
     for _ in range(passes):
         if not recipes or (batch.engine.refills and stream.random() < 0.4):
@@ -54,6 +56,7 @@ def walk(model, prompts, passes):
 @pytest.fixture(params=["exact shapes", "a GPU's buckets"])
 def shapes(request, monkeypatch):
     monkeypatch.setattr(engines, "_CPU_PROMPT_TOKENS", 20)
+    monkeypatch.setattr(cache, "_GROWTH", 8)
     if request.param != "exact shapes":
         monkeypatch.setattr(tensors, "_CPU_COLUMNS", 64)
         monkeypatch.setattr(engines, "row_bucket", lambda rows, _: tensors.round_up(rows, 4))
@@ -61,6 +64,11 @@ def shapes(request, monkeypatch):
 
 def test_beams_that_fork_wait_and_end_equal_passes_without_a_cache(model, prompts, shapes):
     walk(model, prompts, 16)
+
+
+def test_so_do_those_under_our_attention_for_a_cpu(model, prompts):
+    use_cpu_attention(model := deepcopy(model))
+    walk(model, prompts, 12)
 
 
 def test_so_do_bart_s(prompts, shapes, device):
@@ -90,7 +98,7 @@ def test_so_do_bart_s(prompts, shapes, device):
 def test_so_do_those_of_other_architectures(prompts, kind, options, expected):
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **SIZES, **options)).eval()
-    assert type(open_engine(model)) is expected
+    assert type(open_engine(model, 8)) is expected
     walk(model, prompts, 8)
 
 
@@ -105,7 +113,7 @@ def test_select_ranks_across_beams_and_gives_a_tie_to_the_earlier():
 
 @torch.inference_mode()
 def test_the_columns_of_dropped_beams_are_used_again(model):
-    batch = Batch.empty(open_engine(model), 40)
+    batch = Batch.empty(open_engine(model, 8), 40)
     tokens = prefill(batch, [[3, 4]])
     for _ in range(30):
         read(batch, step(batch, tokens))

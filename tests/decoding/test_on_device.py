@@ -27,7 +27,7 @@ def one_token(batch, tokens):
 
 
 def started(model, prompts):
-    batch = Batch.empty(open_engine(model), 30)
+    batch = Batch.empty(open_engine(model, 30), 30)
     return batch, one_token(batch, prefill(batch, prompts))
 
 

@@ -50,7 +50,9 @@ def test_a_rule_sees_the_text_so_far_and_the_plan(model, prompts, write, layout)
         so_far = [token for token in written if token >= 0]
         assert any(output.tokens[: len(so_far)] == so_far for output in outputs)
         place = layout.place(so_far)
-        assert (instructions, stage) == (layout.steps(so_far), 6 if place.step else 4)
+        assert instructions == layout.steps(so_far)
+        has_ended = any(so_far == output.tokens for output in outputs)
+        assert stage == (6 if place.step else 4) or (has_ended and stage == -1)
         assert steps == [layout.text([*place.tokens, token]) for token in tokens]
 
 

@@ -1,23 +1,19 @@
-import math
+import torch
 
-from recipeplan.decoding.guidance import Step
-from recipeplan.writing.guides import ClassifierGuide
+from recipeplan.writing.guides import FastGuide
 
 
 class Constant:
-    """Sure of the first stage, unless a step holds a question mark."""
-
-    def __init__(self, probability):
-        self.probability, self.read = probability, []
+    def __init__(self, *log_probs):
+        self.row, self.read = log_probs, []
 
     def log_probs(self, steps):
         self.read += steps
-        return [[math.log(0.5 if "?" in step else self.probability)] for step in steps]
+        return torch.tensor([self.row] * len(steps))
 
 
-def test_the_classifier_reads_only_openings_and_what_the_small_model_doubts():
-    small, classifier = Constant(0.95), Constant(1)
-    steps = [Step(text, 0) for text in ("add the", "add the salt", "in a bowl?")]
-    fits = ClassifierGuide(classifier, small).score(steps)
-    assert fits[:2] == [0, math.log(0.95)]
-    assert classifier.read == ["add the", "in a bowl?"]
+def test_the_classifier_reads_only_a_step_s_first_word():
+    classifier, small = Constant(-1.0, -2.0), Constant(-3.0, -4.0)
+    fits = FastGuide(classifier, small).score(["add the", "add", "in a bowl"], [0, 1, 1])
+    assert fits.tolist() == [-3, -2, -4]
+    assert classifier.read == ["add"]

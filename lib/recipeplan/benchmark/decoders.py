@@ -1,6 +1,6 @@
 """The decoders that are timed. Each loads its models, and returns the work that is measured."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
@@ -12,6 +12,7 @@ from transformers import AutoModelForCausalLM, AutoModelForSequenceClassificatio
 
 from recipeplan.benchmark.reference import Reference
 from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.layout import Layout
 from recipeplan.decoding.loop import most_rows
 from recipeplan.decoding.tensors import padded
 from recipeplan.models.classifier import InstructionEncoder, StageClassifier
@@ -21,7 +22,7 @@ from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.settings import Decoding, MethodName
-from recipeplan.writing.guides import ClassifierGuide
+from recipeplan.writing.guides import ClassifierGuide, FastGuide
 from recipeplan.writing.writer import Writer
 
 
@@ -75,8 +76,11 @@ def ours(workload: Workload, method: MethodName = "plan-aware", fast: bool = Fal
     guide = Guide()
     if method == "plan-aware":
         load = partial(StageClassifier.load, schema=workload.schema, placement=workload.placement)
-        guide = ClassifierGuide(
-            load(workload.classifier), load(workload.fast_guide) if fast else None
+        classifier = load(workload.classifier)
+        guide = (
+            FastGuide(classifier, load(workload.fast_guide))
+            if fast
+            else ClassifierGuide(classifier)
         )
     writer = Writer(Generator.load(workload.generator, workload.placement), guide)
     decoding = replace(workload.decoding, method=method)
@@ -90,22 +94,16 @@ def ours(workload: Workload, method: MethodName = "plan-aware", fast: bool = Fal
 
 def transformers_greedy(workload: Workload) -> Work:
     model, tokenizer = load_trained(AutoModelForCausalLM, workload.generator, workload.placement)
-    layout, cap = layout_for(tokenizer), workload.decoding.max_new_tokens
-
-    def work() -> list[Decoded]:
-        prompts = [layout.prompt(r.title, r.ingredients) for r in workload.recipes]
-        size = workload.batch_size or most_rows(model.device)
-        written = library_greedy(model, prompts, layout.stop_ids, cap, size)
-        return [Decoded(tokens, layout.steps(tokens)) for tokens in written]
-
-    return work
+    cap, size = workload.decoding.max_new_tokens, workload.batch_size or most_rows(model.device)
+    return partial(library_greedy, model, layout_for(tokenizer), workload.recipes, cap, size)
 
 
 @torch.inference_mode()
 def library_greedy(
-    model: Any, prompts: list[list[int]], stops: Collection[int], cap: int, batch_size: int
-) -> list[list[int]]:
+    model: Any, layout: Layout, recipes: list[Procedure], cap: int, batch_size: int
+) -> list[Decoded]:
     """transformers' own loop, with prompts of like length together."""
+    prompts, stops = [layout.prompt(r.title, r.ingredients) for r in recipes], layout.stop_ids
     waiting = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
     written, pad = {}, min(stops)
     while waiting:
@@ -121,7 +119,7 @@ def library_greedy(
         )
         for index, row in zip(chosen, output[:, ids.shape[1] :].tolist(), strict=True):
             written[index] = list(takewhile(lambda token: token not in stops, row))
-    return [tokens for _, tokens in sorted(written.items())]
+    return [Decoded(tokens, layout.steps(tokens)) for _, tokens in sorted(written.items())]
 
 
 DECODERS: dict[str, Callable[[Workload], Work]] = {

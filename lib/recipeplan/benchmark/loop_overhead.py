@@ -2,13 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM
 
-from recipeplan.benchmark.decoders import library_greedy
+from recipeplan.benchmark.decoders import Decoded, Work, library_greedy
 from recipeplan.benchmark.random_models import (
     FIRST_WORD,
     config_of,
@@ -23,44 +23,42 @@ from recipeplan.settings import Decoding
 from recipeplan.writing.writer import Writer
 
 ROWS = 1024
-_VOCABULARY, _WIDTH = 512, 16
-_STEP_END_BIAS = 0.8  # a step then has about as many tokens as a real one
+_VOCABULARY, _WIDTH = 512, 32
+_STEP_END_BIAS = 0.82  # a step then has about as many tokens as a real one
 _PLAN, _TRIALS = [1, 2, 3, 4, 5, 6], 3
 
 
 class FreeGuide(Guide):
     """It is given each candidate's text, and its poor score lets few of them be pruned."""
 
-    def score(self, steps: list[str], stages: list[int]) -> list[float]:
-        return [math.log(1 / 7)] * len(steps)
+    def score(self, steps: list[str], stages: list[int]) -> torch.Tensor:
+        return torch.full([len(steps)], math.log(1 / 7))
 
 
 def measure_loop(decoding: Decoding, placement: Placement, rows: int = ROWS) -> dict[str, Any]:
     """Each decoder's best of a few trials, which take turns. Both write the same tokens."""
     model, tokenizer = _nearly_free_model(placement)
     writer, recipes = Writer(Generator(model, tokenizer), FreeGuide()), made_up_recipes(rows, 4)
-    prompts = [writer.generator.prompt(recipe) for recipe in recipes]
-    stops, cap = writer.generator.layout.stop_ids, decoding.max_new_tokens
-    decoders: dict[str, Callable[[], list[list[int]]]] = {
-        "plan_aware": lambda: [
-            list(one.tokens) for one in writer.write_all(recipes, [_PLAN] * rows, decoding, rows)
-        ],
-        "transformers_greedy": lambda: library_greedy(model, prompts, stops, cap, rows),
-    }
+    layout, cap = writer.generator.layout, decoding.max_new_tokens
+
+    def plan_aware() -> list[Decoded]:
+        written = writer.write_all(recipes, [_PLAN] * rows, decoding, rows)
+        return [Decoded(list(one.tokens), one.instructions) for one in written]
+
+    theirs = partial(library_greedy, model, layout, recipes, cap, rows)
+    decoders: dict[str, Work] = {"plan_aware": plan_aware, "transformers_greedy": theirs}
     seconds, outputs = dict.fromkeys(decoders, math.inf), {}
     for name, decoder in [*decoders.items()] * _TRIALS:
         started = time.perf_counter()
         outputs[name] = decoder()
         seconds[name] = min(seconds[name], time.perf_counter() - started)
-    ours, layout = outputs["plan_aware"], writer.generator.layout
+    tokens = {name: sum(len(one.tokens) for one in found) for name, found in outputs.items()}
+    steps = sum(len(one.instructions) for one in outputs["plan_aware"])
     return {
         "rows": rows,
         "same_rows": sum(a == b for a, b in zip(*outputs.values(), strict=True)),
-        "tokens_a_step": sum(map(len, ours)) / sum(len(layout.steps(row)) for row in ours),
-        **{
-            f"{name}_microseconds": 1e6 * seconds[name] / sum(map(len, outputs[name]))
-            for name in decoders
-        },
+        "tokens_a_step": tokens["plan_aware"] / steps,
+        **{f"{name}_microseconds": 1e6 * seconds[name] / tokens[name] for name in decoders},
     }
 
 

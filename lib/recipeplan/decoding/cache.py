@@ -1,5 +1,7 @@
 """A key-value cache that is written in place, at any column of any row."""
 
+import math
+import mmap
 from typing import Any
 
 import torch
@@ -19,18 +21,18 @@ class _Layer(DynamicLayer):
 
     columns: Tensor  # [rows, new tokens]: where the next pass writes
 
-    def __init__(self) -> None:
+    def __init__(self, room: int) -> None:
         super().__init__()
         self.buffers: list[Tensor] = []  # keys and values: [rows, heads, columns, width]
+        self._room = room
 
     def reserve(self, rows: int, columns: int) -> None:
-        """Show the model so many rows and columns. The buffers grow only as the texts do."""
+        """Show the model so many rows and columns."""
         for index, old in enumerate(self.buffers):
-            if len(old) < rows or old.shape[2] < columns:
-                # Zeros, since a mask does not hide a stray NaN.
-                new = old.new_zeros(rows, old.shape[1], round_up(columns, _GROWTH), old.shape[3])
-                new[: len(old), :, : old.shape[2]] = old[:rows, :, : new.shape[2]]
-                self.buffers[index] = new
+            if len(old) < rows or old.shape[2] < columns:  # beams can outgrow the room
+                room = max(self._room, old.shape[2], round_up(columns * 5 // 4, _GROWTH))
+                self.buffers[index] = _zeros(old, rows, old.shape[1], room, old.shape[3])
+                self.buffers[index][: len(old), :, : old.shape[2]] = old[:rows]
         self.keys, self.values = (buffer[:rows, :, :columns] for buffer in self.buffers)
 
     def update(self, keys: Tensor, values: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
@@ -43,9 +45,17 @@ class _Layer(DynamicLayer):
         return 0  # each beam has its own, which the model is given as a position
 
 
+def _zeros(like: Tensor, *shape: int) -> Tensor:
+    """A mask does not hide a stray NaN. On a CPU, a page takes no memory until it is written."""
+    if like.device.type != "cpu":
+        return like.new_zeros(shape)
+    pages = mmap.mmap(-1, math.prod(shape) * like.itemsize, access=mmap.ACCESS_COPY)
+    return torch.frombuffer(pages, dtype=like.dtype).view(shape)
+
+
 class InPlaceCache(Cache):
-    def __init__(self, layers: int) -> None:
-        super().__init__(layers=[_Layer() for _ in range(layers)])
+    def __init__(self, layers: int, room: int = 0) -> None:
+        super().__init__(layers=[_Layer(room) for _ in range(layers)])
 
     def reserve(self, rows: int, columns: int, written: Tensor | None = None) -> None:
         for layer in self.layers:
@@ -56,8 +66,8 @@ class InPlaceCache(Cache):
         """Copy another cache into the first columns of some rows."""
         for layer, source in zip(self.layers, prefilled.layers, strict=True):
             states, columns = (source.keys, source.values), source.keys.shape[2]
-            layer.buffers = layer.buffers or [state[:0] for state in states]
-            layer.reserve(all_rows, max(columns, layer.buffers[0].shape[2]))
+            layer.buffers = layer.buffers or [state[:0].clone() for state in states]
+            layer.reserve(all_rows, columns)
             for buffer, state in zip(layer.buffers, states, strict=True):
                 buffer[rows, :, :columns] = state
 

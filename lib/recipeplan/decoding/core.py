@@ -72,8 +72,9 @@ def step(batch: Batch, tokens: Tensor) -> Tensor:
     """
     beams = tokens.shape[1]
     _widen(batch, batch.reach + beams)
-    free = (~batch.seen.any(1)).cumsum(1, dtype=torch.int32)  # [recipes, columns]
-    columns = (free[:, None] <= torch.arange(beams, device=free.device)[:, None]).sum(2)
+    free = (~batch.seen.amax(1)).cumsum(1, dtype=torch.int32)  # [recipes, columns]
+    ranks = torch.arange(1, beams + 1, dtype=torch.int32, device=free.device)
+    columns = torch.searchsorted(free, ranks.repeat(len(free), 1))  # the first that no beam sees
     batch.seen[:, :beams].scatter_(2, columns[..., None], True)
     batch.tokens[:, :beams].scatter_(2, batch.lengths[:, :beams, None], tokens[..., None])
     logits = batch.engine.forward(batch, tokens, columns)
@@ -110,7 +111,7 @@ def retire(batch: Batch, kept: list[int]) -> None:
 
 def read(batch: Batch, values: Tensor) -> Tensor:
     """Bring values to the host, which a decoder does once a token. `reach` comes with them."""
-    used = batch.seen.flatten(0, 1).any(0)
+    used = batch.seen.flatten(0, 1).amax(0)
     reach = (used * torch.arange(1, len(used) + 1, device=used.device)).max()
     found = torch.cat([values.flatten(), reach[None].to(values.dtype)]).cpu()
     batch.reach = int(found[-1])
@@ -119,4 +120,5 @@ def read(batch: Batch, values: Tensor) -> Tensor:
 
 def _widen(batch: Batch, reach: int) -> None:
     batch.reach = reach
-    batch.seen = pad(batch.seen, (0, bucket(reach, batch.engine.device) - batch.seen.shape[2]))
+    if more := bucket(reach, batch.engine.device) - batch.seen.shape[2]:
+        batch.seen = pad(batch.seen, (0, more))

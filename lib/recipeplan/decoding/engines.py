@@ -16,24 +16,24 @@ from recipeplan.decoding.tensors import bucket, decoder_start, padded, row_bucke
 _CPU_PROMPT_TOKENS, _PROMPT_TOKENS = 512, 16384  # in one pass
 
 
-def open_engine(model: Any) -> Engine:
+def open_engine(model: Any, room: int) -> Engine:
     """Ours if the model is known to take a mask and a position for each token; else its own."""
     config = model.config
     if config.is_encoder_decoder:
-        return Bart(model) if config.model_type == "bart" else OwnEncodedCache(model)
+        return Bart(model, room) if config.model_type == "bart" else OwnEncodedCache(model)
     is_plain = model.is_backend_compatible() and not getattr(model, "_is_stateful", False)
     layers = DynamicCache(config=config).layers if is_plain else []
     if layers and all(type(layer) is DynamicLayer for layer in layers):
-        return Causal(model, len(layers))
+        return Causal(model, len(layers), room)
     return OwnCache(model)
 
 
 class Causal:
     refills = True
 
-    def __init__(self, model: Any, layers: int) -> None:
+    def __init__(self, model: Any, layers: int, room: int) -> None:
         self.device, self._dtype = model.device, model.dtype
-        self._model, self._cache = model, InPlaceCache(layers)
+        self._model, self._cache = model, InPlaceCache(layers, room)
 
     def prefill(self, first_row: int, prompts: Sequence[list[int]]) -> Sequence[list[int]]:
         all_rows = row_bucket(first_row + len(prompts), self.device)
@@ -79,8 +79,8 @@ class Causal:
 class Bart(Causal):
     """A prompt is a source. Its beams share one copy of what the encoder made of it."""
 
-    def __init__(self, model: Any) -> None:
-        super().__init__(model, model.config.decoder_layers)
+    def __init__(self, model: Any, room: int) -> None:
+        super().__init__(model, model.config.decoder_layers, room)
         self._cross = InPlaceCache(model.config.decoder_layers)
         self._source_lengths: list[int] = []
         self._source_mask = torch.empty(0)

@@ -80,14 +80,20 @@ class Layout(ABC):
         return start.isalpha() or start == "\ufffd"
 
     @cached_property
-    def plain_pieces(self) -> dict[int, str]:
-        """What each token adds to a step's words, if it can do nothing else; or an empty string."""
-        return _Memo(self._plain_piece)
+    def additions(self) -> dict[int, str]:
+        """What each token adds to the `text` of a step that ends in a plain token."""
+        word = self.phrase("a")
+        return _Memo(lambda token: self.text([*word, token])[len(self.text(word)) :])
 
-    def _plain_piece(self, token: int) -> str:
+    @cached_property
+    def plain_pieces(self) -> dict[int, str]:
+        """The same for plain tokens, which cannot end a step or an output. Others have none."""
+        return _Memo(lambda token: self.additions[token] if self.is_plain(token) else "")
+
+    def is_plain(self, token: int) -> bool:
         piece = self.spelling([token])
-        is_plain = _PLAIN.fullmatch(piece) and self.text([*self.phrase("a"), token]) == f"a{piece}"
-        return piece if is_plain and token not in self.stop_ids else ""
+        is_word = bool(_PLAIN.fullmatch(piece)) and piece == self.additions[token]
+        return is_word and token not in self.stop_ids
 
     def name(self, token: int) -> str:
         """One token, for a reader."""

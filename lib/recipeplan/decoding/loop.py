@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -49,7 +50,9 @@ def decode(
     while left:
         try:
             waiting = deque((index, prompts[index]) for index in sorted(left))
-            for ended in _run(Batch.empty(open_engine(model), room), waiting, size, start, choose):
+            for ended in _run(
+                Batch.empty(open_engine(model, room), room), waiting, size, start, choose
+            ):
                 left.difference_update(index for index, _ in ended)
                 yield ended
         except torch.OutOfMemoryError as error:
@@ -66,23 +69,28 @@ def _run(
     start: Callable[[int], S],
     choose: Choose[S],
 ) -> Iterator[list[tuple[int, S]]]:
-    active: list[tuple[int, S]] = []
+    positions, searches = list[int](), list[S]()  # of each row
     tokens = batch.lengths  # [recipes, beams], of which there are none yet
-    while active or waiting:
-        free = size - len(active)
+    while searches or waiting:
+        free = size - len(searches)
         with sdpa_kernel(_ATTENTION):
             if waiting and free >= size * (_REFILL_SHARE if batch.engine.refills else 1):
                 new = [waiting.popleft() for _ in range(min(free, len(waiting)))]
                 last = prefill(batch, [prompt for _, prompt in new])
-                tokens = torch.cat([tokens, last.expand(-1, tokens.shape[1])]) if active else last
-                active += [(index, start(index)) for index, _ in new]
-            parents, tokens = choose(batch, step(batch, tokens), [one for _, one in active])
+                tokens = torch.cat([tokens, last.expand(-1, tokens.shape[1])]) if searches else last
+                positions += [index for index, _ in new]
+                searches += [start(index) for index, _ in new]
+            parents, tokens = choose(batch, step(batch, tokens), searches)
         if parents is not None:
             reorder(batch, parents)
-        if ended := [pair for pair in active if pair[1].done]:
-            kept = _filling_gaps([one.done for _, one in active])
+        if any(done := [one.done for one in searches]):
+            kept, ended = (
+                _filling_gaps(done),
+                list(compress(zip(positions, searches, strict=True), done)),
+            )
             retire(batch, kept)
-            active, tokens = [active[row] for row in kept], tokens[kept]
+            positions, searches = [positions[n] for n in kept], [searches[n] for n in kept]
+            tokens = tokens[kept]
             yield ended
 
 

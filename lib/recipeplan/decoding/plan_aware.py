@@ -1,6 +1,5 @@
 """Plan-aware decoding: Equation 3 of Liu et al., as a rule."""
 
-from itertools import compress
 from typing import Any, NamedTuple
 
 import torch
@@ -10,6 +9,7 @@ from recipeplan.decoding.guidance import Guide, equation_3
 from recipeplan.decoding.layout import Place
 from recipeplan.decoding.stepwise import Candidates, Rule
 from recipeplan.decoding.tensors import precise
+from recipeplan.decoding.transcript import steps_with
 
 _BANNED = -1e30  # in place of minus infinity, which a weight of 0 would turn into NaN
 _PRUNING_DEVICES = ("cpu",)  # a GPU would stand idle while the host read the first answers
@@ -37,18 +37,18 @@ def plan_aware(guide: Guide, alpha: float, trace: list[Decision] | None = None) 
         if trace is None and not alpha:
             return log_probs
         # Between steps the generator decides alone. This mask is the host's.
-        in_step = [one.stage is not None and not one.done for one in candidates.transcripts]
-        guided = torch.tensor(in_step)[:, None].expand(log_probs.shape)
+        in_step = candidates.host_stages >= 0
+        guided = in_step[:, None].expand(log_probs.shape)
         fits = torch.zeros_like(log_probs)
         if trace is None and fits.device.type in _PRUNING_DEVICES:
             fits = _pruned(guide, alpha, candidates, guided, log_probs)
-        elif any(in_step):
+        elif in_step.any():
             fits[guided.nonzero(as_tuple=True)] = _like(
                 fits, guide.score(*_steps(candidates, guided))
             )
         scores = equation_3(log_probs, fits, alpha)
         if trace is not None:
-            rows = compress(range(len(in_step)), in_step)
+            rows = in_step.nonzero()[:, 0].tolist()
             trace.extend(_decision(candidates, row, fits, scores) for row in rows)
         return scores
 
@@ -85,10 +85,10 @@ def _pruned(
 
 def _steps(candidates: Candidates, asked: Tensor) -> tuple[list[str], list[int]]:
     """Some candidates' unfinished steps, and the stages that they should have."""
-    texts, tokens = candidates.transcripts, candidates.token_lists
-    rows, ranks = asked.nonzero().T.tolist()
-    steps = [texts[row].step_with(tokens[row][n]) for row, n in zip(rows, ranks, strict=True)]
-    return steps, [texts[row].stage or 0 for row in rows]
+    rows = asked.nonzero()[:, 0]
+    texts = list(map(candidates.transcripts.__getitem__, rows.tolist()))
+    steps = steps_with(texts, candidates.host_tokens[asked].tolist())
+    return steps, candidates.host_stages[rows].tolist()
 
 
 def _like(tensor: Tensor, values: Any) -> Tensor:
@@ -96,7 +96,7 @@ def _like(tensor: Tensor, values: Any) -> Tensor:
 
 
 def _decision(candidates: Candidates, row: int, fits: Tensor, scores: Tensor) -> Decision:
-    one, tokens = candidates.transcripts[row], candidates.token_lists[row]
+    one, tokens = candidates.transcripts[row], candidates.host_tokens[row].tolist()
     place, terms = one.layout.place(one.tokens), (candidates.log_probs[row], fits[row])
     assert place and one.stage is not None
     log_probs, stage_log_probs = (term.tolist() for term in terms)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from recipeplan.decoding.core import NO_TOKEN, Batch, read, select
+from recipeplan.decoding.core import Batch, read, select
 from recipeplan.decoding.guard import Guard, rule_out
 from recipeplan.decoding.loop import Choose
 from recipeplan.decoding.tensors import precise
@@ -24,7 +25,7 @@ class Candidates:
     log_probs: Tensor  # the same shape
     batch: Batch
     transcripts: list[Transcript]
-    token_lists: list[list[int]]  # the host's copy of `tokens`
+    host_tokens: Tensor  # the host's copy of `tokens`
 
     @cached_property
     def written(self) -> Tensor:
@@ -36,8 +37,12 @@ class Candidates:
     @cached_property
     def stages(self) -> Tensor:
         """[recipes]: the stage that the plan has for each unfinished step, or -1 between steps."""
-        stages = [NO_TOKEN if one.stage is None else one.stage for one in self.transcripts]
-        return self.tokens.new_tensor(stages)
+        return self.host_stages.to(self.tokens.device)
+
+    @cached_property
+    def host_stages(self) -> Tensor:
+        stages = [-1 if one.stage is None or one.done else one.stage for one in self.transcripts]
+        return torch.from_numpy(np.array(stages))  # several times quicker than `torch.tensor`
 
     @cached_property
     def instructions(self) -> list[list[str]]:
@@ -47,7 +52,7 @@ class Candidates:
     @cached_property
     def steps(self) -> list[list[str]]:
         """The words of each recipe's unfinished step, with each candidate after them."""
-        pairs = zip(self.transcripts, self.token_lists, strict=True)
+        pairs = zip(self.transcripts, self.host_tokens.tolist(), strict=True)
         return [list(map(one.step_with, tokens)) for one, tokens in pairs]
 
 
@@ -78,7 +83,9 @@ def without_bare_labels(rule: Rule) -> Rule:
 
     def ruled(candidates: Candidates) -> Tensor:
         banned = []
-        for one, tokens in zip(candidates.transcripts, candidates.token_lists, strict=True):
+        for one, tokens in zip(
+            candidates.transcripts, candidates.host_tokens.tolist(), strict=True
+        ):
             ends = ("\n" in one.layout.spelling([token]) for token in tokens)
             steps = map(one.step_with, tokens)
             is_bare = (step.endswith(":") or " " not in step for step in steps)
@@ -109,7 +116,7 @@ def by_rule(rule: Rule, width: int, guard: Guard | None = None) -> Choose[Transc
             rule_out(log_probs, width, lambda row, token: texts[row].allows(token))
             best = log_probs[:, 0].topk(best.indices.shape[1])
             found = torch.cat([last, best.indices], 1).cpu()
-        scores = rule(Candidates(best.indices, best.values, batch, texts, found[:, 1:].tolist()))
+        scores = rule(Candidates(best.indices, best.values, batch, texts, found[:, 1:]))
         scores = torch.where(best.values > -torch.inf, scores, -torch.inf)  # a ban holds
         return None, select(scores[:, None], best.indices[:, None], 1)[2]
 

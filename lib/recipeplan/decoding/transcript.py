@@ -9,6 +9,25 @@ from recipeplan.decoding.layout import Layout, Output
 class Transcript:
     """Most tokens only add their letters to the step. The layout is asked about the others."""
 
+    # Compact, since a batch goes through thousands of them at each token.
+    __slots__ = (
+        "__weakref__",
+        "_first",
+        "_limit",
+        "_pieces",
+        "_progress",
+        "bans",
+        "begun",
+        "done",
+        "layout",
+        "plan",
+        "prompt",
+        "stage",
+        "step",
+        "text",
+        "tokens",
+    )
+
     def __init__(
         self,
         layout: Layout,
@@ -19,6 +38,7 @@ class Transcript:
     ) -> None:
         self.layout, self.prompt, self.plan, self.bans = layout, prompt, plan, bans
         self.tokens: list[int] = []
+        self.text = ""  # the unfinished step; empty unless a plain token can simply be added to it
         self.done = self.begun = False
         self._limit, self._pieces, self._progress = limit, layout.plain_pieces, Progress()
         self._locate()
@@ -26,8 +46,8 @@ class Transcript:
     def push(self, token: int) -> None:
         piece = self._pieces[token]
         self.tokens.append(token)
-        if piece and self._text:
-            self._text += piece
+        if piece and self.text:
+            self.text += piece
         elif token in self.layout.stop_ids or self.layout.has_strayed(self.tokens):
             self.tokens.pop()
             self.done = True
@@ -43,11 +63,10 @@ class Transcript:
 
     def step_with(self, token: int) -> str:
         """The unfinished step's words, if this token came next."""
-        if piece := self._pieces[token]:
-            if self._text:
-                return self._text + piece
-            if self._first == len(self.tokens):
-                return piece.lstrip()
+        if self.text:
+            return self.text + self.layout.additions[token]
+        if self._first == len(self.tokens) and (piece := self._pieces[token]):
+            return piece.lstrip()
         return self.layout.text([*self.tokens[self._first :], token])
 
     def output(self) -> Output:
@@ -59,4 +78,13 @@ class Transcript:
         self.stage = place.stage(self.plan) if place and self.plan else None
         self._first = len(self.tokens) - (len(place.tokens) if place else 0)
         is_open = place and place.tokens and self._pieces[place.tokens[-1]]
-        self._text = self.layout.text(self.tokens[self._first :]) if is_open else ""
+        self.text = self.layout.text(self.tokens[self._first :]) if is_open else ""
+
+
+def steps_with(texts: list[Transcript], tokens: list[int]) -> list[str]:
+    """`step_with` for each pair, without a call for each of the usual ones."""
+    additions = texts[0].layout.additions if texts else {}
+    return [
+        one.text + additions[token] if one.text else one.step_with(token)
+        for one, token in zip(texts, tokens, strict=True)
+    ]

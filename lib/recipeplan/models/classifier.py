@@ -23,7 +23,7 @@ from recipeplan.runtime.devices import FLOAT32, Placement
 MAX_TOKENS = 48  # the main verb comes early, so the rest of a longer instruction is not read
 _MEMO_SIZE = 200_000
 _CPU_TOKENS, _TOKENS = 768, 65536  # in one pass; a CPU's activations should stay in its cache
-_SLACK = 0.3  # in log odds: four times the largest error seen with products in bfloat16
+_SLACK = 0.15  # in log odds; bfloat16 was out by 0.09 at most, on 5,000 starts of steps
 
 Logits = Callable[[Sequence[Sequence[int]]], Tensor]
 

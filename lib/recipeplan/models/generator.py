@@ -10,6 +10,7 @@ from transformers import AutoModelForCausalLM
 
 from recipeplan.decoding.layout import Layout
 from recipeplan.errors import RecipeplanError
+from recipeplan.models.attention import use_cpu_attention
 from recipeplan.models.likelihood import Likelihood, likelihood_of
 from recipeplan.models.loading import load_trained
 from recipeplan.models.numbered import NumberedLayout
@@ -37,6 +38,7 @@ class Generator:
     ) -> "Generator":
         model, tokenizer = load_trained(AutoModelForCausalLM, source, placement, tiny)
         pack_linear_layers(model)
+        use_cpu_attention(model)
         return cls(model, tokenizer)
 
     @cached_property

@@ -70,9 +70,9 @@ class NumberedLayout(Layout):
         first = bisect_left(list(accumulate(map(len, pieces))), markers[-1].end())
         return Place(len(markers) - 1, list(tokens[first:]))
 
-    def _plain_piece(self, token: int) -> str:
+    def is_plain(self, token: int) -> bool:
         """Without line breaks, any token may be part of the next step's number."""
-        return super()._plain_piece(token) if self._has_lines else ""
+        return self._has_lines and super().is_plain(token)
 
     def _opening(self, prompt: Sequence[int]) -> str:
         """The number with which someone else's prompt starts the first step, if it does."""

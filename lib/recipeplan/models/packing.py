@@ -1,5 +1,6 @@
 """Faster linear layers on a CPU, wherever a weight does not change."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -10,6 +11,10 @@ from transformers.pytorch_utils import Conv1D
 
 _DECODING_ROWS, _TRAINING_ROWS = 32, 512
 
+# oneDNN makes a kernel for each number of rows, and would keep hundreds of megabytes of them.
+for _name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_name, "160")
+
 
 class _PackedLinear(nn.Module):
     """Keeps its weight in oneDNN's layout. A plain product packs the weight again at each token."""
@@ -17,7 +22,7 @@ class _PackedLinear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None, rows: int, gelu: bool = False) -> None:
         super().__init__()
         self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), rows)
-        self._bias = bias
+        self._bias = None if bias is None else bias.clone()
         self._then: tuple[Any, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -60,6 +65,14 @@ def pack_linear_layers(model: nn.Module) -> None:
     """Swap the layers in place, for inference only. Other devices and precisions are left alone."""
     for parent, name, weight, bias in _linear_layers(model):
         setattr(parent, name, _PackedLinear(weight, bias, _DECODING_ROWS))
+    release_file(model)
+
+
+def release_file(model: nn.Module) -> None:
+    """Copy what is left of a packed model. One view keeps a whole mapped checkpoint in memory."""
+    for weight in model.parameters():
+        if _can_pack(weight):
+            weight.data = weight.data.clone()
 
 
 def pack_adapted_layers(model: nn.Module) -> None:
@@ -75,7 +88,9 @@ def _linear_layers(model: nn.Module) -> Iterator[tuple[nn.Module, str, Tensor, T
     """Each layer that can be packed: its parent, its name there, its weight and its bias."""
     if not _can_pack(next(model.parameters())):
         return
-    for parent in list(model.modules()):
+    for parent in [
+        module for module in model.modules() if list(module.children())
+    ]:  # a swapped layer is freed at once
         for name, layer in parent.named_children():
             if isinstance(layer, nn.Linear | Conv1D):
                 weight = layer.weight.data if isinstance(layer, nn.Linear) else layer.weight.data.T

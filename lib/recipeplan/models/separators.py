@@ -30,8 +30,11 @@ class SeparatorLayout(Layout):
         return self._encode(instruction_pieces(instructions))
 
     def place(self, tokens: Sequence[int], prompt: Sequence[int] | None = None) -> Place:
-        *finished, current = self._split(tokens)
-        return Place(sum(map(bool, finished)), current)  # an empty step uses up no stage
+        finished = start = 0
+        for _ in range(tokens.count(self.step_end)):
+            end = tokens.index(self.step_end, start)
+            finished, start = finished + (end > start), end + 1  # an empty step uses up no stage
+        return Place(finished, list(tokens[start:]))
 
     def step_break(self, number: int, last: int) -> list[int]:
         return [self.step_end]
@@ -52,15 +55,8 @@ class SeparatorLayout(Layout):
         return separators.get(token) or super().name(token)
 
     def steps(self, tokens: Sequence[int]) -> list[str]:
-        return [text for step in self._split(tokens) if (text := self.text(step))]
-
-    def _split(self, tokens: Sequence[int]) -> list[list[int]]:
-        rest, steps = list(tokens), []
-        for _ in range(rest.count(self.step_end)):
-            end = rest.index(self.step_end)
-            steps.append(rest[:end])
-            del rest[: end + 1]
-        return [*steps, rest]
+        runs = groupby(tokens, self.step_end.__eq__)
+        return [text for _, run in runs if (text := self.text(list(run)))]
 
     def _encode(self, pieces: Sequence[Piece]) -> list[int]:
         ids = []

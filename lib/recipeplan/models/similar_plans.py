@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from datasets import Dataset
 from scipy import linalg, sparse
 
 from recipeplan.corpora.similar import Index
@@ -14,6 +13,9 @@ from recipeplan.models.model_card import CARD, FORMAT, check_schema
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.files import read_rows, write_json, write_rows
+
+if TYPE_CHECKING:
+    from datasets import Dataset
 
 MAX_RECIPES = 5000  # the kernel has a row and a column for each
 INDEX = "index.npz"
@@ -25,7 +27,7 @@ _LENGTH_BONUS = 0.3
 _SIZE_WEIGHT, _INTERCEPT = 0.3, 10.0  # in the kernel, beside the cosine
 
 
-def save_votes(recipes: Dataset, schema: Schema, folder: Path, card: dict[str, Any]) -> None:
+def save_votes(recipes: "Dataset", schema: Schema, folder: Path, card: dict[str, Any]) -> None:
     """Hashed words and silver plans: all that the planner needs, and none of the text."""
     head = recipes[:MAX_RECIPES]
     Index.of(zip(head["title"], head["ingredients"], strict=True)).save(folder / INDEX)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 
 from recipeplan.decoding.tensors import padded
-from recipeplan.models.packing import linear
+from recipeplan.models.packing import linear, release_file
 
 # Each architecture's names for a layer's parts: query, key, value and output; then the rest.
 _PARTS = {
@@ -17,6 +17,7 @@ _PARTS = {
     "bert": "attention.self.query attention.self.key attention.self.value attention.output.dense "
     "attention.output.LayerNorm intermediate.dense output.dense output.LayerNorm",
 }
+_TEXTS, _TOKENS = 4, 16
 
 Function = Callable[[Tensor], Tensor]
 
@@ -26,10 +27,10 @@ class _Layer(NamedTuple):
     key: Function
     value: Function
     output: Function
-    first_norm: Function
+    first_norm: nn.Module
     widen: Function  # with the GELU
     narrow: Function
-    second_norm: Function
+    second_norm: nn.Module
 
 
 class UnpaddedClassifier:
@@ -48,6 +49,8 @@ class UnpaddedClassifier:
         self._layers = [
             _layer(layer, _PARTS[model.config.model_type], self._dtype) for layer in layers
         ]
+        norms = (part for layer in self._layers for part in (layer.first_norm, layer.second_norm))
+        release_file(nn.ModuleList([self._embed, self._head, *norms]))
 
     @staticmethod
     def suits(config: Any) -> bool:
@@ -55,9 +58,12 @@ class UnpaddedClassifier:
         return config.model_type in _PARTS and activation == "gelu"
 
     def __call__(self, inputs: Sequence[Sequence[int]]) -> Tensor:
-        ids = padded(inputs, -1)  # the indices are worked out on the host, so a GPU need not wait
+        # The indices are worked out on the host, so a GPU need not wait. Both kinds of rows are
+        # rounded up, since each new number of them costs a CPU a new kernel.
+        ids = padded([*inputs, *[inputs[0][:1]] * (-len(inputs) % _TEXTS)], -1)
         mask = ids >= 0
         real, places = mask.flatten().nonzero()[:, 0], mask.flatten().cumsum(0).view_as(mask) - 1
+        real = pad(real, (0, -len(real) % _TOKENS))
         ids, mask, real, places = (x.to(self._device) for x in (ids, mask, real, places))
         hidden = self._embed(ids.clamp(min=0)).flatten(0, 1)[real]  # [real tokens, width]
 
@@ -79,7 +85,7 @@ class UnpaddedClassifier:
             hidden = layer.first_norm(hidden.add_(layer.output(mixed.to(self._dtype))))
             wide = layer.widen(hidden.to(self._dtype))
             hidden = layer.second_norm(hidden.add_(layer.narrow(wide)))
-        logits: Tensor = self._head(hidden)
+        logits: Tensor = self._head(hidden[: len(inputs)])
         return logits
 
 

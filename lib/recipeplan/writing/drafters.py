@@ -77,11 +77,13 @@ def by_language_model(
     avoid: Sequence[str],
 ) -> Drafter:
     """Checks that every recipe fits the model, before any is decoded."""
+    # First, since loading briefly takes twice its size.
+    generator = shipped.generator(model, steering.placement)
     guide = steering.guide(scorer) if decoding.method in GUIDED_METHODS else Guide()
     planning = None if all(every_plan) else steering.planning()
     stated = steering.schema.names if plan_in_prompt else ()
     writer = Writer(
-        shipped.generator(model, steering.placement),
+        generator,
         guide,
         shipped.lexicon(),
         stated,

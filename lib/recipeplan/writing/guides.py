@@ -17,44 +17,36 @@ if TYPE_CHECKING:
 # The public form of a guide: partial steps, and a stage's name for each -> probabilities.
 Scorer = Callable[[list[str], list[str]], Sequence[float]]
 
-_OPENING_WORDS, _DOUBTED_WORDS, _SURE = 2, 99, math.log(0.9)
 _LEAST = 1e-30  # if every candidate is ruled out, the generator still decides
 
 
 @dataclass
 class ClassifierGuide(Guide):
-    """A ``distilled`` model answers where it is sure. Guidance turns on a step's first words, and
-    steps open alike, so those go to the classifier and nearly always to its memo.
+    classifier: "StageClassifier"
+
+    def score(self, steps: list[str], stages: list[int]) -> "Tensor":
+        return self.classifier.log_probs(steps)[range(len(steps)), stages]
+
+    def bounds(self, steps: list[str], stages: list[int]) -> tuple["Tensor", "Tensor"]:
+        least, most = (part[range(len(steps)), stages] for part in self.classifier.bounds(steps))
+        return least, most
+
+
+@dataclass
+class FastGuide(Guide):
+    """A distilled model answers for all but a step's first word, on which guidance turns most.
+
+    Steps open alike, so the classifier nearly always has that word in its memo.
     """
 
     classifier: "StageClassifier"
-    distilled: "StageClassifier | None" = None
+    distilled: "StageClassifier"
 
     def score(self, steps: list[str], stages: list[int]) -> "Tensor":
-        return self._ask(lambda texts: [self.classifier.log_probs(texts)], steps, stages)[0]
-
-    def bounds(self, steps: list[str], stages: list[int]) -> tuple["Tensor", "Tensor"]:
-        least, most = self._ask(self.classifier.bounds, steps, stages)
-        return least, most
-
-    def _ask(
-        self, ask: Callable[[list[str]], Sequence["Tensor"]], steps: list[str], stages: list[int]
-    ) -> list["Tensor"]:
-        wanted = range(len(steps)), stages
-        if not self.distilled:
-            return [part[wanted] for part in ask(steps)]
-        quick = self.distilled.log_probs(steps)
-        is_sure = (quick.amax(1) >= _SURE).tolist()
-        doubted = [
-            n
-            for n, text in enumerate(steps)
-            if text.count(" ") < _OPENING_WORDS
-            or (not is_sure[n] and text.count(" ") < _DOUBTED_WORDS)
-        ]
-        index = quick.new_tensor(doubted).long()
-        return [
-            quick.index_copy(0, index, part)[wanted] for part in ask([steps[n] for n in doubted])
-        ]
+        rows = self.distilled.log_probs(steps).clone()
+        if openings := [index for index, step in enumerate(steps) if " " not in step]:
+            rows[openings] = self.classifier.log_probs([steps[index] for index in openings])
+        return rows[range(len(steps)), stages]
 
 
 @dataclass

@@ -15,7 +15,7 @@ from recipeplan.runtime.files import read_json
 from recipeplan.settings import Settings
 from recipeplan.store.jobs import MANIFEST, read_manifest
 from recipeplan.writing import shipped
-from recipeplan.writing.guides import ClassifierGuide, Scorer, ScorerGuide
+from recipeplan.writing.guides import ClassifierGuide, FastGuide, Scorer, ScorerGuide
 
 FAST = "fast"  # the name of the distilled classifier
 
@@ -50,8 +50,10 @@ class Steering:
                 StageClassifier.load(self._classifier, self.schema, self.placement)
             )
         self._check_shipped("classifier", "classifier")
-        distilled = shipped.classifier("fast_guide", self.placement) if scorer else None
-        return ClassifierGuide(shipped.classifier("classifier", self.placement), distilled)
+        classifier = shipped.classifier("classifier", self.placement)
+        if scorer:
+            return FastGuide(classifier, shipped.classifier("fast_guide", self.placement))
+        return ClassifierGuide(classifier)
 
     def planning(self) -> Callable[[Sequence[Procedure], Sequence[list[int]]], list[list[int]]]:
         """A function that puts the planner's plans in place of the empty ones."""
