@@ -13,7 +13,8 @@ from recipeplan.decoding.tensors import round_up
 
 # The argument and the output that hold a model's cache. transformers renamed them after 5.17.
 CACHE = "cache" if "cache" in CausalLMOutputWithPast.__dataclass_fields__ else "past_key_values"
-_GROWTH = 64  # columns
+_GROWTH = 64  # columns, for beams that outgrow their room
+_FULL_ENOUGH = 0.7
 
 
 class _Layer(DynamicLayer):
@@ -24,15 +25,16 @@ class _Layer(DynamicLayer):
     def __init__(self, room: int) -> None:
         super().__init__()
         self.buffers: list[Tensor] = []  # keys and values: [rows, heads, columns, width]
-        self._room = room
+        self._room, self._used = room, 0  # columns
 
     def reserve(self, rows: int, columns: int) -> None:
-        """Show the model so many rows and columns."""
+        """Show the model so many rows and columns. As a batch drains, its memory is given back."""
         for index, old in enumerate(self.buffers):
-            if len(old) < rows or old.shape[2] < columns:  # beams can outgrow the room
+            if not _FULL_ENOUGH * len(old) <= rows <= len(old) or old.shape[2] < columns:
                 room = max(self._room, old.shape[2], round_up(columns * 5 // 4, _GROWTH))
                 self.buffers[index] = _zeros(old, rows, old.shape[1], room, old.shape[3])
-                self.buffers[index][: len(old), :, : old.shape[2]] = old[:rows]
+                self.buffers[index][: len(old), :, : self._used] = old[:rows, :, : self._used]
+        self._used = max(self._used, columns)
         self.keys, self.values = (buffer[:rows, :, :columns] for buffer in self.buffers)
 
     def update(self, keys: Tensor, values: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
