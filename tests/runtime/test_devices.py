@@ -60,7 +60,7 @@ def test_torch_s_own_objects_are_taken():
     assert Placement.of(torch.device("cpu"), torch.bfloat16) == Placement("cpu", "bfloat16")
 
 
-def test_a_card_that_torch_cannot_use_stops_the_run(machine, tmp_path, monkeypatch):
+def test_a_card_that_torch_cannot_use_stops_a_long_run(machine, tmp_path, monkeypatch, caplog):
     machine()
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'NVIDIA A10G, 550.54.15'\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
@@ -68,5 +68,6 @@ def test_a_card_that_torch_cannot_use_stops_the_run(machine, tmp_path, monkeypat
     assert Placement().torch_device().type == "cpu"  # the card is hidden on purpose
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     with pytest.raises(RecipeplanError, match=r"A10G: the driver is 550\.54\.15.*cu126 wheel"):
-        Placement().torch_device()
+        Placement().torch_device(insist=True)
+    assert Placement().torch_device().type == "cpu" and "cu126 wheel" in caplog.text
     assert Placement("cpu").torch_device().type == "cpu"

@@ -14,7 +14,7 @@ from recipeplan.runtime.provenance import hardware
 
 def check(options: Namespace) -> None:
     placement = Placement.of(options.device, options.dtype)
-    device, dtype = placement.torch_device(), placement.torch_dtype()
+    device, dtype = placement.torch_device(insist=True), placement.torch_dtype()
     if device.index:
         raise RecipeplanError(
             f"training takes the first card; set CUDA_VISIBLE_DEVICES={device.index}"

@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 def preflight(run: Run, go_on: bool = False) -> None:
     """Whatever would stop the run hours in should stop it now."""
-    device = run.placement.torch_device()
+    device = run.placement.torch_device(insist=True)
     run.placement.torch_dtype()  # refuses a card that lacks it
     log.info("Profile %s on %s", run.settings.profile, hardware(device))
     sizes = {name: len(split) for name, split in corpus(run).items()}

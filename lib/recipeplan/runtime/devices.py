@@ -1,10 +1,12 @@
 """Where models run, and in which floating-point type."""
 
 import gc
+import logging
 import os
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 from recipeplan.errors import RecipeplanError, first_line
@@ -36,7 +38,8 @@ class Placement:
             raise RecipeplanError(f"unknown dtype {dtype!r}; choose from {', '.join(DTYPES)}")
         return cls(device, name)
 
-    def torch_device(self) -> "torch.device":
+    def torch_device(self, insist: bool = False) -> "torch.device":
+        """A card that torch cannot use gets a warning, or before a long run, an error."""
         import torch
 
         counts = {
@@ -44,8 +47,10 @@ class Placement:
             "mps": int(torch.backends.mps.is_available()),
             "cpu": 1,
         }
-        if self.device.startswith((AUTO, "cuda")) and not counts["cuda"]:
-            _refuse_idle_card()
+        if self.device.startswith((AUTO, "cuda")) and not counts["cuda"] and (idle := _idle_card()):
+            if insist or self.device != AUTO:
+                raise RecipeplanError(idle)
+            _warn_once(idle)
         if self.device == AUTO:
             return torch.device(next(kind for kind, count in counts.items() if count))
         device = torch.device(self.device)
@@ -72,20 +77,25 @@ class Placement:
 FLOAT32 = Placement()
 
 
-def _refuse_idle_card() -> None:
-    """A run that fell back to the CPU would take a hundred times as long, and say nothing."""
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning("%s", message)
+
+
+def _idle_card() -> str:
+    """What to do, if the driver knows of a card."""
     import torch
 
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
-        return
+        return ""
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     found = subprocess.run(query, capture_output=True, text=True, check=False)
     if found.returncode or "," not in found.stdout:
-        return
+        return ""
     card, _, driver = first_line(found.stdout).rpartition(", ")
     build = "cu130" if int(driver.partition(".")[0]) >= 580 else "cu126"
     own = f"is built for CUDA {torch.version.cuda}" if torch.version.cuda else "is a CPU build"
-    raise RecipeplanError(
+    return (
         f"torch cannot use this machine's {card}: the driver is {driver}, and torch "
         f"{torch.__version__} {own}. Install the {build} wheel of torch, as "
         "pytorch.org/get-started shows, or pass --device cpu (to make, SET=device=cpu)"
