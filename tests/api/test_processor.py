@@ -41,7 +41,7 @@ def test_generate_with_it_writes_what_plan_aware_decoding_does(any_model, librar
     expected = [" ".join(generation.instructions).lower() for generation in ours]
     processor = recipeplan.PlanLogitsProcessor(library[1], PLANS, **options)
     unguided = recipeplan.PlanLogitsProcessor(library[1], PLANS, alpha=0, scorer=by_length)
-    tokens, layout = generated(library, processor, short_and_long), Generator(any_model).layout
+    tokens, layout = generated(library, processor, short_and_long), Generator.load(any_model).layout
     for row, text in zip(tokens, expected, strict=True):  # ours also stops when the list does
         end = next((n for n in range(len(row)) if layout.has_strayed(row[: n + 1])), len(row))
         assert " ".join(layout.steps(row[:end])).lower() == text

@@ -119,7 +119,7 @@ def test_score_pairs_by_id_and_prefers_the_prediction_s_plan(run, jsonl):
         ([*GENERATE, "--plan", "final", "--plan-in-prompt"], "cannot be told a plan"),
         ([*GENERATE, "--plan", "final", "--method", "strict", "--max-new-tokens", 5], "needs 12"),
         ([*GENERATE, "--batch-size", "0"], "batch_size must be more than 0"),
-        ([*GENERATE, "--model", "./no/such/folder"], "could not load the model"),
+        ([*GENERATE, "--model", "./no/such/folder"], "Give a hub id"),
         ([*GENERATE, "--ingredient", "salt " * 1000], "too long"),
         (["generate", "--title", "Soup"], "'Soup' has no ingredients"),
         (["generate"], "at least one --ingredient"),

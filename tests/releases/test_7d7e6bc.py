@@ -80,7 +80,7 @@ def test_a_run_folder_is_found_under_its_keys_and_its_weights_compute_the_same(t
     assert not any(tmp_path.iterdir())
     assert lstm.likelihood(SOUP).bits == pytest.approx(EXPECTED["lstm_bits"], abs=0.01)
     adapter = StageClassifier.load(next(RELEASE.glob("runs/fast_guide/*")), schema)
-    assert adapter.log_probs(["bake the bread"])[0] == pytest.approx(
+    assert adapter.log_probs(["bake the bread"])[0].tolist() == pytest.approx(
         EXPECTED["fast_guide"], abs=0.01
     )
 
