@@ -20,12 +20,11 @@ from recipeplan.settings import (
     Settings,
 )
 from recipeplan.tagging.tagger import Tagger
-from recipeplan.writing import shipped
 from recipeplan.writing.guides import Scorer
-from recipeplan.writing.shipped import Model
 
 if TYPE_CHECKING:
     from recipeplan.decoding.stepwise import Rule
+    from recipeplan.writing.shipped import Model
 
 _DEFAULTS = Settings()
 _BATCHES_PER_CHUNK = 4  # a chunk is planned, then written, and then returned in order
@@ -66,7 +65,7 @@ def generate(
     *,
     plan: Sequence[str] | None = None,
     method: str | None = None,
-    model: Model = DEFAULT_MODEL,
+    model: "Model" = DEFAULT_MODEL,
     alpha: float | None = None,
     avoid: Sequence[str] = (),
     seed: int = 0,
@@ -118,7 +117,7 @@ def generate_all(
     *,
     plans: Sequence[Sequence[str] | None] | None = None,
     method: str | None = None,
-    model: Model = DEFAULT_MODEL,
+    model: "Model" = DEFAULT_MODEL,
     alpha: float | None = None,
     avoid: Sequence[str] = (),
     seed: int = 0,
@@ -136,6 +135,7 @@ def generate_all(
     dtype: str = AUTO,
 ) -> Iterator[Generation]:
     """Many recipes, in order, as they are ready. Every input is checked before any is decoded."""
+    from recipeplan.writing import shipped
     from recipeplan.writing.steering import Steering
 
     check_positive(batch_size=batch_size, candidates=candidates)
@@ -215,7 +215,7 @@ def score(
     *,
     plans: Sequence[Sequence[str] | None] | None = None,
     metrics: Sequence[str] | None = None,
-    model: Model | None = None,
+    model: "Model | None" = None,
     bertscore_model: str = DEFAULT_BERTSCORE_MODEL,
     schema: str | Path | None = None,
     device: str = AUTO,
@@ -230,6 +230,7 @@ def score(
     from recipeplan.api.evaluation import evaluate
     from recipeplan.metrics.catalogue import check_metrics
     from recipeplan.metrics.metric import Pair
+    from recipeplan.writing import shipped
 
     if not references or len(references) != len(predictions):
         raise RecipeplanError(
