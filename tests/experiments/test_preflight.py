@@ -26,7 +26,10 @@ def run(tmp_path):
 
 def test_a_week_on_a_cpu_is_refused_unless_told_to_go_on(run, caplog):
     run = run.changed(
-        device="cpu", translators=("lstm",), lstm=replace(run.settings.lstm, updates=10**10)
+        profile="small",
+        device="cpu",
+        translators=("lstm",),
+        lstm=replace(run.settings.lstm, updates=10**10),
     )
     with pytest.raises(RecipeplanError, match=r"[\d,]+ days here.*FORCE=1"):
         preflight.preflight(run)

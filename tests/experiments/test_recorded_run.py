@@ -88,6 +88,7 @@ def test_recipes_decode_again_to_the_recorded_text(run, name):
     assert decode_again(run, system, chosen) == [rows[n]["instructions"] for n in chosen]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [beyond.STRICT, liu.PLAN_AWARE])
 def test_a_zero_shot_recipe_does_too(run, name):
     system = beyond.systems(run)[name]

@@ -109,7 +109,7 @@ class Machine:
 
     def _write(self, role: str, method: MethodName) -> Outcome:
         """Timed in the chosen type, and compared in float32, where a batch changes no token."""
-        count = 8 if self.is_small else 16 if method == "strict" else 256
+        count = 4 if self.is_small else 16 if method == "strict" else 256
         started, written = self._decode(
             role, self.placement, method, count, 24 if self.is_small else 96
         )

@@ -44,17 +44,22 @@ def preflight(run: Run, go_on: bool = False) -> None:
     log.info("%s: %s recipes", corpus_name(run), counts)
     _fetch(run)
     _check_disk(run, sizes["train"], go_on)
+    if run.settings.profile != "smoke":  # whose jobs are no longer than their trials
+        _check_time(run, sizes["test"], go_on)
 
+
+def _check_time(run: Run, test_recipes: int, go_on: bool) -> None:
     log.info("Timing a short trial of each job that is left")
+    is_cpu = run.placement.torch_device().type == "cpu"
     total, brief = 0.0, []
-    for name, seconds in chain(_training_times(run), _decoding_times(run, sizes["test"])):
+    for name, seconds in chain(_training_times(run), _decoding_times(run, test_recipes)):
         release_memory()
         total += seconds
         if duration(seconds) == _BRIEF:
             brief.append(name)
         else:
             log.info("  %-36s %s", name, duration(seconds))
-        if device.type == "cpu" and total >= WEEK and not go_on:
+        if is_cpu and total >= WEEK and not go_on:
             raise RecipeplanError(
                 f"on the CPU, this run would take more than {duration(total)} here. "
                 "Pass FORCE=1 to go on, or PROFILE=small with SET=max_recipes=3000"
