@@ -84,10 +84,8 @@ def _run(
         if parents is not None:
             reorder(batch, parents)
         if any(done := [one.done for one in searches]):
-            kept, ended = (
-                _filling_gaps(done),
-                list(compress(zip(positions, searches, strict=True), done)),
-            )
+            ended = list(compress(zip(positions, searches, strict=True), done))
+            kept = _filling_gaps(done)
             retire(batch, kept)
             positions, searches = [positions[n] for n in kept], [searches[n] for n in kept]
             tokens = tokens[kept]

@@ -62,10 +62,8 @@ def _pruned(
 
     A probability is at most 1, so most candidates would lose even with a perfect fit.
     """
-    least, most = (
-        torch.zeros_like(log_probs).masked_fill(guided, -torch.inf),
-        torch.zeros_like(log_probs),
-    )
+    most = torch.zeros_like(log_probs)
+    least = most.masked_fill(guided, -torch.inf)
 
     def could_win() -> Tensor:
         to_beat = equation_3(log_probs, least, alpha).amax(1, keepdim=True)

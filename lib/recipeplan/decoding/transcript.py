@@ -83,7 +83,7 @@ class Transcript:
 
 def steps_with(texts: list[Transcript], tokens: list[int]) -> list[str]:
     """`step_with` for each pair, without a call for each of the usual ones."""
-    additions = texts[0].layout.additions if texts else {}
+    additions = texts[0].layout.additions
     return [
         one.text + additions[token] if one.text else one.step_with(token)
         for one, token in zip(texts, tokens, strict=True)

@@ -69,10 +69,8 @@ class _Memo:
 
 class StageClassifier:
     def __init__(self, model: Any, tokenizer: Any) -> None:
-        self._encode, is_known = (
-            InstructionEncoder(tokenizer),
-            UnpaddedClassifier.suits(model.config),
-        )
+        self._encode = InstructionEncoder(tokenizer)
+        is_known = UnpaddedClassifier.suits(model.config)
         self._rough = None
         if is_known and has_fast_bfloat16(model):
             self._rough = _Memo(UnpaddedClassifier(model, torch.bfloat16), model)

@@ -114,9 +114,8 @@ def load_trained(
 ) -> tuple[PreTrainedModel, Any]:
     """A folder that `save_trained` wrote, or any whole checkpoint, ready for inference."""
     folder, device = Path(source), placement.torch_device()
-    options["dtype"] = (
-        placement.torch_dtype()
-    )  # a later cast would round the rotary frequencies too
+    # Not a later cast, which would round the rotary frequencies too.
+    options["dtype"] = placement.torch_dtype()
     card = read_card(folder)
     if card and (folder / ADAPTER).exists():
         from peft import PeftModel

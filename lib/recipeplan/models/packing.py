@@ -88,9 +88,8 @@ def _linear_layers(model: nn.Module) -> Iterator[tuple[nn.Module, str, Tensor, T
     """Each layer that can be packed: its parent, its name there, its weight and its bias."""
     if not _can_pack(next(model.parameters())):
         return
-    for parent in [
-        module for module in model.modules() if list(module.children())
-    ]:  # a swapped layer is freed at once
+    # The list holds no layer itself, so a swapped one is freed at once.
+    for parent in [module for module in model.modules() if list(module.children())]:
         for name, layer in parent.named_children():
             if isinstance(layer, nn.Linear | Conv1D):
                 weight = layer.weight.data if isinstance(layer, nn.Linear) else layer.weight.data.T
