@@ -11,6 +11,7 @@ from transformers import DynamicCache, DynamicLayer, EncoderDecoderCache
 from recipeplan.decoding.cache import CACHE, InPlaceCache
 from recipeplan.decoding.core import Batch, Engine
 from recipeplan.decoding.own_cache import OwnCache, OwnEncodedCache
+from recipeplan.decoding.stateless import Stateless, StatelessModel
 from recipeplan.decoding.tensors import bucket, decoder_start, padded, row_bucket
 
 _CPU_PROMPT_TOKENS, _PROMPT_TOKENS = 512, 16384  # in one pass
@@ -18,6 +19,8 @@ _CPU_PROMPT_TOKENS, _PROMPT_TOKENS = 512, 16384  # in one pass
 
 def open_engine(model: Any, room: int) -> Engine:
     """Ours if the model is known to take a mask and a position for each token; else its own."""
+    if isinstance(model, StatelessModel):
+        return Stateless(model)
     config = model.config
     if config.is_encoder_decoder:
         return Bart(model, room) if config.model_type == "bart" else OwnEncodedCache(model)

@@ -1,0 +1,129 @@
+"""Llama's forward pass as an OpenVINO graph with 8-bit weights, which keeps no cache of its own.
+
+The caller passes the cached keys and values, and a mask over them, and gets the new ones back.
+"""
+
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from torch import Tensor
+from transformers import AutoConfig
+from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
+
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]  # or it reports its import
+
+import openvino as ov  # noqa: E402
+import openvino.opset14 as op  # noqa: E402
+
+VERSION = 1  # raise it when the graph changes: saved graphs follow
+WEIGHT_FILES = "model*.safetensors"
+_ZERO, _LEVELS = 128, 127
+_ROWS_AT_ONCE = 256  # of a weight, so that its passes stay in the processor's cache
+
+Node = Any
+
+
+def suits(config: Any) -> bool:
+    if config.model_type != "llama" or config.hidden_act != "silu":
+        return False
+    has_bias = config.attention_bias or config.mlp_bias
+    return not has_bias and config.rope_parameters["rope_type"] in ("default", "llama3", "linear")
+
+
+def build(config: Any, weight: Callable[[str], Tensor]) -> Any:
+    """Takes tokens, positions, a mask, the tokens whose logits are wanted, and then the cache."""
+    tokens, positions = (op.parameter([-1, -1], np.int64) for _ in range(2))
+    mask = op.parameter([-1, 1, -1, -1], np.float32)  # over the cache, and then the new tokens
+    wanted = op.parameter([-1], np.int64)
+    shape = [-1, config.num_key_value_heads, -1, config.head_dim]
+    cache = [op.parameter(shape, np.float32) for _ in range(2 * config.num_hidden_layers)]
+
+    def normed(states: Node, name: str) -> Node:
+        mean = op.reduce_mean(op.power(states, np.float32(2)), [-1], True)
+        root = op.sqrt(op.add(mean, np.float32(config.rms_norm_eps)))
+        scale = weight(f"model.{name}.weight").float().numpy()
+        return op.multiply(scale, states * op.power(root, np.float32(-1)))
+
+    def linear(states: Node, layer: int, *names: str) -> Node:
+        parts = [weight(f"model.layers.{layer}.{name}_proj.weight") for name in names]
+        return op.matmul(states, _quantized(torch.cat(parts)), False, True)
+
+    table = _quantized(weight("model.embed_tokens.weight"))
+    states, new = op.gather(table, tokens, 0), list[Node]()
+    attend = _attention(config, positions, mask)
+    for n in range(config.num_hidden_layers):
+        inputs = normed(states, f"layers.{n}.input_layernorm")
+        heads = linear(inputs, n, "self_attn.q", "self_attn.k", "self_attn.v")
+        attended, keys, values = attend(heads, *cache[2 * n : 2 * n + 2])
+        new += [keys, values]
+        states += linear(attended, n, "self_attn.o")
+        inputs = normed(states, f"layers.{n}.post_attention_layernorm")
+        gate, up = (linear(inputs, n, f"mlp.{name}") for name in ("gate", "up"))
+        states += linear(op.swish(gate) * up, n, "mlp.down")
+    head = table if config.tie_word_embeddings else _quantized(weight("lm_head.weight"))
+    logits = op.matmul(normed(op.gather(states, wanted, 1), "norm"), head, False, True)
+    return ov.Model([logits.output(0), *new], [tokens, positions, mask, wanted, *cache])
+
+
+def _attention(config: Any, positions: Node, mask: Node) -> Callable[..., tuple[Node, ...]]:
+    """The cache and the new tokens are attended to apart, since joining them copies the cache."""
+    heads, shared, width = config.num_attention_heads, config.num_key_value_heads, config.head_dim
+    frequencies = LlamaRotaryEmbedding(config).inv_freq.repeat(2).numpy()
+    angles = op.multiply(op.unsqueeze(op.convert(positions, np.float32), [1, 3]), frequencies)
+    cos, sin = op.cos(angles), op.sin(angles)
+    mask = op.tile(mask, [1, 1, heads // shared, 1])  # heads that share their keys take turns
+
+    def turned(states: Node) -> Node:
+        first, second = op.split(states, 3, 2).outputs()
+        return op.multiply(states, cos) + op.concat([op.negative(second), first], 3) * sin
+
+    def attend(states: Node, old_keys: Node, old_values: Node) -> tuple[Node, ...]:
+        states = op.transpose(op.reshape(states, [0, 0, -1, width], True), [0, 2, 1, 3])
+        queries, keys, values = op.variadic_split(states, 1, [heads, shared, shared]).outputs()
+        queries = op.reshape(turned(queries), [0, shared, -1, width], True)
+        queries = op.multiply(queries, np.float32(width**-0.5))
+        keys = turned(keys)
+        scores = [op.matmul(queries, part, False, True) for part in (old_keys, keys)]
+        sizes = op.concat([op.gather(op.shape_of(part), [2], 0) for part in (old_keys, keys)], 0)
+        old, own = op.variadic_split(op.softmax(op.concat(scores, 3) + mask, 3), 3, sizes).outputs()
+        mixed = op.matmul(old, old_values, False, False) + op.matmul(own, values, False, False)
+        mixed = op.transpose(op.reshape(mixed, [0, heads, -1, width], True), [0, 2, 1, 3])
+        return op.reshape(mixed, [0, 0, heads * width], True), keys.output(0), values
+
+    return attend
+
+
+def _quantized(weight: Tensor) -> Node:
+    """Each row has a scale. OpenVINO knows this pattern, and multiplies the bytes themselves."""
+    levels, scales = torch.empty(weight.shape, dtype=torch.uint8), torch.empty(len(weight), 1)
+    for start in range(0, len(weight), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        values = weight[rows].to(torch.float32, copy=True)
+        scales[rows] = values.abs().amax(1, keepdim=True).clamp(min=1e-12) / _LEVELS
+        levels[rows] = values.div_(scales[rows]).add_(_ZERO + 0.5)
+    zeros = np.full((len(weight), 1), _ZERO, np.uint8)
+    stored, zeros = (
+        op.convert(op.constant(part, shared_memory=True), np.float32)
+        for part in (levels.numpy(), zeros)
+    )
+    return op.multiply(stored - zeros, scales.numpy())
+
+
+def convert(checkpoint: Path, target: Path) -> None:
+    """Reads one weight at a time, so the checkpoint is never in memory as a whole."""
+    with ExitStack() as stack:
+        files = [safe_open(path, "pt", backend="pread") for path in checkpoint.glob(WEIGHT_FILES)]
+        owners = {name: file for file in files for name in stack.enter_context(file).keys()}  # noqa: SIM118
+        config = AutoConfig.from_pretrained(checkpoint)
+        model = build(config, lambda name: owners[name].get_tensor(name))
+    ov.save_model(model, target, compress_to_fp16=False)
+
+
+if __name__ == "__main__":
+    convert(*map(Path, sys.argv[1:]))
