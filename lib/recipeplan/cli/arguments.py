@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from recipeplan.cli import bench, check, commands, rating
-from recipeplan.ratings.study import DEFAULT_ITEMS
+from recipeplan.cli.options import add_schema, count, subcommand
 from recipeplan.runtime.console import run_command
 from recipeplan.runtime.devices import AUTO, DTYPES
 from recipeplan.settings import (
@@ -33,13 +33,13 @@ def parser() -> argparse.ArgumentParser:
         "recipeplan", description="Tag, plan, generate and score recipes.", allow_abbrev=False
     )
     subcommands = root.add_subparsers(required=True, metavar="COMMAND")
-    subcommand = partial(_subcommand, subcommands)
+    command = partial(subcommand, subcommands)
 
-    add = subcommand(commands.tag, "Print the stage of each instruction, one a line.")
+    add = command(commands.tag, "Print the stage of each instruction, one a line.")
     add("file", nargs="?", default="-", help="one instruction a line (default: standard input)")
-    _add_schema(add)
+    add_schema(add)
 
-    add = subcommand(commands.generate, "Write a recipe's instructions along a plan.")
+    add = command(commands.generate, "Write a recipe's instructions along a plan.")
     add("--title", help="the dish (default: BART writes one for the ingredients)")
     add("--ingredient", action="extend", nargs="+", metavar="LINE", help="repeat for each line")
     add("--input", metavar="FILE", help="many recipes to write, in place of the two above")
@@ -66,12 +66,12 @@ def parser() -> argparse.ArgumentParser:
     _add_batch_size(add)
     _add_placement(add)
     add("--json", action="store_true", help="print one JSON line for each recipe")
-    _add_schema(add)
+    add_schema(add)
     add("--planner", metavar="FOLDER", help="trained for the schema (default: the shipped one)")
     add("--classifier", metavar="FOLDER", help="trained for the schema (default: the shipped one)")
     _add_reading(add)
 
-    add = subcommand(commands.score, "Score predicted instructions against references.")
+    add = command(commands.score, "Score predicted instructions against references.")
     add("--references", required=True, metavar="FILE", help="the recipes as people wrote them")
     add("--predictions", required=True, metavar="FILE", help="paired by id, else by order")
     add("--metrics", metavar="NAMES", help="such as bleu,rouge_l (default: all)")
@@ -86,22 +86,22 @@ def parser() -> argparse.ArgumentParser:
     add("--titles", action="store_true", help="score the titles in place of the instructions")
     add("--json", action="store_true", help="print one object, keyed by metric")
     add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
-    _add_schema(add)
+    add_schema(add)
     _add_reading(add)
 
-    add = subcommand(commands.convert, "Print a recipe file as JSON Lines.")
+    add = command(commands.convert, "Print a recipe file as JSON Lines.")
     add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not; or a hub data set")
     _add_reading(add)
 
-    add = subcommand(commands.runs, "List what a run store holds, with sizes.")
+    add = command(commands.runs, "List what a run store holds, with sizes.")
     add("folder", nargs="?", help="the run store (default: runs/)")
     add("--json", action="store_true", help="print one line for each job, with its settings")
 
-    add = subcommand(
+    add = command(
         bench.bench, "Time the decoders against reference implementations. Takes minutes."
     )
-    add("--recipes", **_count(Settings.bench_recipes, "held-out recipes to decode"))
-    add("--max-new-tokens", **_count(Settings.bench_tokens, "the length cap"))
+    add("--recipes", **count(Settings.bench_recipes, "held-out recipes to decode"))
+    add("--max-new-tokens", **count(Settings.bench_tokens, "the length cap"))
     _add_batch_size(add)
     _add_placement(add, "float32")
     add(
@@ -110,7 +110,7 @@ def parser() -> argparse.ArgumentParser:
         default=RELEASED_ALPHA,
         help="the plan's weight (default: %(default)s)",
     )
-    add("--scale", **_count(1, "also time ours on this many times the recipes"))
+    add("--scale", **count(1, "also time ours on this many times the recipes"))
     add(
         "--corpus",
         type=int,
@@ -119,7 +119,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--json", action="store_true", help="print one object")
 
-    add = subcommand(
+    add = command(
         check.check, "Test this machine before a long run, with random weights. Takes minutes."
     )
     _add_placement(add)
@@ -129,7 +129,7 @@ def parser() -> argparse.ArgumentParser:
         help="of the models (default: paper on a GPU, else small)",
     )
     add("--json", action="store_true", help="print one object")
-    _add_rate(subcommands)
+    rating.add_rate(subcommands)
     return root
 
 
@@ -148,10 +148,6 @@ def _add_placement(add: Any, dtype: str = AUTO) -> None:
     add("--dtype", default=dtype, help=f"{', '.join(DTYPES[1:])} (default: {usual})")
 
 
-def _add_schema(add: Any) -> None:
-    add("--schema", metavar="FILE", help="other stages and verbs (default: the seven of cooking)")
-
-
 def _add_reading(add: Any) -> None:
     add(
         "--columns",
@@ -160,55 +156,3 @@ def _add_reading(add: Any) -> None:
         help="unusual names, as in title=Dish,instructions=How",
     )
     add("--skip-bad", action="store_true", help="go on past a broken record, and count them")
-
-
-def _add_rate(subcommands: Any) -> None:
-    summary = "Run a blind human evaluation."
-    actions = subcommands.add_parser("rate", help=summary, description=summary).add_subparsers(
-        required=True, metavar="ACTION"
-    )
-    add = _subcommand(
-        actions, rating.export, "Write a rating page that needs no server, and its key."
-    )
-    add("--a", metavar="FILE", help="one system's recipes")
-    add("--b", metavar="FILE", help="the other's, paired by id, else by order")
-    add("--references", metavar="FILE", help="titles and ingredients, if those files lack them")
-    add(
-        "--stages", metavar="FILE", help="recipes whose steps are labelled, in place of --a and --b"
-    )
-    add("--out", required=True, metavar="PAGE.html", help="where to write the page")
-    add("--key", metavar="FILE", help="where to write the key (default: PAGE.key.json)")
-    add("--items", **_count(DEFAULT_ITEMS, "pairs or steps to rate"))
-    add("--seed", type=int, default=0, help="for the sample and the sides (default: %(default)s)")
-    _add_schema(add)
-
-    add = _subcommand(
-        actions, rating.import_, "Check and store raters' files, and print the result."
-    )
-    add("files", nargs="+", metavar="FILE", help="CSV files from a rating page")
-    add(
-        "--key",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="a study's key (default: keys nearby, and the book's)",
-    )
-    add("--into", metavar="FOLDER", help="where ratings are kept (default: ratings/)")
-    add("--replace", action="store_true", help="let an answer replace one imported before")
-
-
-def _subcommand(group: Any, command: Any, summary: str) -> Any:
-    """Gives the function that adds its arguments."""
-    name = command.__name__.rstrip("_")
-    sub = group.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-    sub.set_defaults(command=command)
-    return sub.add_argument
-
-
-def _count(default: int, meaning: str) -> dict[str, Any]:
-    return {
-        "type": int,
-        "default": default,
-        "metavar": "N",
-        "help": f"{meaning} (default: {default})",
-    }

@@ -3,12 +3,15 @@
 import logging
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
+from recipeplan.cli.options import add_schema, count, subcommand
 from recipeplan.corpora.pairing import pair_records
 from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.locations import KEYS, RATINGS
 from recipeplan.ratings.study import (
+    DEFAULT_ITEMS,
     KEY_SUFFIX,
     PAIRS,
     Study,
@@ -101,3 +104,34 @@ def import_(options: Namespace) -> None:
 
 def _alpha(value: float | None) -> str:
     return "not defined" if value is None else f"Krippendorff's alpha {value:.2f}"
+
+
+def add_rate(subcommands: Any) -> None:
+    summary = "Run a blind human evaluation."
+    actions = subcommands.add_parser("rate", help=summary, description=summary).add_subparsers(
+        required=True, metavar="ACTION"
+    )
+    add = subcommand(actions, export, "Write a rating page that needs no server, and its key.")
+    add("--a", metavar="FILE", help="one system's recipes")
+    add("--b", metavar="FILE", help="the other's, paired by id, else by order")
+    add("--references", metavar="FILE", help="titles and ingredients, if those files lack them")
+    add(
+        "--stages", metavar="FILE", help="recipes whose steps are labelled, in place of --a and --b"
+    )
+    add("--out", required=True, metavar="PAGE.html", help="where to write the page")
+    add("--key", metavar="FILE", help="where to write the key (default: PAGE.key.json)")
+    add("--items", **count(DEFAULT_ITEMS, "pairs or steps to rate"))
+    add("--seed", type=int, default=0, help="for the sample and the sides (default: %(default)s)")
+    add_schema(add)
+
+    add = subcommand(actions, import_, "Check and store raters' files, and print the result.")
+    add("files", nargs="+", metavar="FILE", help="CSV files from a rating page")
+    add(
+        "--key",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a study's key (default: keys nearby, and the book's)",
+    )
+    add("--into", metavar="FOLDER", help="where ratings are kept (default: ratings/)")
+    add("--replace", action="store_true", help="let an answer replace one imported before")
