@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal, cast, get_args
 
 from recipeplan.errors import RecipeplanError
 
-MethodName = Literal["greedy", "top-k", "beam", "neurologic", "plan-aware", "strict"]
+MethodName = Literal["greedy", "top-k", "beam", "neurologic", "plan-aware", "strict", "checked"]
 TranslatorName = Literal["lstm", "cnn", "transformer", "gpt2", "bart", "bart_from_scratch"]
 METHODS, TRANSLATORS = get_args(MethodName), get_args(TranslatorName)
-GUIDED_METHODS = ("plan-aware", "strict")
+GUIDED_METHODS = ("plan-aware", "strict", "checked")
 DEFAULT_METHOD, DEFAULT_MODEL = "strict", "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_BERTSCORE_MODEL = "distilbert/distilbert-base-uncased"
 RELEASED_ALPHA = 0.5  # the authors' code takes the plain product, which ranks as this does
@@ -122,6 +122,26 @@ class Strict:
 
 
 @dataclass(frozen=True)
+class Checked:
+    """The weights of checked decoding, in nats."""
+
+    beams: PositiveInt = 4
+    alpha: Alpha = 0.8  # where a plan is given
+    token: float = 0.1
+    regret: float = 0.75  # the share of the likeliest token's surprisal that is forgiven
+    fork: float = 1.0  # what leaving the best token costs inside a step
+    margin: Positive = 5.0  # a draft this far behind the best is dropped
+    new_requirement: float = 2.0
+    invented: float = -2.0
+    added_again: float = -2.0
+    copied_step: float = -4.0  # one that opens as an earlier one did
+    readied_first: float = -4.0  # a first step heats the oven out of habit, needed or not
+    left_idle: float = -3.0
+    closed_early: float = -4.0  # with more than a step of the plan to come
+    after_closing: float = -2.0
+
+
+@dataclass(frozen=True)
 class Decoding:
     """How one set of recipes is decoded. `Settings.decoding` fills one in."""
 
@@ -132,10 +152,11 @@ class Decoding:
     seed: int  # for top-k
     no_repeat: NonNegativeInt
     strict: Strict
+    checked: Checked = Checked()
 
     @property
     def rows_per_recipe(self) -> int:
-        return self.width if self.method in ("beam", "neurologic", "strict") else 1
+        return self.width if self.method in ("beam", "neurologic", "strict", "checked") else 1
 
 
 _ADAPTED = Translating("facebook/bart-base", 0.4, 2, 1e-3, 20, lora_rank=8, shortlist=2048)
@@ -195,6 +216,7 @@ class Settings:
     language_model_tokens: PositiveInt = 400
     language_model_seeds: PositiveInt = 1
     strict: Strict = Strict()
+    checked: Checked = Checked()
     strict_recipes: PositiveInt = 20
     ablation_recipes: NonNegativeInt = 0  # for strict decoding with each part taken out
     judge: Pretrained = Pretrained("openai-community/gpt2")  # the evaluator of fluency
@@ -232,11 +254,11 @@ class Settings:
         """A method with these settings' cap, width and guard. A change of None changes nothing."""
         if method not in METHODS:
             raise RecipeplanError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-        is_strict, name = method == "strict", cast(MethodName, method)
-        widths = {"top-k": self.top_k, "plan-aware": self.candidates, "strict": self.strict.beams}
-        alpha, no_repeat = (self.strict.alpha, 0) if is_strict else (0.0, self.no_repeat)
-        width = widths.get(method, self.beams)
-        found = Decoding(name, self.max_new_tokens, width, alpha, 0, no_repeat, self.strict)
+        own: Any = {"strict": self.strict, "checked": self.checked}.get(method)
+        width = {"top-k": self.top_k, "plan-aware": self.candidates}.get(method, self.beams)
+        width, alpha, no_repeat = (own.beams, own.alpha, 0) if own else (width, 0.0, self.no_repeat)
+        name, cap = cast(MethodName, method), self.max_new_tokens
+        found = Decoding(name, cap, width, alpha, 0, no_repeat, self.strict, self.checked)
         return reduce(_overridden, ((k, v) for k, v in changes.items() if v is not None), found)
 
     def flat(self) -> dict[str, Any]:

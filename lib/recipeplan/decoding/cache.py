@@ -32,7 +32,7 @@ class _Layer(DynamicLayer):
         for index, old in enumerate(self.buffers):
             if not _FULL_ENOUGH * len(old) <= rows <= len(old) or old.shape[2] < columns:
                 room = max(self._room, old.shape[2], round_up(columns * 5 // 4, _GROWTH))
-                self.buffers[index] = _zeros(old, rows, old.shape[1], room, old.shape[3])
+                self.buffers[index] = zeros(old, rows, old.shape[1], room, old.shape[3])
                 self.buffers[index][: len(old), :, : self._used] = old[:rows, :, : self._used]
         self._used = max(self._used, columns)
         self.keys, self.values = (buffer[:rows, :, :columns] for buffer in self.buffers)
@@ -47,7 +47,7 @@ class _Layer(DynamicLayer):
         return 0  # each beam has its own, which the model is given as a position
 
 
-def _zeros(like: Tensor, *shape: int) -> Tensor:
+def zeros(like: Tensor, *shape: int) -> Tensor:
     """A mask does not hide a stray NaN. On a CPU, a page takes no memory until it is written."""
     if like.device.type != "cpu":
         return like.new_zeros(shape)

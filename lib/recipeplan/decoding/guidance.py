@@ -1,5 +1,6 @@
 """The one contract for guidance, and the equation that weighs it against the language model."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,10 @@ class Guide:
     def score_whole(self, step: str, stage: int, stop_probability: float = 0.0) -> float:
         """Of a step that ends here. The model would end the recipe after it with that chance."""
         return float(self.score([step], [stage])[0])
+
+    def score_end(self, stop_probability: float) -> float:
+        """Of ending after the steps that it has accepted, as the model would with that chance."""
+        return math.log(stop_probability) if stop_probability > 0 else -math.inf
 
     def wanted(self, tokens: Sequence[int]) -> list[int]:
         """Next tokens that are worth a try, besides the model's likeliest."""

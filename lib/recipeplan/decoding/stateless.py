@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from recipeplan.decoding.cache import zeros
 from recipeplan.decoding.core import Batch
 from recipeplan.decoding.tensors import round_up
 
 _COLUMNS = 32  # the cache is copied whenever it grows by so many
+_SPARE = 8  # times the memory that is needed; only the pages that are written take any
 _HIDDEN = -1e30
 
 
@@ -33,6 +35,7 @@ class Stateless:
 
     def __init__(self, model: StatelessModel) -> None:
         self._model, self._cache = model, model.empty_cache(0)
+        self._memory = [part.flatten() for part in self._cache]  # which the cache is a view of
 
     def prefill(self, first_row: int, prompts: Sequence[list[int]]) -> Sequence[list[int]]:
         self._resize(first_row + len(prompts), max(self._columns, *map(len, prompts)))
@@ -74,10 +77,16 @@ class Stateless:
 
     def _resize(self, rows: int, columns: int) -> None:
         """The model reads all of the cache, so that is kept narrow, and in one piece."""
-        more_rows, more = rows - len(self._cache[0]), round_up(columns, _COLUMNS) - self._columns
-        if more_rows or more > 0 or more < -_COLUMNS:
-            for index, part in enumerate(self._cache):
-                self._cache[index] = pad(part, (0, 0, 0, more, 0, 0, 0, more_rows))
+        (_, heads, old, width), columns = self._cache[0].shape, round_up(columns, _COLUMNS)
+        columns = old if columns <= old <= columns + _COLUMNS else columns
+        size = rows * heads * columns * width
+        for index, part in enumerate(self._cache):
+            moves = columns != old or size > len(self._memory[index])
+            kept = part[:rows, :, :columns].clone() if moves else part[:0, :, :0]
+            if size > len(self._memory[index]):
+                self._memory[index] = zeros(part, _SPARE * size)
+            self._cache[index] = self._memory[index][:size].view(rows, heads, columns, width)
+            self._cache[index][: len(kept), :, : kept.shape[2]] = kept
 
 
 def _mask(seen: Tensor) -> Tensor:

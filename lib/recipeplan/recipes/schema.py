@@ -4,7 +4,7 @@ import hashlib
 import json
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import cycle
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.locations import DATA
+from recipeplan.recipes.domain import Domain
 from recipeplan.runtime.text_files import as_text, open_bytes
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Schema:
     light_verbs: frozenset[str]
     definitions: Mapping[str, str]
     colours: Mapping[str, str]
+    domain: Domain = field(default_factory=Domain)
 
     @property
     def checksum(self) -> str:
@@ -96,4 +98,5 @@ def _schema(file: "SchemaFile") -> Schema:
         cooking_schema().light_verbs - verbs.keys() if light is None else frozenset(light),
         {stage.name: stage.definition for stage in file.stages},
         {s.name: s.colour or spare for s, spare in zip(file.stages, cycle(_COLOURS))},
+        file.domain.read(),
     )

@@ -1,12 +1,14 @@
 """The fields of a schema's TOML file."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError
 
+from recipeplan.recipes.domain import Appliance, Domain
 from recipeplan.recipes.words import fold
 
-FORMAT = 1
+FORMAT = 2  # 2 added the optional [domain]
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 _Verb = Annotated[
@@ -21,10 +23,43 @@ class _Stage(BaseModel, extra="forbid"):
     verbs: list[_Verb] = []
 
 
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression: {error}") from None
+    return pattern
+
+
+_Pattern = Annotated[str, Field(min_length=1), AfterValidator(_compiles)]
+_Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class _Appliance(BaseModel, extra="forbid"):
+    name: _Words
+    readied: _Pattern
+    used: _Pattern
+
+
+class _Domain(BaseModel, extra="forbid"):
+    procedure: _Words = Domain.procedure
+    requirements: _Words = Domain.requirements
+    repeats: bool = Domain.repeats
+    adding: tuple[_Verb, ...] = ()
+    closing: tuple[_Verb, ...] = ()
+    at_hand: tuple[_Words, ...] = ()
+    appliances: list[_Appliance] = []
+
+    def read(self) -> Domain:
+        appliances = tuple(Appliance(**dict(one)) for one in self.appliances)
+        return Domain(**dict(self) | {"appliances": appliances})
+
+
 class SchemaFile(BaseModel, extra="forbid"):
     format: int = FORMAT
     fallback: _Name
     light_verbs: list[_Verb] | None = None
+    domain: _Domain = _Domain()
     stages: Annotated[list[_Stage], Field(min_length=2)]
 
 

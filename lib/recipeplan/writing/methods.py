@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from recipeplan.decoding.beam import BeamSearch, by_beams
+from recipeplan.decoding.checked import CheckedSearch, with_checks
 from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.guard import Guard
 from recipeplan.decoding.guidance import Guide
@@ -49,7 +50,7 @@ class Request:
     decoding: Decoding
     batch_size: int | None
     guide: Guide
-    rules: Callable[[Order], Guide]  # strict decoding's, for one recipe
+    rules: Callable[[Order], Guide]  # strict or checked decoding's, for one recipe
     avoid: Sequence[str]
     states_plan: bool  # in the prompts
     trace: list[Any] | None  # gets plan-aware's decisions, or strict's step searches
@@ -127,6 +128,17 @@ def strict(r: Request) -> Results:
         yield [Written(position, one.steps) for position, one in ended]
 
 
+def checked(r: Request) -> Results:
+    def start(o: Order) -> CheckedSearch:
+        d = r.decoding
+        return CheckedSearch(
+            o.plan, o.limit, d.width, d.alpha, d.checked, r.layout, r.rules(o), r.bans(o)
+        )
+
+    for ended in r.run(start, with_checks(r.guide)):
+        yield [Written(position, one.settled, one.truncated) for position, one in ended]
+
+
 DECODERS: dict[str, Callable[[Request], Results]] = {
     "greedy": lambda r: stepwise(r, greedy),
     "top-k": lambda r: stepwise(r, top_k(r.decoding.seed)),
@@ -134,4 +146,5 @@ DECODERS: dict[str, Callable[[Request], Results]] = {
     "neurologic": lambda r: beams(r, _neurologic),
     "plan-aware": lambda r: stepwise(r, plan_aware(r.guide, r.decoding.alpha, r.trace)),
     "strict": strict,
+    "checked": checked,
 }

@@ -12,7 +12,10 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.models.generator import Generator
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.domain import Domain
+from recipeplan.recipes.schema import cooking_schema
 from recipeplan.settings import Decoding
+from recipeplan.writing.checks import Checks
 from recipeplan.writing.methods import DECODERS, Order, Request, Written, stepwise
 from recipeplan.writing.rules import RecipeRules
 
@@ -24,6 +27,7 @@ class Writer:
     lexicon: Lexicon = field(default_factory=lambda: Lexicon([]))  # what strict must not invent
     stage_names: Sequence[str] = ()  # if given, the prompt states the plan
     rule: Rule | None = None  # a user's, in place of the method
+    domain: Domain = field(default_factory=lambda: cooking_schema().domain)
 
     def order(self, recipe: Procedure, plan: Sequence[int], decoding: Decoding) -> Order:
         """Refuses a recipe that leaves the model too little room."""
@@ -50,8 +54,10 @@ class Writer:
         orders = [self.order(r, plan, decoding) for r, plan in zip(recipes, plans, strict=True)]
 
         def rules(order: Order) -> Guide:
-            known = self.lexicon, self.generator.layout.phrase, decoding.strict
-            return RecipeRules(order.recipe, len(order.plan), *known)
+            known = self.lexicon, self.generator.layout.phrase
+            if decoding.method == "checked":
+                return Checks(order.recipe, len(order.plan), self.domain, *known, decoding.checked)
+            return RecipeRules(order.recipe, len(order.plan), *known, decoding.strict)
 
         request = Request(
             self.generator,

@@ -1,0 +1,112 @@
+"""What checked decoding looks for in a step. All that it knows of a domain is in the schema."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.phrases import PhraseTable
+from recipeplan.metrics.ingredients import Lexicon
+from recipeplan.metrics.plans import ngrams
+from recipeplan.recipes import Procedure
+from recipeplan.recipes.domain import Domain
+from recipeplan.recipes.phrases import ingredient_phrases
+from recipeplan.recipes.words import fold, stems
+from recipeplan.settings import Checked
+
+VERSION = 1  # raise it when a check or the search changes: stored outputs follow
+_MARKUP = re.compile(r"^[^\w(]|^\d+[.)] |[*#`]|^[\w ]*[^\W\d]:")  # or a heading, as in "Tip:"
+_LOOP, _SAME_START = 5, 7  # words
+_INCLINED = 0.2
+_AGAIN = re.compile(r"\b(?:remaining|rest of|more|back|another|additional|reserved)\b")
+
+
+class Checks(Guide):
+    """A shallow copy is a fork, since `accept` changes no container in place."""
+
+    def __init__(
+        self,
+        recipe: Procedure,
+        planned_steps: int,
+        domain: Domain,
+        lexicon: Lexicon,
+        tokens_of: Callable[[str], Sequence[int]],
+        weights: Checked,
+    ) -> None:
+        self._domain, self._weights, self._planned = domain, weights, planned_steps
+        self._finder, phrases = lexicon.finder(recipe.requirements), ingredient_phrases(recipe)
+        self._table = PhraseTable(map(tokens_of, own) for own in phrases)
+        self._allowed = {*stems(recipe.title), *(stems(name)[-1] for name in domain.at_hand)}
+        self._adding = re.compile(rf"\b(?:{_any(domain.adding)}) (.+?)(?= (?:to|into|until) |$)")
+        self._closing = re.compile(rf"(?:^|\band |, then )(?:{_any(domain.closing)})\b")
+        self._unused, self._added = frozenset(range(len(phrases))), frozenset[int]()
+        self._earlier: tuple[tuple[str, ...], ...] = ()
+        self._idle: frozenset[str] = frozenset()  # appliances that stand ready
+        self._is_closed = False
+
+    def score(self, steps: list[str], stages: list[int]) -> list[float]:
+        return list(map(self._reward, steps))
+
+    def score_whole(self, step: str, stage: int, stop_probability: float = 0.0) -> float:
+        is_repeat = stems(step) in self._earlier and not self._domain.repeats
+        return -math.inf if is_repeat or " " not in step else self._reward(step)
+
+    def score_end(self, stop_probability: float) -> float:
+        """A recipe ends only where the model is inclined to, or once it has been served."""
+        chance = max(stop_probability, _INCLINED * self._is_closed)
+        idle = self._weights.left_idle * len(self._idle)
+        return math.log(chance) + idle if chance >= _INCLINED else -math.inf
+
+    def wanted(self, tokens: Sequence[int]) -> list[int]:
+        """Every token that starts or continues the name of an unused requirement."""
+        return self._table.after(tokens, ~sum(1 << index for index in self._unused))
+
+    def accept(self, text: str, stage: int) -> None:
+        said, appliances = fold(text), self._domain.appliances
+        self._added |= self._adds(said)
+        self._unused -= self._named(text)
+        self._earlier += (stems(text),)
+        self._idle |= {one.name for one in appliances if re.search(one.readied, said)}
+        self._idle -= {one.name for one in appliances if re.search(one.used, said)}
+        self._is_closed |= bool(self._closing.search(said))
+
+    def _reward(self, text: str) -> float:
+        said, own, w = fold(text), stems(text), self._weights
+        if not own or _MARKUP.search(text) or max(ngrams(own, _LOOP).values(), default=0) > 1:
+            return -math.inf
+        is_copy = len(own) >= _SAME_START and any(s[: len(own)] == own for s in self._earlier)
+        is_first = not self._earlier
+        is_early = is_first and any(re.search(one.readied, said) for one in self._domain.appliances)
+        left = self._planned - len(self._earlier)
+        timing = (
+            w.readied_first * is_early
+            + w.closed_early * (left > 2 and bool(self._closing.search(said)))
+            + w.after_closing * (left <= 0 and self._is_closed)
+        )
+        if " " not in text:  # a verb, which names nothing
+            return timing
+        names = set(self._finder.mentions(text.partition(" ")[2]))
+        invented = {name for name in names - self._finder.own if name[-1] not in self._allowed}
+        new = [n for n in self._unused if names & self._finder.names[n] and not self._is_closed]
+        return (
+            w.new_requirement * len(new)
+            + w.invented * len(invented)
+            + w.added_again * len(self._adds(said) & self._added)
+            + w.copied_step * (is_copy and not self._domain.repeats)
+            + timing
+        )
+
+    def _named(self, text: str) -> frozenset[int]:
+        names = set(self._finder.mentions(text))
+        return frozenset(index for index, own in enumerate(self._finder.names) if own & names)
+
+    def _adds(self, said: str) -> frozenset[int]:
+        """Not what has been worked on since, as in "the cooked rice" or "the egg mixture"."""
+        if self._domain.repeats or _AGAIN.search(said):
+            return frozenset()
+        items = (item for text in self._adding.findall(said) for item in re.split(",| and ", text))
+        return self._named(", ".join(i for i in items if not re.search(r"\wed |mixture", i)))
+
+
+def _any(phrases: Iterable[str]) -> str:
+    return "|".join(map(re.escape, phrases)) or "(?!)"
