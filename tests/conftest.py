@@ -90,10 +90,10 @@ def any_model(tmp_path_factory):
     import torch
     from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
-    from recipeplan.settings import DEFAULT_MODEL
+    from recipeplan.settings import SMALLER_MODEL
 
     torch.manual_seed(0)
-    folder, tokenizer = tmp_path_factory.mktemp("any"), AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+    folder, tokenizer = tmp_path_factory.mktemp("any"), AutoTokenizer.from_pretrained(SMALLER_MODEL)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
     config = LlamaConfig(
         vocab_size=len(tokenizer) + 8, num_attention_heads=2, initializer_range=0.5, **sizes

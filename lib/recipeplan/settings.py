@@ -14,7 +14,8 @@ MethodName = Literal["greedy", "top-k", "beam", "neurologic", "plan-aware", "str
 TranslatorName = Literal["lstm", "cnn", "transformer", "gpt2", "bart", "bart_from_scratch"]
 METHODS, TRANSLATORS = get_args(MethodName), get_args(TranslatorName)
 GUIDED_METHODS = ("plan-aware", "strict", "checked")
-DEFAULT_METHOD, DEFAULT_MODEL = "strict", "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+SMALLER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_BERTSCORE_MODEL = "distilbert/distilbert-base-uncased"
 RELEASED_ALPHA = 0.5  # the authors' code takes the plain product, which ranks as this does
 _TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
@@ -211,14 +212,18 @@ class Settings:
     validation_recipes: PositiveInt = 40
     sampling_seeds: PositiveInt = 5
 
-    language_model: Pretrained = Pretrained(DEFAULT_MODEL)  # decoded zero-shot
+    language_model: Pretrained = Pretrained(SMALLER_MODEL)  # decoded zero-shot
     language_model_recipes: PositiveInt = 100
     language_model_tokens: PositiveInt = 400
     language_model_seeds: PositiveInt = 1
     strict: Strict = Strict()
-    checked: Checked = Checked()
     strict_recipes: PositiveInt = 20
     ablation_recipes: NonNegativeInt = 0  # for strict decoding with each part taken out
+    large_model: Pretrained = Pretrained(DEFAULT_MODEL)  # for checked decoding
+    large_model_precision: Literal["int8", "fp32", "bf16"] = "int8"  # which runs on the CPU
+    large_model_recipes: NonNegativeInt = 60
+    large_model_tokens: PositiveInt = 512
+    checked: Checked = Checked()
     judge: Pretrained = Pretrained("openai-community/gpt2")  # the evaluator of fluency
 
     # The models below that run, on P1 and P2.
@@ -318,6 +323,10 @@ PROFILES = {
         language_model_recipes=2,
         language_model_tokens=192,
         ablation_recipes=1,
+        large_model=Pretrained("openai-community/gpt2", tiny=True),
+        large_model_precision="fp32",
+        large_model_recipes=2,
+        large_model_tokens=16,
         judge=Pretrained("openai-community/gpt2", tiny=True),
         lstm=_tiny_scratch("lstm"),
         cnn=_tiny_scratch("cnn"),
@@ -355,6 +364,8 @@ PROFILES = {
         language_model_tokens=512,
         strict_recipes=1000,
         ablation_recipes=200,
+        large_model_precision="bf16",
+        large_model_recipes=200,
         translators=TRANSLATORS,
         lstm=_paper_scratch("lstm", width=512),
         cnn=_paper_scratch("cnn", width=768, convolutions="9x512x3+4x1024x3+2x2048x1"),

@@ -6,7 +6,7 @@ from transformers import AutoTokenizer
 from recipeplan.decoding.transcript import Transcript
 from recipeplan.models.generator import layout_for
 from recipeplan.recipes.markup import Separator
-from recipeplan.settings import DEFAULT_MODEL
+from recipeplan.settings import SMALLER_MODEL
 
 PIECES = [
     " Stir",
@@ -31,7 +31,7 @@ PIECES = [
 ]
 
 
-@pytest.mark.parametrize("name", ["openai-community/gpt2", DEFAULT_MODEL, "google-t5/t5-small"])
+@pytest.mark.parametrize("name", ["openai-community/gpt2", SMALLER_MODEL, "google-t5/t5-small"])
 @pytest.mark.parametrize("has_separators", [False, True])
 def test_its_text_is_what_the_layout_makes_of_all_the_tokens(name, has_separators):
     tokenizer, stream = AutoTokenizer.from_pretrained(name), random.Random(0)

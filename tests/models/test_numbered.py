@@ -3,7 +3,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer, ByT5Tokenizer, PreTrainedTokenizerFast
 
 from recipeplan.models.numbered import NumberedLayout
-from recipeplan.settings import DEFAULT_MODEL
+from recipeplan.settings import SMALLER_MODEL
 
 STEPS = ["chop 2 leeks.", "add the stock.", "serve."]
 
@@ -19,7 +19,7 @@ def merging_tokenizer():
 
 
 TOKENIZERS = {
-    "chat": lambda: AutoTokenizer.from_pretrained(DEFAULT_MODEL),
+    "chat": lambda: AutoTokenizer.from_pretrained(SMALLER_MODEL),
     "plain": lambda: AutoTokenizer.from_pretrained("openai-community/gpt2"),
     "no line break": lambda: AutoTokenizer.from_pretrained("distilbert/distilbert-base-uncased"),
     "bytes": ByT5Tokenizer,

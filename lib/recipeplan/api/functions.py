@@ -1,6 +1,6 @@
 """The public functions. Heavy libraries load on first use, so importing this is quick."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,6 @@ from recipeplan.recipes.schema import Schema, open_schema
 from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.settings import (
     DEFAULT_BERTSCORE_MODEL,
-    DEFAULT_METHOD,
     DEFAULT_MODEL,
     GUIDED_METHODS,
     Settings,
@@ -42,6 +41,7 @@ class Generation:
     truncated: bool  # it was cut off at the length cap
     unused: list[str]  # the ingredients that the instructions do not name
     id: str = ""
+    planned: bool = True  # False if it followed no plan, and `plan` is its own steps' stages
 
 
 def read_recipes(
@@ -80,9 +80,14 @@ def generate(
     candidates: int = Settings.candidates,
     device: str = AUTO,
     dtype: str = AUTO,
+    examples: Sequence[Procedure] | None = None,
+    on_step: Callable[[str], None] | None = None,
 ) -> Generation:
-    """One recipe. Without a ``title`` BART writes one, and without a ``plan`` the planner does.
+    """One recipe. Without a ``title`` BART writes one.
 
+    Checked decoding, a chat model's default, needs no ``plan``. It calls ``on_step`` with each step
+    as that is settled. Other methods take the planner's plan if none is given. The model is shown
+    the likest of the ``examples``.
     ``scorer(steps, stages)`` replaces the stage classifier: it gives the probability that each
     partial step is of its stage. ``scorer="fast"`` leaves most steps to a small distilled one.
     No run of ``no_repeat`` words (for a translator, tokens) may come twice, and 0 allows any.
@@ -108,6 +113,8 @@ def generate(
         candidates=candidates,
         device=device,
         dtype=dtype,
+        examples=examples,
+        on_step=on_step,
     )
     return generation
 
@@ -133,6 +140,8 @@ def generate_all(
     candidates: int = Settings.candidates,
     device: str = AUTO,
     dtype: str = AUTO,
+    examples: Sequence[Procedure] | None = None,
+    on_step: Callable[[str], None] | None = None,
 ) -> Iterator[Generation]:
     """Many recipes, in order, as they are ready. Every input is checked before any is decoded."""
     from recipeplan.writing import shipped
@@ -154,7 +163,11 @@ def generate_all(
             raise RecipeplanError("a rule is a function that takes the place of a method; give one")
         method = "greedy"
     translator = shipped.translator(model, placement, any(recipe.title for recipe in recipes))
-    method = ("beam" if translator else DEFAULT_METHOD) if method is None else method
+    if method is None:
+        method = "beam" if translator else shipped.default_method(model)
+    steers = any(one is not None for one in (alpha, scorer, planner, classifier)) or plan_in_prompt
+    if on_step and len(recipes) > 1:
+        batch_size = 1  # so that the steps come in order
     if no_repeat is None and translator:
         no_repeat = _DEFAULTS.translation_no_repeat
     if alpha is None and method == "plan-aware":
@@ -172,26 +185,21 @@ def generate_all(
         raise RecipeplanError(f"{method} uses no scorer; choose {' or '.join(GUIDED_METHODS)}")
     if translator and (method != "beam" or plan_in_prompt):
         raise RecipeplanError(f"{model} is a translation model: it takes only the method beam")
+    if translator and examples is not None:
+        raise RecipeplanError(f"{model} is a translation model: it cannot be shown an example")
 
     from recipeplan.decoding.loop import most_rows
-    from recipeplan.writing.drafters import by_language_model, by_translator, with_titles
+    from recipeplan.writing.drafters import Options, by_language_model, by_translator, with_titles
 
     if not (translator and translator.layout.writes_title):
         recipes = with_titles(recipes, batch_size, avoid, placement)
     if translator:
         draft = by_translator(translator, decoding, batch_size, avoid)
     else:
+        wants_plans = steers or method != "checked"
+        options = Options(scorer, rule, plan_in_prompt, examples, on_step, wants_plans)
         draft = by_language_model(
-            model,
-            steering,
-            scorer,
-            rule,
-            plan_in_prompt,
-            recipes,
-            given,
-            decoding,
-            batch_size,
-            avoid,
+            model, steering, options, recipes, given, decoding, batch_size, avoid
         )
 
     def chunks() -> Iterator[Generation]:
@@ -199,11 +207,11 @@ def generate_all(
         for start in range(0, len(recipes), size):
             chunk = recipes[start : start + size]
             drafts = draft(chunk, given[start : start + size])
-            for recipe, (title, ids, steps, truncated) in zip(chunk, drafts, strict=True):
+            for recipe, (title, ids, steps, truncated, planned) in zip(chunk, drafts, strict=True):
                 plan = steering.schema.named(ids)
                 unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))
                 yield Generation(
-                    title, recipe.ingredients, plan, steps, truncated, unused, recipe.id
+                    title, recipe.ingredients, plan, steps, truncated, unused, recipe.id, planned
                 )
 
     return chunks()

@@ -13,7 +13,6 @@ from recipeplan.runtime.console import run_command
 from recipeplan.runtime.devices import AUTO, DTYPES
 from recipeplan.settings import (
     DEFAULT_BERTSCORE_MODEL,
-    DEFAULT_METHOD,
     DEFAULT_MODEL,
     METHODS,
     RELEASED_ALPHA,
@@ -39,12 +38,20 @@ def parser() -> argparse.ArgumentParser:
     add("file", nargs="?", default="-", help="one instruction a line (default: standard input)")
     add_schema(add)
 
-    add = command(commands.generate, "Write a recipe's instructions along a plan.")
+    add = command(commands.generate, "Write a recipe's instructions.")
     add("--title", help="the dish (default: BART writes one for the ingredients)")
     add("--ingredient", action="extend", nargs="+", metavar="LINE", help="repeat for each line")
     add("--input", metavar="FILE", help="many recipes to write, in place of the two above")
-    add("--plan", metavar="STAGES", help="such as mixing,cooking,final (default: the planner's)")
-    add("--method", help=f"{', '.join(METHODS)} (default: {DEFAULT_METHOD}; beam for a translator)")
+    add(
+        "--plan",
+        metavar="STAGES",
+        help="such as mixing,cooking,final (default: none for checked, else the planner's)",
+    )
+    add(
+        "--method",
+        help=f"{', '.join(METHODS)} (default: checked for a chat model, beam for a "
+        "translator, else strict)",
+    )
     add(
         "--model",
         default=DEFAULT_MODEL,
@@ -53,6 +60,7 @@ def parser() -> argparse.ArgumentParser:
     add("--alpha", type=float, help="the plan's weight, 0 to 1 (default: the method's own)")
     add("--fast-guide", action="store_true", help="steer mostly with a distilled classifier")
     add("--plan-in-prompt", action="store_true", help="also state the plan in the prompt")
+    add("--examples", metavar="FILE", help="show the model the likest recipe in it; or: cookbook")
     add("--avoid", action="append", default=[], metavar="WORD", help="keep it and its plural out")
     add("--seed", type=int, default=0, help="for top-k sampling (default: %(default)s)")
     add("--max-new-tokens", type=int, metavar="N", help="the length cap (default: 512)")
@@ -61,7 +69,7 @@ def parser() -> argparse.ArgumentParser:
         type=int,
         metavar="N",
         help=f"ban a second run of N words; 0 allows loops (default: {Settings.no_repeat}; "
-        f"{Settings.translation_no_repeat} tokens for a translator; strict has rules of its own)",
+        f"{Settings.translation_no_repeat} tokens for a translator; strict and checked have rules of their own)",
     )
     _add_batch_size(add)
     _add_placement(add)
@@ -73,7 +81,12 @@ def parser() -> argparse.ArgumentParser:
 
     add = command(commands.score, "Score predicted instructions against references.")
     add("--references", required=True, metavar="FILE", help="the recipes as people wrote them")
-    add("--predictions", required=True, metavar="FILE", help="paired by id, else by order")
+    add(
+        "--predictions",
+        required=True,
+        metavar="FILE",
+        help="paired by id or order, and checked by title",
+    )
     add("--metrics", metavar="NAMES", help="such as bleu,rouge_l (default: all)")
     add("--model", help="the language model whose perplexity on the references is wanted")
     add(
@@ -84,6 +97,7 @@ def parser() -> argparse.ArgumentParser:
     )
     _add_placement(add)
     add("--titles", action="store_true", help="score the titles in place of the instructions")
+    add("--ignore-titles", action="store_true", help="pair without checking the titles")
     add("--json", action="store_true", help="print one object, keyed by metric")
     add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
     add_schema(add)
@@ -144,7 +158,8 @@ def _add_placement(add: Any, dtype: str = AUTO) -> None:
         default=AUTO,
         help="cuda, cuda:1, mps or cpu (default: the first of those found)",
     )
-    usual = "bfloat16 on a card that has it, else float32" if dtype == AUTO else dtype
+    automatic = "bfloat16 on a card that has it, int8 for a large model on a CPU, else float32"
+    usual = automatic if dtype == AUTO else dtype
     add("--dtype", default=dtype, help=f"{', '.join(DTYPES[1:])} (default: {usual})")
 
 

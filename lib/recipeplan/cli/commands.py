@@ -7,10 +7,13 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from recipeplan import api
+from recipeplan.cli.printing import StepPrinter
+from recipeplan.corpora import wikibooks
 from recipeplan.corpora.pairing import pair_records
 from recipeplan.corpora.reading import WHOLE_RECIPE, read_records
 from recipeplan.errors import RecipeplanError
@@ -21,6 +24,7 @@ from recipeplan.runtime.text_files import as_text, open_bytes
 from recipeplan.store.inventory import inventory
 from recipeplan.tagging.tagger import Tagger
 
+_COOKBOOK = "cookbook"  # the Wikibooks Cookbook, as examples
 _GENERATED = ("title", "ingredients", "plan", "instructions")
 
 log = logging.getLogger(__name__)
@@ -47,6 +51,8 @@ def generate(options: Namespace) -> None:
     recipes, plans = _prompts(options)
     if options.plan is not None:
         plans = [_names(options.plan)] * len(recipes)
+    is_live = len(recipes) == 1 and recipes[0].title and not options.json
+    printer = StepPrinter(options.schema)
     generations = api.generate_all(
         recipes,
         plans=plans,
@@ -65,13 +71,16 @@ def generate(options: Namespace) -> None:
         batch_size=options.batch_size,
         device=options.device,
         dtype=options.dtype,
+        examples=_examples(options),
+        on_step=partial(printer.step, recipes[0].title, plans[0]) if is_live else None,
     )
-    for number, generation in enumerate(generations):
+    for generation in generations:
         if options.json:
             row = {name: getattr(generation, name) for name in _GENERATED}
+            row |= {} if generation.planned else {"planned": False}
             _print_json({"id": generation.id, **row} if generation.id else row)
         else:
-            print(("\n" if number else "") + _as_text(generation, options.schema))
+            printer.finish(generation)
         sys.stdout.flush()
         if generation.truncated:
             log.warning("%r was cut off at the length cap", generation.title)
@@ -94,6 +103,7 @@ def score(options: Namespace) -> None:
         list(_records(options, options.references, required)),
         list(_records(options, options.predictions, [field])),
         options.skip_bad,
+        check_titles=not (options.titles or options.ignore_titles),
     )
     for reference, prediction in pairs:
         if not reference[field]:
@@ -171,6 +181,14 @@ def _prompts(options: Namespace) -> tuple[list[Procedure], list[list[str] | None
     return recipes, plans
 
 
+def _examples(options: Namespace) -> list[Procedure] | None:
+    if options.examples == _COOKBOOK and not Path(_COOKBOOK).exists():
+        return [_procedure(row) for row in wikibooks.read() if not row["damaged"]]
+    if options.examples is None:
+        return None
+    return list(map(_procedure, _records(options, options.examples, WHOLE_RECIPE)))
+
+
 def _records(options: Namespace, source: str, required: Sequence[str]) -> Iterator[dict[str, Any]]:
     return read_records(source, required, options.columns, options.skip_bad)
 
@@ -195,14 +213,6 @@ def _at(row: dict[str, Any]) -> Iterator[None]:
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def _as_text(generation: api.Generation, schema: str | None) -> str:
-    stages = api.tag(generation.instructions, schema=schema)
-    steps = enumerate(zip(stages, generation.instructions, strict=True), 1)
-    lines = [f"{number:2}. [{stage}] {step}" for number, (stage, step) in steps]
-    plan = [f"Plan: {', '.join(generation.plan)}"] if generation.plan else []
-    return "\n".join([generation.title, *plan, *lines])
 
 
 def _print_json(value: dict[str, Any]) -> None:

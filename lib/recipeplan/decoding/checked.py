@@ -6,7 +6,7 @@ checks its text and, if there is a plan, another checks its stage. The model dec
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -70,10 +70,11 @@ class CheckedSearch:
     layout: Layout
     checks: Guide
     bans: Constraints | None = None
+    on_step: Callable[[str], None] | None = None  # gets each step as it is settled
     best: Draft | None = field(default=None, init=False)  # of those that have ended
 
     def __post_init__(self) -> None:
-        self.running, self.truncated = [Draft(self.checks)], False
+        self.running, self.truncated, self._told = [Draft(self.checks)], False, 0
         self._full_stop = self.layout.phrase("a.")[-1]
         self._pool: list[Draft] = []  # the candidates for the next turn
         self._unread: list[Draft] = []  # those that wait for the stage guide, best first
@@ -140,6 +141,10 @@ class CheckedSearch:
         floors = [self.score(draft) - self.weights.margin for draft in ranked[:1]]
         floor = max([*floors, self.score(self.best) if self.best else -math.inf])
         self.running = [draft for draft in ranked if self.limit and self.score(draft) > floor]
+        if self.on_step:
+            for step in self.settled[self._told :]:
+                self._told += 1
+                self.on_step(step)
 
     def _at_most(self, draft: Draft) -> float:
         return draft.earned + draft.reward
@@ -176,7 +181,7 @@ class CheckedSearch:
             )
 
     def _gain(self, log_prob: float, likeliest: Options) -> float:
-        """Partly against the likeliest token, so that a recipe does not gain by leaving steps out."""
+        """Partly against the likeliest token, or a recipe would gain by leaving steps out."""
         return log_prob - self.weights.regret * next(iter(likeliest.values())) + self.weights.token
 
     def _with(self, draft: Draft, token: int) -> Draft | None:
@@ -214,9 +219,9 @@ class CheckedSearch:
 
     def _stop_or_go_on(self, draft: Draft, stopping: float) -> None:
         going_on = math.log(max(1 - stopping, _LEAST))
-        if self.stage(draft) is None and (ending := draft.checks.score_end(stopping)) > -math.inf:
-            if not self.best or draft.earned + ending > self.best.earned:
-                self.best = draft._replace(earned=draft.earned + ending)
+        ended = draft.earned + draft.checks.score_end(stopping)
+        if self.stage(draft) is None and ended > (self.best.earned if self.best else -math.inf):
+            self.best = draft._replace(earned=ended)
         self._pool.append(draft._replace(earned=draft.earned + going_on))
 
     def _after(self, progress: Progress, token: int) -> Progress | None:

@@ -6,12 +6,26 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from recipeplan.recipes import Procedure
+
 _PLAIN = re.compile(r" ?[^\s*\ufffd]+")
 
 
 class Output(NamedTuple):
     tokens: list[int]  # without the prompt and the stop token
     truncated: bool  # it reached its length cap before a stop token
+
+
+class Framing(NamedTuple):
+    """What a prompt in plain words says besides the title and the requirements."""
+
+    procedure: str = "recipe"
+    requirements: str = "ingredients"
+    steps: int = 0  # how many to write, if that is known
+    example: Procedure | None = None  # one to learn from
+
+
+RECIPE = Framing()
 
 
 class Place(NamedTuple):
@@ -39,7 +53,13 @@ class Layout(ABC):
     stop_ids: frozenset[int]
 
     @abstractmethod
-    def prompt(self, title: str, ingredients: Sequence[str], plan: Sequence[str] = ()) -> list[int]:
+    def prompt(
+        self,
+        title: str,
+        ingredients: Sequence[str],
+        plan: Sequence[str] = (),
+        framing: Framing = RECIPE,
+    ) -> list[int]:
         """Ends where the first step's words begin. A ``plan`` is stated in it."""
 
     @abstractmethod

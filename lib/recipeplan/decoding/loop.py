@@ -12,9 +12,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from recipeplan.decoding.core import Batch, prefill, reorder, retire, step
 from recipeplan.decoding.engines import open_engine
+from recipeplan.decoding.stateless import StatelessModel
 from recipeplan.errors import RecipeplanError
 
 _CPU_ROWS, _GPU_ROWS = 64, 4096
+_STATELESS_ROWS = 16  # such a model is large for its CPU, and so is its cache
 _FREE_SHARE = 0.6  # of a GPU's memory; the rest is for reading prompts, and for the guide
 _REFILL_SHARE = 1 / 8  # prompts wait for so many free places, and then share a pass
 # Not cuDNN's, the default on an H100, which makes a new plan for each new shape.
@@ -106,6 +108,8 @@ def most_rows(device: torch.device) -> int:
 
 def rows_that_fit(model: Any, room: int) -> int:
     """On a GPU, the beams of ``room`` tokens that its free memory holds."""
+    if isinstance(model, StatelessModel):
+        return _STATELESS_ROWS
     if not (free := free_bytes(model.device)):
         return most_rows(model.device)
     config = model.config.get_text_config(decoder=True)
@@ -122,7 +126,6 @@ def free_bytes(device: torch.device) -> int:
         spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return int(torch.cuda.mem_get_info(device)[0] + spare)
     if device.type == "mps":  # the memory is the whole machine's, so take half
-        return (
-            max(1, torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()) // 2
-        )
+        free = torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+        return max(1, free // 2)
     return 0

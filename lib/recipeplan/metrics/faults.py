@@ -10,9 +10,8 @@ from recipeplan.recipes.words import fold, stems
 
 KINDS = ("Oven never used", "Repeated step", "Title needs", "Unused", "Invented")
 
-# Strict decoding's rules read the next two as well: a change needs a new VERSION there.
-HEATS_OVEN = re.compile(r"\b(pre-? ?heat\w*|heat|set|turn on) (the |your |an? )?oven\b")
-USES_OVEN = re.compile(
+_HEATS_OVEN = re.compile(r"\b(pre-? ?heat\w*|heat|set|turn on) (the |your |an? )?oven\b")
+_USES_OVEN = re.compile(
     r"\b(bake[sd]?|roast|broil|baking(?! (powder|soda|sheet|dish|pan|tray|paper|tin)))\b"
     r"|\b(in|into|to|from|of) (the |an? |your )?(\S+ ){0,3}?(?<!dutch )oven\b"
 )
@@ -65,10 +64,10 @@ def find_faults(recipe: Procedure, steps: Sequence[str], lexicon: Lexicon) -> li
 
 def _idle_oven(said: Sequence[str]) -> Iterator[Fault]:
     for step, text in enumerate(said):
-        heating = HEATS_OVEN.search(text)
+        heating = _HEATS_OVEN.search(text)
         if not heating or heating[1].endswith("ed"):  # "a preheated oven" is one in use
             continue
-        if not USES_OVEN.search(" ".join([text[heating.end() :], *said[step + 1 :]])):
+        if not _USES_OVEN.search(" ".join([text[heating.end() :], *said[step + 1 :]])):
             yield Fault("Oven never used", step)
             return
 

@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 
-from recipeplan.decoding.layout import Layout
+from recipeplan.decoding.layout import RECIPE, Framing, Layout
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.attention import use_cpu_attention
 from recipeplan.models.likelihood import Likelihood, likelihood_of
-from recipeplan.models.loading import load_trained
+from recipeplan.models.loading import load_int8, load_tokenizer, load_trained
 from recipeplan.models.numbered import NumberedLayout
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.models.separators import SeparatorLayout
@@ -36,6 +36,8 @@ class Generator:
     def load(
         cls, source: str | Path, placement: Placement = FLOAT32, tiny: bool = False
     ) -> "Generator":
+        if not tiny and (quantized := load_int8(str(source), placement)):
+            return cls(quantized, load_tokenizer(str(source)))
         model, tokenizer = load_trained(AutoModelForCausalLM, source, placement, tiny)
         pack_linear_layers(model)
         use_cpu_attention(model)
@@ -47,8 +49,12 @@ class Generator:
         starts = [not self.layout.is_inside_word(token) for token in range(self._vocabulary)]
         return torch.tensor(starts, device=self.model.device)
 
-    def prompt(self, recipe: Procedure, plan: Sequence[str] = ()) -> list[int]:
-        prompt = self.layout.prompt(recipe.title, recipe.ingredients, plan)
+    def prompt(
+        self, recipe: Procedure, plan: Sequence[str] = (), framing: Framing = RECIPE
+    ) -> list[int]:
+        prompt = self.layout.prompt(recipe.title, recipe.ingredients, plan, framing)
+        if framing.example and len(prompt) > self.context // 2:  # the steps need the room
+            return self.prompt(recipe, plan, framing._replace(example=None))
         if len(prompt) > self.context - MIN_ROOM:
             raise RecipeplanError(
                 f"the prompt for {recipe.title[:60]!r} is too long: {len(prompt)} tokens, where "

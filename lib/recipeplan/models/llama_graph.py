@@ -29,13 +29,6 @@ _ROWS_AT_ONCE = 256  # of a weight, so that its passes stay in the processor's c
 Node = Any
 
 
-def suits(config: Any) -> bool:
-    if config.model_type != "llama" or config.hidden_act != "silu":
-        return False
-    has_bias = config.attention_bias or config.mlp_bias
-    return not has_bias and config.rope_parameters["rope_type"] in ("default", "llama3", "linear")
-
-
 def build(config: Any, weight: Callable[[str], Tensor]) -> Any:
     """Takes tokens, positions, a mask, the tokens whose logits are wanted, and then the cache."""
     tokens, positions = (op.parameter([-1, -1], np.int64) for _ in range(2))

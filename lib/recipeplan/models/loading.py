@@ -10,12 +10,14 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
 from transformers.utils import logging
 
 from recipeplan.errors import MissingResource, RecipeplanError, first_line
+from recipeplan.models.downloading import announce, checkpoint_folder
 from recipeplan.models.model_card import CARD, FORMAT, read_card
-from recipeplan.runtime.devices import FLOAT32, Placement
+from recipeplan.runtime.devices import AUTO, FLOAT32, INT8, Placement
 from recipeplan.runtime.files import write_json
 from recipeplan.runtime.parallel import cores
 
 ADAPTER = "adapter_model.safetensors"
+_LARGE = 8e8  # weights in its layers
 
 # Each architecture has its own names for its sizes; a config takes those that it knows.
 _TINY = {
@@ -56,6 +58,42 @@ def load_config(name: str, **options: Any) -> Any:
         return AutoConfig.from_pretrained(name, **options)
 
 
+def load_tokenizer(name: str) -> Any:
+    with _naming(name):
+        return AutoTokenizer.from_pretrained(name)
+
+
+def load_int8(name: str, placement: Placement) -> Any:
+    """The model with 8-bit weights, if they are asked for, or if it is large and on a CPU.
+
+    Otherwise None.
+    """
+    is_asked, is_cpu = placement.dtype == INT8, placement.torch_device().type == "cpu"
+    if not (is_asked or (placement.dtype == AUTO and is_cpu)):
+        return None
+    config = None if Path(name, ADAPTER).exists() else load_config(name)
+    if not (config and _is_plain_llama(config)):
+        if is_asked:
+            raise RecipeplanError(f"8-bit weights need a whole Llama model, which {name} is not")
+        return None
+    layer = config.hidden_size * (4 * config.hidden_size + 3 * config.intermediate_size)
+    if not is_asked and layer * config.num_hidden_layers < _LARGE:
+        return None
+    from recipeplan.models.int8 import Int8Model
+
+    torch.set_num_threads(min(torch.get_num_threads(), cores()))
+    with _naming(name):
+        folder = checkpoint_folder(name)
+    return Int8Model(folder, config)
+
+
+def _is_plain_llama(config: Any) -> bool:
+    if config.model_type != "llama" or config.hidden_act != "silu":
+        return False
+    has_bias = config.attention_bias or config.mlp_bias
+    return not has_bias and config.rope_parameters["rope_type"] in ("default", "llama3", "linear")
+
+
 def fetch_model(name: str, weights: bool = True) -> None:
     """Download it now, if it is not in the hub's cache."""
     with quietly():
@@ -81,6 +119,7 @@ def load_base(
             config.update({size: value for size, value in _TINY.items() if size in vars(config)})
             model = auto_class.from_config(config, dtype=dtype)
         else:
+            announce(name)
             model = auto_class.from_pretrained(name, config=config, dtype=dtype)
     known = len(tokenizer)
     if tokenizer.add_tokens(list(new_tokens), special_tokens=True) and len(tokenizer) > known:

@@ -4,13 +4,14 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import accumulate, groupby
+from itertools import accumulate, cycle, groupby
+from operator import add
 from typing import Any
 
-from recipeplan.decoding.layout import Layout, Place
+from recipeplan.decoding.layout import RECIPE, Framing, Layout, Place
 
 OPENING = "1."  # the prompt ends with it
-REQUEST = "Write the instructions for this recipe as a numbered list, one sentence for each step."
+REQUEST = "Write the instructions for this {} as a numbered list{}, one sentence for each step."
 
 _NUMBERED_LINE = re.compile(r"(?:^|\n)[*#]* ?(?:step )?\d+[.):](?!\d)", re.IGNORECASE)
 _NUMBERED_SENTENCE = re.compile(r"(?:^|(?<=[.!?]) )\d+ ?\.(?!\d)")
@@ -36,15 +37,22 @@ class NumberedLayout(Layout):
         self._has_lines = "\n" in self._decode(self._encode("a\nb"))
         self._marker = _NUMBERED_LINE if self._has_lines else _NUMBERED_SENTENCE
 
-    def prompt(self, title: str, ingredients: Sequence[str], plan: Sequence[str] = ()) -> list[int]:
-        parts = [title, "\n- ".join(["Ingredients:", *ingredients])]
-        if plan:
-            stages = "; ".join(f"step {n} is {stage}" for n, stage in enumerate(plan, 1))
-            parts.append(f"Follow this plan of {len(plan)} steps: {stages}.")
-        recipe = self._as_text("\n\n".join(parts))
+    def prompt(
+        self,
+        title: str,
+        ingredients: Sequence[str],
+        plan: Sequence[str] = (),
+        framing: Framing = RECIPE,
+    ) -> list[int]:
+        turns = [self._task(title, ingredients, plan, framing)]
+        if shown := framing.example:
+            steps = "\n".join(f"{n}. {step}" for n, step in enumerate(shown.instructions, 1))
+            own = framing._replace(steps=framing.steps and len(shown.instructions))
+            turns[:0] = [self._task(shown.title, shown.ingredients, (), own), self._as_text(steps)]
         if self._tokenizer.chat_template:
+            roles = cycle(["user", "assistant"])
             start = self._tokenizer.apply_chat_template(
-                [{"role": "user", "content": f"{REQUEST}\n\n{recipe}"}],
+                [{"role": role, "content": text} for text, role in zip(turns, roles, strict=False)],
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=False,
@@ -52,7 +60,20 @@ class NumberedLayout(Layout):
             return self._encode(start + OPENING)
         first = self._tokenizer.encode(_ANCHOR)[:1]
         start = [token for token in first if token in self._special]  # a start token, if it has one
-        return start + self._encode(f"{recipe}\n\nInstructions:\n{OPENING}")
+        text = "".join(map(add, turns, cycle(["\n\nInstructions:\n", "\n\n"])))
+        return start + self._encode(text + OPENING)
+
+    def _task(
+        self, title: str, ingredients: Sequence[str], plan: Sequence[str], framing: Framing
+    ) -> str:
+        parts = [title, "\n- ".join([f"{framing.requirements.capitalize()}:", *ingredients])]
+        if plan:
+            stages = "; ".join(f"step {n} is {stage}" for n, stage in enumerate(plan, 1))
+            parts.append(f"Follow this plan of {len(plan)} steps: {stages}.")
+        if self._tokenizer.chat_template:
+            length = f" of {framing.steps} steps" if framing.steps > 1 else ""
+            parts.insert(0, REQUEST.format(framing.procedure, length))
+        return self._as_text("\n\n".join(parts))
 
     def target(self, instructions: Sequence[str]) -> list[int]:
         tokens: list[int] = []

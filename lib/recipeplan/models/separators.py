@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from recipeplan.decoding.layout import Layout, Place
+from recipeplan.decoding.layout import RECIPE, Framing, Layout, Place
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.tokens import plain_tokenizer, token_ids
 from recipeplan.recipes.markup import Piece, Separator, instruction_pieces, prompt_pieces
@@ -19,11 +19,16 @@ class SeparatorLayout(Layout):
         self.step_end: int = self._ids[Separator.INSTR_NEXT]
         self.stop_ids = frozenset({self._ids[Separator.INSTR_END], tokenizer.eos_token_id})
 
-    def prompt(self, title: str, ingredients: Sequence[str], plan: Sequence[str] = ()) -> list[int]:
-        if plan:
-            raise RecipeplanError(
-                "a model that was trained with the separators cannot be told a plan"
-            )
+    def prompt(
+        self,
+        title: str,
+        ingredients: Sequence[str],
+        plan: Sequence[str] = (),
+        framing: Framing = RECIPE,
+    ) -> list[int]:
+        if plan or framing.example:
+            told = "told a plan" if plan else "shown an example"
+            raise RecipeplanError(f"a model that was trained with the separators cannot be {told}")
         return self._encode(prompt_pieces(title, ingredients))
 
     def target(self, instructions: Sequence[str]) -> list[int]:

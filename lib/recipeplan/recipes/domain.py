@@ -1,6 +1,10 @@
 """What a schema says about its kind of procedure, besides the stages."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from recipeplan.recipes.words import fold
 
 
 @dataclass(frozen=True)
@@ -21,3 +25,21 @@ class Domain:
     closing: tuple[str, ...] = ()  # verbs after which nothing more is added
     at_hand: tuple[str, ...] = ()  # what a step may use though it is not listed
     appliances: tuple[Appliance, ...] = ()
+
+    def added(self, step: str) -> list[str]:
+        """The items that a step adds, in lower case."""
+        lists = re.findall(rf"\b(?:{_any(self.adding)}) (.+?)(?= (?:to|into|until) |$)", fold(step))
+        return [item for listed in lists for item in re.split(",| and ", listed)]
+
+    def closes(self, step: str) -> bool:
+        return bool(re.search(rf"(?:^|\band |, then )(?:{_any(self.closing)})\b", fold(step)))
+
+    def idle_after(self, idle: frozenset[Appliance], step: str) -> frozenset[Appliance]:
+        """The appliances that stand ready and unused."""
+        said = fold(step)
+        ready = idle | {one for one in self.appliances if re.search(one.readied, said)}
+        return frozenset(one for one in ready if not re.search(one.used, said))
+
+
+def _any(phrases: Iterable[str]) -> str:
+    return "|".join(map(re.escape, phrases)) or "(?!)"

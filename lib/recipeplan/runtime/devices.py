@@ -14,8 +14,8 @@ from recipeplan.errors import RecipeplanError, first_line
 if TYPE_CHECKING:
     import torch
 
-AUTO = "auto"
-DEVICES, DTYPES = (AUTO, "cpu", "cuda", "mps"), (AUTO, "float32", "bfloat16", "float16")
+AUTO, INT8 = "auto", "int8"
+DEVICES, DTYPES = (AUTO, "cpu", "cuda", "mps"), (AUTO, "float32", "bfloat16", "float16", INT8)
 _SHORT_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 
@@ -36,7 +36,9 @@ class Placement:
             )
         if name not in DTYPES:
             raise RecipeplanError(f"unknown dtype {dtype!r}; choose from {', '.join(DTYPES)}")
-        return cls(device, name)
+        if name == INT8 and kind not in (AUTO, "cpu"):
+            raise RecipeplanError(f"8-bit weights run only on the CPU, not on {device}")
+        return cls("cpu" if name == INT8 else device, name)
 
     def torch_device(self, insist: bool = False) -> "torch.device":
         """A card that torch cannot use gets a warning, or before a long run, an error."""
@@ -60,6 +62,7 @@ class Placement:
         return device
 
     def torch_dtype(self) -> "torch.dtype":
+        """Only a language model has 8-bit weights. The models beside it are in float32."""
         import torch
 
         is_cuda = self.torch_device().type == "cuda"
@@ -69,7 +72,11 @@ class Placement:
                 f"{torch.cuda.get_device_name()} has no bfloat16; "
                 "pass --dtype float32, or to make, SET=precision=fp32"
             )
-        name = ("bfloat16" if has_bfloat16 else "float32") if self.dtype == AUTO else self.dtype
+        name = (
+            ("bfloat16" if has_bfloat16 else "float32")
+            if self.dtype in (AUTO, INT8)
+            else self.dtype
+        )
         dtype: torch.dtype = getattr(torch, name)
         return dtype
 

@@ -2,16 +2,16 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from recipeplan.decoding.guidance import Guide
 from recipeplan.decoding.phrases import PhraseTable
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.plans import ngrams
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.domain import Domain
+from recipeplan.recipes.domain import Appliance, Domain
 from recipeplan.recipes.phrases import ingredient_phrases
-from recipeplan.recipes.words import fold, stems
+from recipeplan.recipes.words import stems
 from recipeplan.settings import Checked
 
 VERSION = 1  # raise it when a check or the search changes: stored outputs follow
@@ -37,11 +37,9 @@ class Checks(Guide):
         self._finder, phrases = lexicon.finder(recipe.requirements), ingredient_phrases(recipe)
         self._table = PhraseTable(map(tokens_of, own) for own in phrases)
         self._allowed = {*stems(recipe.title), *(stems(name)[-1] for name in domain.at_hand)}
-        self._adding = re.compile(rf"\b(?:{_any(domain.adding)}) (.+?)(?= (?:to|into|until) |$)")
-        self._closing = re.compile(rf"(?:^|\band |, then )(?:{_any(domain.closing)})\b")
         self._unused, self._added = frozenset(range(len(phrases))), frozenset[int]()
         self._earlier: tuple[tuple[str, ...], ...] = ()
-        self._idle: frozenset[str] = frozenset()  # appliances that stand ready
+        self._idle: frozenset[Appliance] = frozenset()
         self._is_closed = False
 
     def score(self, steps: list[str], stages: list[int]) -> list[float]:
@@ -62,25 +60,22 @@ class Checks(Guide):
         return self._table.after(tokens, ~sum(1 << index for index in self._unused))
 
     def accept(self, text: str, stage: int) -> None:
-        said, appliances = fold(text), self._domain.appliances
-        self._added |= self._adds(said)
+        self._added |= self._adds(text)
         self._unused -= self._named(text)
         self._earlier += (stems(text),)
-        self._idle |= {one.name for one in appliances if re.search(one.readied, said)}
-        self._idle -= {one.name for one in appliances if re.search(one.used, said)}
-        self._is_closed |= bool(self._closing.search(said))
+        self._idle = self._domain.idle_after(self._idle, text)
+        self._is_closed |= self._domain.closes(text)
 
     def _reward(self, text: str) -> float:
-        said, own, w = fold(text), stems(text), self._weights
+        own, w = stems(text), self._weights
         if not own or _MARKUP.search(text) or max(ngrams(own, _LOOP).values(), default=0) > 1:
             return -math.inf
         is_copy = len(own) >= _SAME_START and any(s[: len(own)] == own for s in self._earlier)
-        is_first = not self._earlier
-        is_early = is_first and any(re.search(one.readied, said) for one in self._domain.appliances)
+        is_early = not self._earlier and bool(self._domain.idle_after(frozenset(), text))
         left = self._planned - len(self._earlier)
         timing = (
             w.readied_first * is_early
-            + w.closed_early * (left > 2 and bool(self._closing.search(said)))
+            + w.closed_early * (left > 2 and self._domain.closes(text))
             + w.after_closing * (left <= 0 and self._is_closed)
         )
         if " " not in text:  # a verb, which names nothing
@@ -91,7 +86,7 @@ class Checks(Guide):
         return (
             w.new_requirement * len(new)
             + w.invented * len(invented)
-            + w.added_again * len(self._adds(said) & self._added)
+            + w.added_again * len(self._adds(text) & self._added)
             + w.copied_step * (is_copy and not self._domain.repeats)
             + timing
         )
@@ -100,13 +95,7 @@ class Checks(Guide):
         names = set(self._finder.mentions(text))
         return frozenset(index for index, own in enumerate(self._finder.names) if own & names)
 
-    def _adds(self, said: str) -> frozenset[int]:
+    def _adds(self, text: str) -> frozenset[int]:
         """Not what has been worked on since, as in "the cooked rice" or "the egg mixture"."""
-        if self._domain.repeats or _AGAIN.search(said):
-            return frozenset()
-        items = (item for text in self._adding.findall(said) for item in re.split(",| and ", text))
+        items = [] if _AGAIN.search(text) else self._domain.added(text)
         return self._named(", ".join(i for i in items if not re.search(r"\wed |mixture", i)))
-
-
-def _any(phrases: Iterable[str]) -> str:
-    return "|".join(map(re.escape, phrases)) or "(?!)"

@@ -13,7 +13,9 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.devices import Placement
 from recipeplan.settings import GUIDED_METHODS, Decoding, Settings
+from recipeplan.tagging.tagger import Tagger
 from recipeplan.writing import shipped
+from recipeplan.writing.examples import Examples
 from recipeplan.writing.guides import Scorer
 from recipeplan.writing.steering import Steering
 from recipeplan.writing.writer import Writer
@@ -29,6 +31,7 @@ class Draft(NamedTuple):
     plan: list[int]
     instructions: list[str]
     truncated: bool
+    planned: bool = True  # False if the plan was read off the steps
 
 
 Drafter = Callable[[Sequence[Procedure], Plans], list[Draft]]
@@ -64,12 +67,21 @@ def by_translator(
     return draft
 
 
+class Options(NamedTuple):
+    """What only a language model takes."""
+
+    scorer: Scorer | str | None
+    rule: Rule | None
+    plan_in_prompt: bool
+    examples: Sequence[Procedure] | None
+    on_step: Callable[[str], None] | None
+    wants_plans: bool  # from the planner, where none is given
+
+
 def by_language_model(
     model: shipped.Model,
     steering: Steering,
-    scorer: Scorer | str | None,
-    rule: Rule | None,
-    plan_in_prompt: bool,
+    options: Options,
     every_recipe: Sequence[Procedure],
     every_plan: Plans,
     decoding: Decoding,
@@ -78,29 +90,37 @@ def by_language_model(
 ) -> Drafter:
     """Checks that every recipe fits the model, before any is decoded."""
     # First, since loading briefly takes twice its size.
-    generator = shipped.generator(model, steering.placement)
-    guide = steering.guide(scorer) if decoding.method in GUIDED_METHODS else Guide()
-    planning = None if all(every_plan) else steering.planning()
-    stated = steering.schema.names if plan_in_prompt else ()
+    generator, schema = shipped.generator(model, steering.placement), steering.schema
+    planning = steering.planning() if options.wants_plans and not all(every_plan) else None
+    is_guided = decoding.method in GUIDED_METHODS and (planning or any(every_plan))
     writer = Writer(
         generator,
-        guide,
-        shipped.lexicon(),
-        stated,
-        rule and _checked(rule),
+        steering.guide(options.scorer) if is_guided else Guide(),
+        steering.lexicon(),
+        schema.names if options.plan_in_prompt else (),
+        options.rule and _checked(options.rule),
+        schema.domain,
+        None if options.examples is None else Examples(options.examples),
     )
     for recipe, plan in zip(every_recipe, every_plan, strict=True):
         writer.order(recipe, plan, decoding)
+    tell = options.on_step if decoding.method == "checked" else None
 
     def draft(recipes: Sequence[Procedure], given: Plans) -> list[Draft]:
-        plans = planning(recipes, given) if planning else given
-        written = writer.write_all(recipes, plans, decoding, batch_size, avoid=avoid)
-        return [
-            Draft(recipes[n].title, plans[n], [s[:1].upper() + s[1:] for s in steps], truncated)
-            for n, steps, truncated, _ in written
-        ]
+        plans, drafts = planning(recipes, given) if planning else given, []
+        on_step = (lambda step: tell(_capitalised(step))) if tell else None
+        batches = writer.write(recipes, plans, decoding, batch_size, None, avoid, on_step)
+        for n, steps, truncated, _ in sorted(chain.from_iterable(batches)):
+            steps = list(map(_capitalised, steps))
+            plan = plans[n] or schema.ids(Tagger(schema).stages(steps))
+            drafts.append(Draft(recipes[n].title, plan, steps, truncated, bool(plans[n])))
+        return drafts
 
     return draft
+
+
+def _capitalised(step: str) -> str:
+    return step[:1].upper() + step[1:]
 
 
 def _checked(rule: Rule) -> Rule:

@@ -54,6 +54,7 @@ class Request:
     avoid: Sequence[str]
     states_plan: bool  # in the prompts
     trace: list[Any] | None  # gets plan-aware's decisions, or strict's step searches
+    on_step: Callable[[str], None] | None
 
     @property
     def layout(self) -> Layout:
@@ -130,10 +131,8 @@ def strict(r: Request) -> Results:
 
 def checked(r: Request) -> Results:
     def start(o: Order) -> CheckedSearch:
-        d = r.decoding
-        return CheckedSearch(
-            o.plan, o.limit, d.width, d.alpha, d.checked, r.layout, r.rules(o), r.bans(o)
-        )
+        search = o.plan, o.limit, r.decoding.width, r.decoding.alpha, r.decoding.checked
+        return CheckedSearch(*search, r.layout, r.rules(o), r.bans(o), r.on_step)
 
     for ended in r.run(start, with_checks(r.guide)):
         yield [Written(position, one.settled, one.truncated) for position, one in ended]

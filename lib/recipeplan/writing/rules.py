@@ -7,16 +7,16 @@ from collections.abc import Callable, Hashable, Sequence
 
 from recipeplan.decoding.guidance import Guide
 from recipeplan.decoding.phrases import PhraseTable
-from recipeplan.metrics.faults import HEATS_OVEN, USES_OVEN
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.plans import ngrams
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.domain import Appliance, Domain
 from recipeplan.recipes.names import Name
 from recipeplan.recipes.phrases import ingredient_phrases
 from recipeplan.recipes.words import stems, words
 from recipeplan.settings import Strict
 
-VERSION = 2  # raise it when a rule changes: stored outputs follow
+VERSION = 3  # raise it when a rule changes: stored outputs follow
 _SHARE = 2.0  # times an even share, since many steps bring in nothing
 _LEAST_AGREEMENT = 0.01  # some models never stop right after a sentence
 _SAME_START = 6  # words; a step may not copy more of an earlier step's start
@@ -25,13 +25,8 @@ _UNFINISHED = re.compile(
     r"(?:\b(?:an?|the|and|or|of|with|to|into|for|until|approx|tbsp|tsp|oz|lb|e)|[,;(\ufffd-])[.!]?$",
     re.IGNORECASE,
 )
-_ADDING = frozenset({"add", "season", "combine"})
-_ADDED = re.compile(
-    r"\b(?:add|combine|(?:stir|fold|mix|whisk) in|(?:season|sprinkle)\b[^.]*? with) "
-    r"(.+?)(?= (?:to|into|in|until) |$)",
-    re.IGNORECASE,
-)
-_SERVING = frozenset({"serve", "enjoy"})
+# The marks in "E. coli" and in "1:1000", whole or begun. "350 F." ends a sentence.
+_IN_A_TERM = re.compile(r"(?<![°\d])(?<![°\d] )(?<!degrees )\b[A-Z]\.(?= [a-z]|$)|(?<=\d):(?=\d|$)")
 
 
 class RecipeRules(Guide):
@@ -39,6 +34,7 @@ class RecipeRules(Guide):
         self,
         recipe: Procedure,
         steps: int,
+        domain: Domain,
         lexicon: Lexicon,
         tokens_of: Callable[[str], Sequence[int]],
         weights: Strict,
@@ -47,10 +43,10 @@ class RecipeRules(Guide):
         self._title = set(stems(recipe.title))
         self._phrases = ingredient_phrases(recipe)
         self._table = PhraseTable(map(tokens_of, phrases) for phrases in self._phrases)
-        self._steps, self._weights = steps, weights
+        self._steps, self._domain, self._weights = steps, domain, weights
         self._unused = set(range(len(self._phrases)))
         self._added: set[int] = set()
-        self._oven_is_idle = False
+        self._idle: frozenset[Appliance] = frozenset()
         self._earlier: list[tuple[str, ...]] = []
         self._earlier_phrases: set[tuple[Hashable, ...]] = set()
         self._named_by_stage: dict[int, set[int]] = defaultdict(set)
@@ -70,15 +66,17 @@ class RecipeRules(Guide):
 
     def _permits(self, text: str, whole: bool) -> bool:
         """Whether a draft may go on; if ``whole``, whether it may end here."""
-        said = stems(text)
+        said, earlier = stems(text), [] if self._domain.repeats else self._earlier
+        text = _IN_A_TERM.sub("x", text)
         if not said or _NOT_PROSE.search(text) or _loops(said):
             return False
-        if len(said) > _SAME_START and any(step[: len(said)] == said for step in self._earlier):
+        if len(said) > _SAME_START and any(step[: len(said)] == said for step in earlier):
             return False
         if not whole and not re.search(r"\D[.!]$", text):
             return True
         is_finished = text.count("(") == text.count(")") and not _UNFINISHED.search(text)
-        return is_finished and said not in self._earlier and not self._finder.lists_twice(text)
+        is_finished &= text.endswith((".", "!"))
+        return is_finished and said not in earlier and not self._finder.lists_twice(text)
 
     def _reward(self, text: str, stage: int) -> float:
         mentions = self._finder.mentions(text.partition(" ")[2])  # the first word is a verb
@@ -96,10 +94,11 @@ class RecipeRules(Guide):
             + w.same_stage_again * len(named & self._named_by_stage[stage])
             + w.same_verb_again * len(named & self._named_by_verb[said[:1]])
             + w.added_again * len(self._adds(text) & self._added)
-            + w.nothing_to_add * (not self._unused and not _ADDING.isdisjoint(said[:1]))
+            + w.nothing_to_add * (not self._unused and words(text)[0] in self._domain.adding)
             + w.repeated_phrase * len(repeats)
-            + w.served_early * (steps_left > 1 and not _SERVING.isdisjoint(said[1:]))
-            + (self._oven_reward(text.lower()) if steps_left <= 2 else 0)
+            + w.served_early
+            * (steps_left > 1 and not set(words(text)[1:]).isdisjoint(self._domain.closing))
+            + (self._appliance_reward(text) if steps_left <= 2 else 0)
         )
 
     def _ending(self, stop_probability: float) -> float:
@@ -117,8 +116,7 @@ class RecipeRules(Guide):
         named = {i for name in self._finder.mentions(text) for i in self._ingredients(name)}
         self._unused -= named
         self._added |= self._adds(text)
-        self._oven_is_idle |= bool(HEATS_OVEN.search(text.lower()))
-        self._oven_is_idle &= not USES_OVEN.search(text.lower())
+        self._idle = self._domain.idle_after(self._idle, text)
         self._named_by_stage[stage] |= named
         self._earlier.append(stems(text))
         self._named_by_verb[self._earlier[-1][:1]] |= named
@@ -126,13 +124,13 @@ class RecipeRules(Guide):
         self._index_unused()
 
     def _adds(self, text: str) -> set[int]:
-        names = (name for listed in _ADDED.findall(text) for name in self._finder.mentions(listed))
+        names = (name for item in self._domain.added(text) for name in self._finder.mentions(item))
         return {min(found) for name in names if (found := self._ingredients(name))} - self._unused
 
-    def _oven_reward(self, text: str) -> float:
-        if self._oven_is_idle:
-            return self._weights.oven_used if USES_OVEN.search(text) else 0.0
-        return self._weights.oven_too_late if text.startswith("preheat") else 0.0
+    def _appliance_reward(self, text: str) -> float:
+        idle = self._domain.idle_after(self._idle, text)
+        used, readied = len(self._idle - idle), len(idle - self._idle)
+        return self._weights.oven_used * used + self._weights.oven_too_late * readied
 
     def _ingredients(self, name: Name) -> set[int]:
         return {index for index, names in enumerate(self._finder.names) if name in names}

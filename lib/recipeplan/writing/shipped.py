@@ -98,6 +98,18 @@ def generator(model: Model = SMALL, placement: Placement = FLOAT32) -> "Generato
     return Generator.load(model, placement)
 
 
+def default_method(model: Model) -> str:
+    """Checked decoding leaves the ending to the model, which must be able to follow a request."""
+    from recipeplan.models.loading import load_tokenizer
+
+    if not isinstance(model, str | Path):
+        return "checked" if getattr(model[1], "chat_template", None) else "strict"
+    if model == SMALL or read_card(Path(model)):
+        return "strict"
+    is_chat = model == DEFAULT_MODEL or load_tokenizer(str(model)).chat_template
+    return "checked" if is_chat else "strict"
+
+
 def translator(model: Model, placement: Placement, has_titles: bool = True) -> "Translator | None":
     """The model, if it is one of Geluykens et al.'s: a folder, or the shipped BART that suits."""
     if model == BART and not Path(BART).exists():

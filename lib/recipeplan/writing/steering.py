@@ -7,9 +7,10 @@ from tqdm import tqdm
 
 from recipeplan.decoding.guidance import Guide
 from recipeplan.errors import RecipeplanError
+from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.models.model_card import check_schema
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.schema import open_schema
+from recipeplan.recipes.schema import cooking_schema, open_schema
 from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.runtime.files import read_json
 from recipeplan.settings import Settings
@@ -54,6 +55,11 @@ class Steering:
         if scorer:
             return FastGuide(classifier, shipped.classifier("fast_guide", self.placement))
         return ClassifierGuide(classifier)
+
+    def lexicon(self) -> Lexicon:
+        """What a step must not invent. The shipped list is of foods."""
+        is_cooking = self.schema.domain.requirements == cooking_schema().domain.requirements
+        return shipped.lexicon() if is_cooking else Lexicon([])
 
     def planning(self) -> Callable[[Sequence[Procedure], Sequence[list[int]]], list[list[int]]]:
         """A function that puts the planner's plans in place of the empty ones."""

@@ -1,10 +1,11 @@
 """Writing recipes: prompts through a decoder, in batches, and back to text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.layout import Framing
 from recipeplan.decoding.progress import counted
 from recipeplan.decoding.stepwise import Rule
 from recipeplan.decoding.strict import MIN_STEP_TOKENS
@@ -28,11 +29,15 @@ class Writer:
     stage_names: Sequence[str] = ()  # if given, the prompt states the plan
     rule: Rule | None = None  # a user's, in place of the method
     domain: Domain = field(default_factory=lambda: cooking_schema().domain)
+    example: Callable[[Procedure], Procedure | None] | None = None  # to show with a recipe
 
     def order(self, recipe: Procedure, plan: Sequence[int], decoding: Decoding) -> Order:
         """Refuses a recipe that leaves the model too little room."""
         stated = [self.stage_names[stage] for stage in plan] if self.stage_names else []
-        prompt = self.generator.prompt(recipe, stated)
+        steps = len(plan) if decoding.method == "checked" else 0
+        example = self.example(recipe) if self.example else None
+        framing = Framing(self.domain.procedure, self.domain.requirements, steps, example)
+        prompt = self.generator.prompt(recipe, stated, framing)
         limit = min(decoding.max_new_tokens, self.generator.context - len(prompt))
         if decoding.method == "strict" and limit < MIN_STEP_TOKENS * len(plan):
             raise RecipeplanError(
@@ -49,15 +54,16 @@ class Writer:
         batch_size: int | None = None,
         trace: list[Any] | None = None,  # gets plan-aware's decisions, or strict's step searches
         avoid: Sequence[str] = (),
+        on_step: Callable[[str], None] | None = None,  # gets checked decoding's settled steps
     ) -> Iterator[list[Written]]:
         """Yields recipes as they end."""
         orders = [self.order(r, plan, decoding) for r, plan in zip(recipes, plans, strict=True)]
 
         def rules(order: Order) -> Guide:
-            known = self.lexicon, self.generator.layout.phrase
+            known = len(order.plan), self.domain, self.lexicon, self.generator.layout.phrase
             if decoding.method == "checked":
-                return Checks(order.recipe, len(order.plan), self.domain, *known, decoding.checked)
-            return RecipeRules(order.recipe, len(order.plan), *known, decoding.strict)
+                return Checks(order.recipe, *known, decoding.checked)
+            return RecipeRules(order.recipe, *known, decoding.strict)
 
         request = Request(
             self.generator,
@@ -69,9 +75,10 @@ class Writer:
             avoid,
             bool(self.stage_names),
             trace,
+            on_step,
         )
         results = stepwise(request, self.rule) if self.rule else DECODERS[decoding.method](request)
-        return counted(results, len(orders), decoding.method)
+        return results if on_step else counted(results, len(orders), decoding.method)
 
     def write_all(
         self,
