@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from recipeplan.errors import RecipeplanError
+from recipeplan.ratings.blinding import alike
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.files import digest, read_json, write_json
@@ -43,6 +44,11 @@ class Study:
         page.write_text(self.html(), encoding="utf-8")
 
 
+def is_page(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return b"<title>Rating study</title>" in stream.read(2000)
+
+
 def pair_study(
     recipes: Sequence[Procedure],
     systems: Mapping[str, Sequence[Sequence[str]]],
@@ -55,23 +61,24 @@ def pair_study(
     chosen = stream.sample(range(len(recipes)), min(count, len(recipes)))
     sides = [names[::-1] if number % 2 else names for number in range(len(chosen))]
     stream.shuffle(sides)
-    shown = [
-        {
-            "title": recipes[index].title,
-            "ingredients": recipes[index].ingredients,
-            # One system may write only lower case, which would give it away.
-            **{
-                side: [s.capitalize() for s in systems[name][index]]
-                for side, name in zip("ab", pair, strict=True)
-            },
-        }
-        for index, pair in zip(chosen, sides, strict=True)
-    ]
+    written = {name: [systems[name][index] for index in chosen] for name in names}
+
+    def page(steps: Mapping[str, Sequence[Sequence[str]]]) -> dict[str, Any]:
+        items = [
+            {"title": recipes[index].title, "ingredients": recipes[index].ingredients}
+            | {"a": steps[a][number], "b": steps[b][number]}
+            for number, (index, (a, b)) in enumerate(zip(chosen, sides, strict=True))
+        ]
+        return {"mode": PAIRS, "items": items}
+
     hidden = [
         {"recipe": recipes[index].id or index + 1, "a": a, "b": b}
         for index, (a, b) in zip(chosen, sides, strict=True)
     ]
-    return _study({"mode": PAIRS, "items": shown}, {"systems": names}, hidden, credit)
+    # The id comes from the texts and not from their layout. Stored ratings are found by it.
+    texts = {name: [list(map(str.capitalize, steps)) for steps in written[name]] for name in names}
+    study = _study(page(texts), {"systems": names}, hidden, credit)
+    return Study(study.page | page(alike(written)), study.key)
 
 
 def stage_study(
@@ -103,11 +110,12 @@ def read_versioned(path: Path, what: str) -> dict[str, Any]:
     try:
         found: dict[str, Any] = read_json(path)
         is_newer = found["format"] > FORMAT
-        is_whole = {"study", "mode", "items"} <= set(found)
     except (ValueError, KeyError, TypeError):
-        is_newer = is_whole = False
+        found, is_newer = {}, False
     if is_newer:
         raise RecipeplanError(f"{path} has ratings format {found['format']}; upgrade recipeplan")
-    if not is_whole:
+    about = "systems" if found.get("mode") == PAIRS else "stages"
+    kinds = {"study": str, "mode": str, "items": dict, about: list}
+    if not all(isinstance(found.get(name), kind) for name, kind in kinds.items()):
         raise RecipeplanError(f"{path} is not {what}, or is damaged")
     return found
