@@ -12,6 +12,36 @@ def downloaded(page):
     return Path("answers.csv").read_text(encoding="utf-8-sig")
 
 
+def is_in_view(page, selector):
+    box = page.locator(selector).bounding_box()
+    return 0 <= box["y"] <= page.viewport_size["height"] - box["height"]
+
+
+def test_a_further_number_corrects_b_and_the_answers_stay_in_view(page, key):
+    page.set_viewport_size({"width": 390, "height": 500})
+    page.goto(Path("page.html").resolve().as_uri())
+    for keys, given in [("3 4 5", "3 5 –"), ("o 2", "3 2 both"), ("Backspace 1", "1 2 both")]:
+        for pressed in keys.split():
+            page.keyboard.press(pressed)
+        shown = page.locator("#given span").all_inner_texts()
+        assert [text.split()[1] for text in shown] == given.split()
+        assert is_in_view(page, "#given")
+
+
+def test_downloaded_answers_keep_their_name_until_a_new_rater_starts(page, key):
+    page.goto(Path("page.html").resolve().as_uri())
+    page.fill("#rater", "Ann")
+    page.keyboard.press("Enter")
+    page.keyboard.type("34a")
+    downloaded(page)
+    page.reload()
+    assert not page.is_editable("#rater")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.click("#reset")
+    page.keyboard.type("Bob")
+    assert '"Bob","item-1","","",""' in downloaded(page)
+
+
 def test_pairs_by_keyboard(page, rate, key):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
@@ -46,6 +76,7 @@ def test_stages_on_a_phone(page, rate):
     page.get_by_label("mixing: Combining").check()
     page.click("#download")
     assert "enter your name" in page.inner_text("#warning")
+    assert is_in_view(page, "#warning") and is_in_view(page, "#rater")
     page.get_by_label("Your name").fill("r")
     downloaded(page)
     assert rate("import", "answers.csv")[0] == 0

@@ -4,10 +4,11 @@ const study = JSON.parse(byId("study").textContent);
 const scale = ["1", "2", "3", "4", "5"].map((score) => ({ value: score, key: score, text: score }));
 const QUESTIONS = study.mode === "pairs"
   ? {
-      fluency_a: { legend: "Fluency of A", choices: scale },
-      fluency_b: { legend: "Fluency of B", choices: scale },
+      fluency_a: { legend: "Fluency of A", short: "A", choices: scale },
+      fluency_b: { legend: "Fluency of B", short: "B", choices: scale },
       quality: {
         legend: "Which recipe makes this dish?",
+        short: "Quality",
         choices: [["A", "a"], ["B", "b"], ["both", "o"], ["neither", "n"]]
           .map(([value, key]) => ({ value, key, text: value })),
       },
@@ -15,15 +16,17 @@ const QUESTIONS = study.mode === "pairs"
   : {
       stage: {
         legend: "Stage",
+        short: "Stage",
         choices: study.stages.map(({ name, definition }, index) => (
           { value: name, key: String(index + 1), text: `${index + 1}. ${name}: ${definition}` })),
       },
     };
 const NAMES = Object.keys(QUESTIONS);
+const NUMBERED = NAMES.filter((name) => name !== "quality");
 
 const blank = () => ({ rater: "", at: 0, answers: study.items.map(() => ({})) });
 let state = stored() ?? blank();
-let current = 0; // the question that a number key answers
+let current; // the question that a number key answers
 
 function stored() {
   try {
@@ -75,12 +78,13 @@ function render() {
         question("quality"),
       ]
     : [element("h2", {}, item.text), question("stage")]));
-  current = Math.max(0, NAMES.findIndex((name) => !state.answers[state.at][name]));
+  current = firstOpen() ?? NUMBERED[0];
   byId("rater").value = state.rater;
   refresh();
 }
 
 const isAnswered = (answers) => NAMES.every((name) => answers[name]);
+const firstOpen = () => NUMBERED.find((name) => !state.answers[state.at][name]);
 
 function refresh() {
   const total = study.items.length, done = state.answers.filter(isAnswered).length;
@@ -89,12 +93,19 @@ function refresh() {
   for (const radio of byId("item").querySelectorAll("input")) {
     radio.checked = state.answers[state.at][radio.name] === radio.value;
   }
-  NAMES.forEach((name, index) => byId(name).classList.toggle("current", index === current));
+  for (const name of NAMES) byId(name).classList.toggle("current", name === current);
+  // The questions may be off screen, so the foot of the window shows what each key did.
+  byId("given").replaceChildren(...NAMES.map((name) => element("span",
+    { className: name === current ? "current" : "" },
+    `${QUESTIONS[name].short}: ${state.answers[state.at][name] ?? "–"}`)));
+  // Under a second name, the same answers would count as a second rater.
+  byId("rater").readOnly = Boolean(state.signed);
+  byId("signed").hidden = !state.signed;
 }
 
 function answer(name, value) {
   state.answers[state.at][name] = value;
-  current = (NAMES.indexOf(name) + 1) % NAMES.length;
+  if (NUMBERED.includes(name)) current = firstOpen() ?? NUMBERED.at(-1);
   save();
 }
 
@@ -114,6 +125,8 @@ function download() {
   const rater = state.rater.trim();
   byId("warning").textContent = rater ? "" : "Please enter your name first.";
   if (!rater) return byId("rater").focus();
+  state.signed = state.answers.some((answers) => Object.keys(answers).length);
+  save();
   const rows = state.answers.map((answers, index) => (
     [study.study, rater, `item-${index + 1}`, ...NAMES.map((name) => answers[name] ?? "")]));
   const lines = [["study", "rater", "item", ...NAMES], ...rows].map((row) => row.map(csvCell).join(","));
@@ -130,8 +143,11 @@ document.onkeydown = (event) => {
     if (!event.target.matches("button, summary")) go(state.at + 1);
   } else if (key === "p") {
     go(state.at - 1);
-  } else {
-    for (const name of [...NAMES.slice(current), ...NAMES]) {
+  } else if (key === "backspace") {
+    current = NUMBERED[0];
+    refresh();
+  } else if (!event.repeat) {
+    for (const name of [current, ...NAMES]) {
       const choice = QUESTIONS[name].choices.find((one) => one.key === key);
       if (choice) return answer(name, choice.value);
     }
@@ -139,6 +155,7 @@ document.onkeydown = (event) => {
 };
 byId("rater").oninput = (event) => {
   state.rater = event.target.value;
+  byId("warning").textContent = "";
   save();
 };
 byId("previous").onclick = () => go(state.at - 1);
@@ -149,6 +166,7 @@ byId("reset").onclick = () => {
   if (!confirm("Remove the answers saved in this browser? Download them first.")) return;
   state = blank();
   go(0);
+  byId("rater").focus();
 };
 // Without this, a second tab would write its older answers over the first's.
 window.onstorage = () => {
