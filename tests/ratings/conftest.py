@@ -19,7 +19,7 @@ def rate(capsys, tmp_path, monkeypatch):
         (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
     def command(action, *arguments):
-        into = ["--into", "kept"] * (action == "import")
+        into = ["--into", "kept"] * (action != "export")
         return (main(["rate", action, *map(str, arguments), *into]), *capsys.readouterr())
 
     return command

@@ -1,10 +1,11 @@
 """The answers here are test data, and no one's ratings."""
 
+import os
 from pathlib import Path
 
 import pytest
 
-from recipeplan.runtime.files import read_json
+from recipeplan.runtime.files import read_json, write_json
 
 HEADER = "study,rater,item,fluency_a,fluency_b,quality"
 
@@ -56,7 +57,8 @@ def test_a_half_finished_file_that_a_spreadsheet_saved_counts(rate, key, encodin
         ("r,item-9,1,1,a", "'item-9' is not an item"),
         ("r,item-2,6,1,a", "fluency_a is '6'"),
         ("r,item-2,1,1,c", "quality is 'c'"),
-        ("r,item-1,1,1,a", "r has rated item-1 already, in one.csv, row 2"),
+        ("R,item-1,2,1,a", "r has fluency_a 2 for item-1, but 1 in one.csv, row 2"),
+        ("s,item-1,1,1,b", "s has quality b for item-1, but a in two.csv, row 2; delete"),
         (",item-2,1,1,a", "the rater has no name"),
     ],
 )
@@ -82,3 +84,85 @@ def test_a_later_import_adds_to_the_first_and_replaces_only_when_told(rate, key)
     assert "--replace" in rate("import", write("f.csv", key, "r,item-1,5,2,a"))[2]
     assert rate("import", "f.csv", "--replace")[0] == 0
     assert [item["fluency_a"] for item in answers(key)["r"].values()] == [5, 3]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_halfway_file_and_a_final_one_are_one_rater(rate, key, order):
+    final = write("final.csv", key, "ann  lee,item-1,1,2,a", "ann lee,item-2,3,3,b")
+    files = [final, write("half.csv", key, "Ann Lee,item-1,1,,")][::order]
+    assert rate("import", *files)[0] == 0
+    write("half.csv", key, "Ann Lee,item-1,5,,")
+    assert "--replace to take 1" in rate("import", *files)[2]
+    assert "but 5 in half.csv, row 2; 1 is taken" in rate("import", *files, "--replace")[2]
+    (kept,) = answers(key).values()
+    assert [item["fluency_a"] for item in kept.values()] == [1, 3]
+
+
+def test_of_two_files_as_full_the_newer_replaces(rate, key):
+    os.utime(write("old.csv", key, "r,item-1,1,,"), (0, 0))
+    assert rate("import", write("new.csv", key, "r,item-1,2,,"), "old.csv", "--replace")[0] == 0
+    assert answers(key) == {"r": {"item-1": {"fluency_a": 2}}}
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "items"),
+    [("Łukasz", "?ukasz", 1), ("Zoe", "Zoë", 1), ("Zoë", "ZoÃ«", 1), ("Ann", "Bob", 4)],
+)
+def test_one_rater_under_two_names_is_refused(rate, key, name, other, items):
+    for file, rater in [("one.csv", name), ("two.csv", other)]:
+        write(file, key, *(f"{rater},item-{n + 1},{n + 1},2,a" for n in range(items)))
+    assert rate("import", "one.csv")[0] == 0
+    assert f"two.csv: {other!r} and {name!r} may be one rater" in rate("import", "two.csv")[2]
+    assert list(answers(key)) == [name]
+    assert rate("import", "two.csv", "--distinct")[0] == rate("import", "two.csv")[0] == 0
+
+
+def test_a_few_like_answers_get_a_warning(rate, key):
+    rows = "Ann,item-1,1,2,a", "Bob,item-1,1,2,a", "Cy,item-1,1,3,a"
+    status, _, err = rate("import", write("f.csv", key, *rows))
+    assert (status, err.count("may be one rater")) == (0, 1)
+
+
+def test_a_removed_rater_can_be_brought_back(rate, key):
+    rate("import", write("f.csv", key, "'=Zoë,item-1,1,,both", "Bob,item-1,4,2,a"))
+    before = answers(key)
+    assert "no rater 'Cy'; it has '=Zoë', 'Bob'" in rate("remove", "Cy")[2]
+    assert "no ratings of 'study-0'" in rate("remove", "Bob", "--study", "study-0")[2]
+    assert rate("remove", "=ZOË")[0] == 0
+    assert list(answers(key)) == ["Bob"]
+    assert "items rated: none" in rate("remove", "Bob")[1]
+    copies = sorted(Path("kept/removed").iterdir())
+    assert ",'=Zoë," in copies[0].read_text("utf-8")
+    assert rate("import", *copies)[0] == 0
+    assert answers(key) == before
+
+
+def test_names_stored_in_two_cases_stay_until_one_is_removed(rate, key):
+    stored = {name: {"item-1": {"fluency_a": n}} for n, name in enumerate(["Ann", "ann"], 1)}
+    Path("kept").mkdir()
+    write_json(Path("kept", f"{key['study']}.json"), key | {"answers": stored})
+    assert "rate remove" in rate("import", write("f.csv", key, "Ann,item-1,1,,"))[2]
+    assert answers(key) == stored
+    rate("remove", "ann")
+    assert list(answers(key)) == ["Ann"]
+
+
+def test_a_question_without_answers_says_so(rate, key):
+    out = rate("import", write("f.csv", key, "r,item-1,3,,"))[1]
+    assert "nan" not in out
+    assert out.count("no answers yet") == 2
+
+
+def test_only_a_key_that_is_named_must_be_one(rate, key):
+    Path("a.key.json").write_text('{"token": 1}')
+    Path("b.key.json").mkdir()
+    assert "a.key.json is not a key" in rate("import", "f.csv", "--key", "a.key.json")[2]
+    assert rate("import", write("f.csv", key, "r,item-1,3,,"))[0] == 0
+
+
+@pytest.mark.parametrize("end", ["", ";;"])
+def test_rows_saved_as_single_cells_are_read(rate, key, end):
+    lines = HEADER, f'{key["study"]},""Lee, Ann"",""item-1"",""1"","""",""A""'
+    Path("f.csv").write_text("".join(f'"{line}"{end}\n' for line in lines))
+    assert rate("import", "f.csv")[0] == 0
+    assert answers(key) == {"Lee, Ann": {"item-1": {"fluency_a": 1, "quality": "a"}}}

@@ -1,27 +1,21 @@
 """What ``recipeplan rate`` reads and prints."""
 
 import logging
+import math
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from recipeplan.cli.options import add_schema, count, subcommand
-from recipeplan.corpora.pairing import pair_records
-from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.locations import KEYS, RATINGS
-from recipeplan.ratings.study import (
-    DEFAULT_ITEMS,
-    KEY_SUFFIX,
-    PAIRS,
-    Study,
-    pair_study,
-    read_versioned,
-    stage_study,
-)
-from recipeplan.recipes import Procedure
+from recipeplan.ratings.exporting import destinations, study_of_steps, study_of_systems
+from recipeplan.ratings.importing import Ratings, import_files, remove_rater
+from recipeplan.ratings.study import DEFAULT_ITEMS, KEY_SUFFIX, PAIRS, read_versioned
 from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.text_files import existing_file
+
+_FOLDER = {"metavar": "FOLDER", "help": "where ratings are kept (default: ratings/)"}
 
 log = logging.getLogger(__name__)
 
@@ -30,76 +24,56 @@ def export(options: Namespace) -> None:
     check_positive(items=options.items)
     if bool(options.stages) == bool(options.a or options.b) or bool(options.a) != bool(options.b):
         raise RecipeplanError("give either --a and --b, or --stages")
-    study = _stage_study(options) if options.stages else _pair_study(options)
-    page = Path(options.out)
-    key = Path(options.key or page.with_suffix(KEY_SUFFIX))
-    if key.exists() and read_versioned(key, "a key")["study"] != study.id:
-        raise RecipeplanError(
-            f"{key} is another study's key, which its ratings need; choose another --out"
-        )
+    files, sample = (options.a, options.b, options.references), (options.items, options.seed)
+    if options.stages:
+        study = study_of_steps(options.stages, open_schema(options.schema), *sample)
+    else:
+        study = study_of_systems(*files, *sample, check_titles=not options.ignore_titles)
+    inputs = [file for file in (*files, options.stages, options.schema) if file]
+    page, key = destinations(study, options.out, options.key, inputs)
     study.write(page, key)
     if (count := len(study.key["items"])) < options.items:
         log.warning("There are only %d items to rate", count)
     print(f"Send {page} to the raters, and keep {key} from them.")
 
 
-def _pair_study(options: Namespace) -> Study:
-    if Path(options.a).resolve() == Path(options.b).resolve():
-        raise RecipeplanError("--a and --b are the same file")
-    first, second = (list(read_records(file, ["instructions"])) for file in (options.a, options.b))
-    pairs = pair_records(first, second)
-    described = [a if a["ingredients"] else b for a, b in pairs]
-    if options.references:
-        references = list(read_records(options.references, ["title", "ingredients"]))
-        found = {row["place"]: reference for reference, row in pair_records(references, first)}
-        described = [found[a["place"]] for a, _ in pairs]
-    for row, (a, b) in zip(described, pairs, strict=True):
-        if not (row["title"] and row["ingredients"]):
-            raise RecipeplanError(f"{row['place']}: no title or no ingredients; give --references")
-        if not a["id"] and a["title"] and b["title"] and a["title"] != b["title"]:
-            raise RecipeplanError(f"{b['place']}: {b['title']!r} is paired with {a['title']!r}")
-    recipes = [Procedure.from_text(r["title"], r["ingredients"], id=r["id"]) for r in described]
-    systems = {
-        name: [pair[side]["instructions"] for pair in pairs]
-        for side, name in enumerate([options.a, options.b])
-    }
-    return pair_study(recipes, systems, options.items, options.seed)
-
-
-def _stage_study(options: Namespace) -> Study:
-    steps = [
-        (row["id"] or f"#{number}", step, text)
-        for number, row in enumerate(read_records(options.stages, ["instructions"]), 1)
-        for step, text in enumerate(row["instructions"])
-    ]
-    if not steps:
-        raise RecipeplanError(f"{options.stages}: no instructions found")
-    return stage_study(steps, open_schema(options.schema), options.items, options.seed)
-
-
 def import_(options: Namespace) -> None:
-    from recipeplan.ratings import analysis
-    from recipeplan.ratings.importing import import_files
-
+    keys, into = list(map(existing_file, options.key)), Path(options.into or RATINGS)
+    for key in keys:  # one that is named must be a key, while one nearby may be anything
+        read_versioned(key, "a key")
     folders = {KEYS, Path(), *(Path(file).parent for file in options.files)}
-    nearby = [path for folder in folders for path in folder.glob(f"*{KEY_SUFFIX}")]
-    keys, into = list(map(existing_file, options.key)) or nearby, Path(options.into or RATINGS)
-    for ratings in import_files(options.files, keys, into, options.replace):
-        counts = ", ".join(f"{rater} {len(items)}" for rater, items in ratings["answers"].items())
-        print(f"{into / ratings['study']}.json: items rated: {counts or 'none'}")
-        if ratings["mode"] != PAIRS:
-            print(
-                f"agreement: {_alpha(analysis.agreement(analysis.stage_labels(ratings).values()))}"
-            )
+    keys = keys or sorted(path for folder in folders for path in folder.glob(f"*{KEY_SUFFIX}"))
+    for ratings in import_files(options.files, keys, into, options.replace, options.distinct):
+        _print_result(ratings, into)
+
+
+def remove(options: Namespace) -> None:
+    folder = Path(options.into or RATINGS)
+    for ratings, copy in remove_rater(options.rater, folder, options.study):
+        print(f"Moved the answers of {options.rater} to {copy}. Importing it brings them back.")
+        _print_result(ratings, folder)
+
+
+def _print_result(ratings: Ratings, folder: Path) -> None:
+    from recipeplan.ratings import analysis
+
+    counts = ", ".join(f"{rater} {len(items)}" for rater, items in ratings["answers"].items())
+    print(f"{folder / ratings['study']}.json: items rated: {counts or 'none'}")
+    if ratings["mode"] != PAIRS:
+        print(f"agreement: {_alpha(analysis.agreement(analysis.stage_labels(ratings).values()))}")
+        return
+    for aspect, judged in analysis.compare(ratings).items():
+        if all(math.isnan(score.value) for score in judged.scores.values()):
+            print(f"{aspect}: no answers yet")
             continue
-        for aspect, judged in analysis.compare(ratings).items():
-            test = judged.test
-            print(
-                f"{aspect}: {test.higher} items to {test.lower}, p = {test.p_value:.3f}; "
-                f"agreement: {_alpha(judged.agreement)}"
-            )
-            for system, score in judged.scores.items():
-                print(f"  {score.value:.2f} ({score.low:.2f} to {score.high:.2f})  {system}")
+        test = judged.test
+        print(
+            f"{aspect}: {test.higher} item{'s' * (test.higher != 1)} to {test.lower}, "
+            f"p = {test.p_value:.3f}; agreement: {_alpha(judged.agreement)}"
+        )
+        for system, score in judged.scores.items():
+            mean = f"{score.value:.2f} ({score.low:.2f} to {score.high:.2f})"
+            print(f"  {'no answers yet' if math.isnan(score.value) else mean:<19}  {system}")
 
 
 def _alpha(value: float | None) -> str:
@@ -113,8 +87,9 @@ def add_rate(subcommands: Any) -> None:
     )
     add = subcommand(actions, export, "Write a rating page that needs no server, and its key.")
     add("--a", metavar="FILE", help="one system's recipes")
-    add("--b", metavar="FILE", help="the other's, paired by id, else by order")
+    add("--b", metavar="FILE", help="the other's, paired by id or order, and checked by title")
     add("--references", metavar="FILE", help="titles and ingredients, if those files lack them")
+    add("--ignore-titles", action="store_true", help="the systems wrote titles of their own")
     add(
         "--stages", metavar="FILE", help="recipes whose steps are labelled, in place of --a and --b"
     )
@@ -133,5 +108,11 @@ def add_rate(subcommands: Any) -> None:
         metavar="FILE",
         help="a study's key (default: keys nearby, and the book's)",
     )
-    add("--into", metavar="FOLDER", help="where ratings are kept (default: ratings/)")
-    add("--replace", action="store_true", help="let an answer replace one imported before")
+    add("--into", **_FOLDER)
+    add("--replace", action="store_true", help="let an answer replace an earlier one")
+    add("--distinct", action="store_true", help="raters who seem to be one person are not")
+
+    add = subcommand(actions, remove, "Take a rater's answers out of the stored ratings.")
+    add("rater", metavar="NAME", help="the rater, as import prints the name")
+    add("--study", metavar="ID", help="only from this study (default: from all)")
+    add("--from", "--into", dest="into", **_FOLDER)
