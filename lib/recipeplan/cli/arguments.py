@@ -69,7 +69,7 @@ def parser() -> argparse.ArgumentParser:
         type=int,
         metavar="N",
         help=f"ban a second run of N words; 0 allows loops (default: {Settings.no_repeat}; "
-        f"{Settings.translation_no_repeat} tokens for a translator; strict and checked have rules of their own)",
+        f"{Settings.translation_no_repeat} tokens for a translator; not for strict or checked)",
     )
     _add_batch_size(add)
     _add_placement(add)

@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recipeplan.corpora.similar import Index
+from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.layout import RECIPE
 from recipeplan.experiments.data import (
     SAMPLE_SETTINGS,
     corpus_job,
+    decodable,
     ingredients_job,
     lexicon,
     liu_split,
@@ -27,11 +31,13 @@ from recipeplan.metrics.metric import Evaluators, Pair, Row
 from recipeplan.metrics.scoring import rounded, score_recipes
 from recipeplan.metrics.task_order import BertScoreSettings
 from recipeplan.recipes import Procedure
+from recipeplan.runtime.devices import AUTO, INT8, Placement
 from recipeplan.runtime.files import write_rows
-from recipeplan.settings import GUIDED_METHODS, Decoding
+from recipeplan.settings import GUIDED_METHODS, Decoding, Pretrained
 from recipeplan.store.jobs import Job
 from recipeplan.store.rows import fill_rows
-from recipeplan.writing import rules, shipped
+from recipeplan.writing import checks, rules, shipped
+from recipeplan.writing.examples import Examples
 from recipeplan.writing.guides import ClassifierGuide
 
 if TYPE_CHECKING:
@@ -40,6 +46,7 @@ if TYPE_CHECKING:
 
 
 NEAREST = "nearest"  # the steps of the training recipe with the likest title and ingredients
+_MOST_EXAMPLES = 100_000
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,9 @@ class System:
     recipes: int = 0  # only the sample's first so many; 0 for all
     zero_shot: bool = False  # the run's language model, in place of its trained generator
     plan_in_prompt: bool = False
+    large: bool = False  # the run's large model, which is zero-shot too
+    precision: str = ""  # of that model, if not the run's own for it
+    example: bool = False  # the prompt shows the likest training recipe
     name: str = ""  # of one that must not pass for a row of Table 4; the manifests have it too
 
     def sample(self, run: Run) -> list[Procedure]:
@@ -67,7 +77,9 @@ class System:
 
     @property
     def is_guided(self) -> bool:
-        return self.decoding is not None and self.decoding.method in GUIDED_METHODS
+        """By a plan. Checked decoding has only the reference's, or none."""
+        method = self.decoding.method if self.decoding else ""
+        return self.oracle if method == "checked" else method in GUIDED_METHODS
 
 
 def outputs_job(run: Run, system: System) -> Job:
@@ -92,13 +104,18 @@ def outputs_job(run: Run, system: System) -> Job:
         fill_rows(folder / "outputs.jsonl", system.sample(run), decoded, known)
 
     inputs = {**asdict(decoding), **sample_of(run, system)}
-    weights = inputs.pop("strict")
+    weights = {method: inputs.pop(method) for method in ("strict", "checked")}
     if not decoding.no_repeat:  # so that runs from before the guard keep their keys
         del inputs["no_repeat"]
     parents = [corpus_job(run) if system.zero_shot else generator_job(run)]
+    domain = asdict(run.schema.domain)
     if system.zero_shot:
-        inputs |= identity_of(run.settings.language_model)
-        inputs |= {"precision": run.settings.precision, "plan_in_prompt": system.plan_in_prompt}
+        model, precision = _pretrained(run, system)
+        inputs |= identity_of(model)
+        inputs |= {"precision": precision, "plan_in_prompt": system.plan_in_prompt}
+        inputs |= {k: v for k, v in domain.items() if v != getattr(RECIPE, k, v)}  # in the prompt
+    if system.example:
+        inputs["example"] = True
     if system.plan_in_prompt:
         inputs["bare_labels"] = False
     if system.is_guided:
@@ -107,8 +124,9 @@ def outputs_job(run: Run, system: System) -> Job:
         parents.append(_plan_source(run, system))
     if decoding.method == "neurologic":  # its clauses are the parser's ingredients
         inputs["parser"] = ingredients.VERSION
-    if decoding.method == "strict":
-        inputs |= {"strict": rules.VERSION, "weights": weights}
+    if decoding.method in weights:
+        version = rules.VERSION if decoding.method == "strict" else checks.VERSION
+        inputs |= {decoding.method: version, "weights": weights[decoding.method], "domain": domain}
         parents.append(ingredients_job(run))
     job = Job("outputs", 1, inputs, build, parents, shared=True)
     return job
@@ -187,22 +205,33 @@ def plans(run: Run, system: System) -> dict[str, list[int]]:
 def generator(run: Run, system: System) -> "Generator":
     from recipeplan.models.generator import Generator
 
-    model = run.settings.language_model
-    if system.zero_shot:
-        return Generator.load(model.base, run.placement, model.tiny)
-    return Generator.load(run.folder(generator_job(run)), run.placement)
+    if not system.zero_shot:
+        return Generator.load(run.folder(generator_job(run)), run.placement)
+    model, precision = _pretrained(run, system)
+    device = AUTO if precision == INT8 else run.settings.device
+    return Generator.load(model.base, Placement.of(device, precision), model.tiny)
+
+
+def _pretrained(run: Run, system: System) -> tuple[Pretrained, str]:
+    """With its precision."""
+    s = run.settings
+    if system.large:
+        return s.large_model, system.precision or s.large_model_precision
+    return s.language_model, s.precision
 
 
 def writer(run: Run, system: System) -> "Writer":
     from recipeplan.models.classifier import StageClassifier
     from recipeplan.writing.writer import Writer
 
-    model = generator(run, system)
+    model, guide, examples = generator(run, system), Guide(), None
+    if system.is_guided:
+        folder = run.folder(classifier_job(run))
+        guide = ClassifierGuide(StageClassifier.load(folder, run.schema, run.placement))
+    if system.example:
+        examples = Examples(list(islice(decodable(liu_split(run, "train")), _MOST_EXAMPLES)))
     stated = run.schema.names if system.plan_in_prompt else ()
-    if not system.is_guided:
-        return Writer(model, stage_names=stated)
-    classifier = StageClassifier.load(run.folder(classifier_job(run)), run.schema, run.placement)
-    return Writer(model, ClassifierGuide(classifier), lexicon(run), stated)
+    return Writer(model, guide, lexicon(run), stated, None, run.schema.domain, examples)
 
 
 def decode_again(run: Run, system: System, positions: Iterable[int]) -> list[list[str]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from recipeplan.experiments import beyond, cases, geluykens, liu
+from recipeplan.experiments import beyond, cases, cookable, geluykens, liu
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.scaling import scaling_job
 from recipeplan.experiments.timing import benchmark_job, ratios
@@ -16,6 +16,7 @@ def result_jobs(run: Run) -> Iterator[Job]:
     """
     yield from liu.jobs(run)
     yield from beyond.jobs(run)
+    yield from cookable.jobs(run)
     yield from cases.jobs(run)
     yield from geluykens.jobs(run)
 
