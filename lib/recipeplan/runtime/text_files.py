@@ -2,12 +2,13 @@
 
 import gzip
 import io
+import zlib
 from pathlib import Path
 from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
-from recipeplan.errors import RecipeplanError
+from recipeplan.errors import RecipeplanError, first_line
 
 ENCODINGS = ["utf_8", "cp1252", "utf_16"]
 WITH_NULS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
@@ -21,11 +22,21 @@ def existing_file(source: str | Path) -> Path:
     return path
 
 
+class _Gzip(gzip.GzipFile):
+    """Names the file if it turns out to be cut or damaged."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        try:
+            return super().read(size)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise RecipeplanError(f"{self.name}: cannot be read: {first_line(error)}") from error
+
+
 def open_bytes(source: str | Path) -> IO[bytes]:
     """The file's bytes, unpacked if it is gzip."""
     with (path := existing_file(source)).open("rb") as stream:
         is_gzip = stream.read(2) == b"\x1f\x8b"
-    opened: Any = gzip.open(path) if is_gzip else path.open("rb")  # noqa: SIM115
+    opened: Any = _Gzip(path) if is_gzip else path.open("rb")
     return opened
 
 
