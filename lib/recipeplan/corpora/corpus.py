@@ -1,11 +1,13 @@
 """A cleaned and split corpus, held in ``datasets``."""
 
+import logging
 from collections import Counter
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from datasets import Dataset, DatasetDict
 from datasets.arrow_writer import ArrowWriter
 from tqdm import tqdm
@@ -24,6 +26,10 @@ from recipeplan.runtime.parallel import ITEMS_AT_ONCE, map_items
 
 Row = dict[str, Any]  # id, title, ingredients, instructions
 COLUMNS = ["id", "title", "ingredients", "instructions"]
+_PARTITIONS = {"train": "train", "test": "test"}
+_PARTITIONS |= dict.fromkeys(["val", "valid", "validation", "dev"], "validation")
+
+log = logging.getLogger(__name__)
 
 
 def build_corpus(
@@ -38,12 +44,12 @@ def build_corpus(
     outcomes = list(_write_cleaned(rows, path, counts).outcomes())
     counts.update(outcomes)
     table = Dataset.from_file(str(path))
-    kept = [index for index, outcome in enumerate(outcomes) if keep_duplicates or outcome == "kept"]
+    kept = [keep_duplicates or outcome == "kept" for outcome in outcomes]
     members = _members(table, kept)
-    share = min(1.0, max_recipes / len(kept)) if max_recipes else 1.0
+    share = min(1.0, max_recipes / sum(kept)) if max_recipes else 1.0
     corpus, table = DatasetDict(), table.select_columns(COLUMNS)
     for split in SPLITS:
-        if not members[split]:
+        if not len(members[split]):
             raise RecipeplanError(f"the corpus names partitions, but has no {split} recipe")
         corpus[split] = table.select(
             members[split][: max(1, round(share * len(members[split])))], keep_in_memory=True
@@ -80,22 +86,27 @@ def _cleaned(row: Row) -> tuple[Row, Fingerprint] | str:
     return fields | {"instructions": steps}, Fingerprint.of(steps)
 
 
-def _members(table: Dataset, kept: list[int]) -> dict[str, list[int]]:
-    """Each split's rows, of those that are kept."""
+def _members(table: Dataset, kept: list[bool]) -> dict[str, np.ndarray]:
+    """Each split's rows, of those that are kept. Only hashes are held, and no text."""
 
-    def column(name: str) -> list[str]:
-        values: list[str] = table.data[name].take(kept).to_pylist()
-        return values
+    def column(name: str) -> Iterator[str]:
+        values = (value for chunk in table.data[name].chunks for value in chunk.to_pylist())
+        return compress(values, kept)
 
-    ids, parts = column("id"), column("partition")
+    parts = [_PARTITIONS.get(name.lower(), "") for name in column("partition")]
     if not all(parts):
+        if any(parts):
+            log.warning("Some recipes are not in train, val or test, so all are split by title")
         parts = split_by_title(column("title"))
-    order = sorted(range(len(kept)), key=lambda n: stable_hash(ids[n]))
-    for earlier, later in pairwise(order):
-        if ids[earlier] == ids[later]:
-            place = table[kept[later]]["place"]
-            raise RecipeplanError(f"{place}: the id {ids[later]!r} is used twice")
-    return {split: [kept[n] for n in order if parts[n] == split] for split in SPLITS}
+    hashes = np.fromiter(map(stable_hash, column("id")), np.uint64)
+    order = np.argsort(hashes, kind="stable")
+    rows, hashes = np.flatnonzero(kept)[order], hashes[order]
+    for at in np.flatnonzero(hashes[1:] == hashes[:-1]):
+        earlier, later = (table[int(row)] for row in rows[at : at + 2])
+        if earlier["id"] == later["id"]:
+            raise RecipeplanError(f"{later['place']}: the id {later['id']!r} is used twice")
+    numbers = np.fromiter(map(SPLITS.index, parts), np.uint8)[order]
+    return {split: rows[numbers == number] for number, split in enumerate(SPLITS)}
 
 
 def liu_view(split: Dataset, path: Path) -> Dataset:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from recipeplan.corpora.formats import Located
+from recipeplan.corpora.records import Located
 from recipeplan.errors import RecipeplanError, first_line
 
 _ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")

@@ -4,7 +4,7 @@ import hashlib
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -84,19 +84,18 @@ class DuplicateFinder:
                 yield "kept"
 
 
-def split_by_title(titles: Sequence[str]) -> list[str]:
+def split_by_title(titles: Iterable[str]) -> list[str]:
     """A split for each title, such that variants of one title share theirs."""
-    keys = [title_key(title) for title in titles]
-    groups = sorted(set(keys), key=stable_hash)
+    keys = np.fromiter((stable_hash(title_key(title)) for title in titles), np.uint64)
+    groups, ranks = np.unique(keys, return_inverse=True)
     if len(groups) < len(SPLITS):
         raise RecipeplanError(
             f"a corpus needs at least {len(SPLITS)} different titles to be split; "
             f"this one has {len(groups)} after cleaning"
         )
     held_out = max(1, round(HELD_OUT_SHARE * len(groups)))
-    part = dict.fromkeys(groups[:held_out], "test")
-    part |= dict.fromkeys(groups[held_out : 2 * held_out], "validation")
-    return [part.get(key, "train") for key in keys]
+    parts = ("test", "validation", "train")
+    return [parts[part] for part in np.minimum(ranks // held_out, 2).tolist()]
 
 
 def liu_instructions(instructions: Sequence[str]) -> list[str]:

@@ -1,0 +1,72 @@
+"""Taking a list's bullets, numbers and headings off its lines."""
+
+import re
+
+from recipeplan.corpora.records import BadRecord, Omissions
+
+_BULLET = re.compile(r"[-*–](?:\s+|$)|[•·▪●◦▢☐]\s*")
+_NUMBER = re.compile(
+    r"(?i:step)\s*#?(\d{1,3})(?:\s*[.):](?!\d)\s*|\s*[-–—]\s*(?!\s*\d)|\s+|$)"
+    r"|\(?(\d{1,3})(?:\.?\)(?:\s+|$|(?=[^\W\d]))|\.(?:\s+|$|(?=[^\W\d]))|(?::| [-–]) (?=[A-Z])|$)"
+)
+_STEP_LABEL = re.compile(r"(?i:step)\s*#?\d+\s*(?:[:.)](?!\d)|$)")
+_MARKED = (
+    r"#{1,6} [^\d\s].{0,60}(?<![.!])|[-=]{2,} ?[^\W\d].{0,60}[-=]{2,}"
+    r"|(?i:for the)(?: [^\W\d]+){1,3}"
+)
+_PURPOSE = "for|make the|to (?:make|prepare|cook|bake|assemble|finish|serve)"
+_HEADINGS = {
+    # "2 cups of either:" is an ingredient, and "Add:" or "Whisk these together:" is a step.
+    "ingredients": re.compile(rf"{_MARKED}|[*_]*[^\W\d¼-¾⅐-⅞][^:]{{0,60}}:[*_]*"),
+    "instructions": re.compile(
+        rf"{_MARKED}|[*_]*(?i:(?:{_PURPOSE})(?: [\w&'’-]+){{0,5}}"
+        r"|(?!(?:add|mix|combine|stir|beat|blend|cream|sift|whisk|melt|then|repeat):)[^\W\d]+)"
+        r":[*_]*"
+    ),
+}
+
+
+def has_marker(line: str) -> bool:
+    return bool(_BULLET.match(line) or _NUMBER.match(line))
+
+
+def unmarked(lines: list[str], field: str, omitted: Omissions) -> list[str]:
+    lines = [line[mark.end() :] if (mark := _BULLET.match(line)) else line for line in lines]
+    lines = _without_headings([line for line in lines if line], field, omitted)
+    if field == "instructions":
+        if len(lines) > 1 and all(map(str.isdecimal, lines)):
+            raise BadRecord("the instructions are only numbers; name their column with --columns")
+        lines = [step for line in lines for step in _run_on_steps(line)]
+    marks = [_NUMBER.match(line) for line in lines]
+    if field == "ingredients":
+        marks = [mark if mark and mark.end() < len(mark.string) else None for mark in marks]
+    if not (numbers := [int(mark[1] or mark[2]) for mark in marks if mark]):
+        return lines
+    # A number that counts nothing is content, as in "1. cup flour" or "Step 2 can wait."
+    counts = numbers[0] <= 1 or len(numbers) > 1
+    counts &= field == "instructions" or 2 * len(numbers) > len(lines)
+    for index, mark in enumerate(marks):
+        if mark and (_STEP_LABEL.match(mark.string) or (counts and int(mark[1] or mark[2]) < 100)):
+            lines[index] = mark.string[mark.end() :]
+    return _without_headings([line for line in lines if line], field, omitted)
+
+
+def _without_headings(lines: list[str], field: str, omitted: Omissions) -> list[str]:
+    is_heading = _HEADINGS.get(field, _HEADINGS["instructions"]).fullmatch
+    kept = [line for line in lines if not is_heading(line)]
+    if 0 < len(kept) < len(lines):
+        omitted.setdefault("headings", next(filter(is_heading, lines)))
+    return kept or lines
+
+
+def _run_on_steps(line: str) -> list[str]:
+    """The steps of a line such as "1. Boil. 2. Drain."."""
+    steps: list[str] = []
+    if (mark := _NUMBER.match(line)) and int(mark[1] or mark[2]) == 1:
+        start = mark.end()
+        while cut := re.search(
+            rf"(?<=[.!?]) ?(?<!\d\.)(?=(?i:step )?\(?{len(steps) + 2}[.):] )", line[start:]
+        ):
+            steps.append(line[: start + cut.start()])
+            line, start = line[start + cut.end() :], 1
+    return [*steps, line]
