@@ -405,8 +405,9 @@ def load_settings(
         raise RecipeplanError(f"unknown profile {profile!r}; choose from {', '.join(PROFILES)}")
     if profile in ("paper", "published") and not data:
         raise RecipeplanError(
-            f"the {profile} profile needs Recipe1M+'s layer1.json: pass DATA=path/to/layer1.json. "
-            "Its authors give it on request; see https://github.com/torralba-lab/im2recipe"
+            f"the {profile} profile needs a large corpus: pass DATA=corbt/all-recipes, or "
+            "Recipe1M+'s DATA=path/to/layer1.json. The authors of Recipe1M+ give it on request; "
+            "see https://github.com/torralba-lab/im2recipe"
         )
     pairs = parse_overrides(overrides) if isinstance(overrides, str) else overrides
     return replace(PROFILES[profile], data=data).changed(pairs)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError, check_positive
@@ -41,7 +41,14 @@ class Generation:
     truncated: bool  # it was cut off at the length cap
     unused: list[str]  # the ingredients that the instructions do not name
     id: str = ""
-    planned: bool = True  # False if it followed no plan, and `plan` is its own steps' stages
+
+    planned: ClassVar[bool] = True  # no field, so that `asdict` keeps its keys
+
+
+class _Unplanned(Generation):
+    """It followed no plan, and its `plan` holds the stages of its own steps."""
+
+    planned = False
 
 
 def read_recipes(
@@ -210,9 +217,8 @@ def generate_all(
             for recipe, (title, ids, steps, truncated, planned) in zip(chunk, drafts, strict=True):
                 plan = steering.schema.named(ids)
                 unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))
-                yield Generation(
-                    title, recipe.ingredients, plan, steps, truncated, unused, recipe.id, planned
-                )
+                kind = Generation if planned else _Unplanned
+                yield kind(title, recipe.ingredients, plan, steps, truncated, unused, recipe.id)
 
     return chunks()
 

@@ -15,7 +15,7 @@ from recipeplan import api
 from recipeplan.cli.printing import StepPrinter
 from recipeplan.corpora import wikibooks
 from recipeplan.corpora.pairing import pair_records
-from recipeplan.corpora.reading import WHOLE_RECIPE, read_records
+from recipeplan.corpora.reading import WHOLE_RECIPE, read_records, share_columns
 from recipeplan.errors import RecipeplanError
 from recipeplan.locations import RUNS
 from recipeplan.recipes import Procedure
@@ -25,6 +25,7 @@ from recipeplan.store.inventory import inventory
 from recipeplan.tagging.tagger import Tagger
 
 _COOKBOOK = "cookbook"  # the Wikibooks Cookbook, as examples
+_CONVERTED = ("id", *WHOLE_RECIPE, "partition", "plan")
 _GENERATED = ("title", "ingredients", "plan", "instructions")
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def tag(options: Namespace) -> None:
 
 def convert(options: Namespace) -> None:
     for row in _records(options, options.file, WHOLE_RECIPE):
-        _print_json({name: row[name] for name in WHOLE_RECIPE})
+        _print_json({name: row[name] for name in _CONVERTED if row[name] or name in WHOLE_RECIPE})
 
 
 def generate(options: Namespace) -> None:
@@ -99,9 +100,10 @@ def score(options: Namespace) -> None:
     required = (
         [field, "ingredients"] if any(METRICS[m].needs_ingredients for m in metrics) else [field]
     )
+    ours, theirs = share_columns(options.columns, [options.references, options.predictions])
     pairs = pair_records(
-        list(_records(options, options.references, required)),
-        list(_records(options, options.predictions, [field])),
+        list(read_records(options.references, required, ours, options.skip_bad)),
+        list(read_records(options.predictions, [field], theirs, options.skip_bad)),
         options.skip_bad,
         check_titles=not (options.titles or options.ignore_titles),
     )
@@ -186,7 +188,7 @@ def _examples(options: Namespace) -> list[Procedure] | None:
         return [_procedure(row) for row in wikibooks.read() if not row["damaged"]]
     if options.examples is None:
         return None
-    return list(map(_procedure, _records(options, options.examples, WHOLE_RECIPE)))
+    return list(map(_procedure, read_records(options.examples, skip_bad=options.skip_bad)))
 
 
 def _records(options: Namespace, source: str, required: Sequence[str]) -> Iterator[dict[str, Any]]:

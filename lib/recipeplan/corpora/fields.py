@@ -23,7 +23,8 @@ def normalise(record: Any, required: Iterable[str], columns: Columns) -> dict[st
             hint = layouts.TEXT_HINT if "text" in values and field not in columns else ""
             raise BadRecord(f"no {columns.get(field, field)} field (found {found}){hint}")
     lists = {field: _lines(values, field, omitted) for field in LISTS}
-    plan = _lines(values, "plan", omitted)
+    # Stages that were read off a prediction's own steps are no plan to measure it against.
+    plan = [] if record.get("planned") is False else _lines(values, "plan", omitted)
     stages = [stage.strip() for line in plan for stage in line.split(",")]
     return {
         "id": _single(values.get("id"), "id"),

@@ -1,6 +1,7 @@
 """The corpus, its filtered view and its samples. They hold corpus text, and are never recorded."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -22,6 +23,7 @@ from recipeplan.runtime.parallel import map_items
 from recipeplan.runtime.text_files import existing_file
 from recipeplan.store.jobs import SCRATCH, Job
 
+READER = 2  # raise it when a user's file would read differently
 MAX_PROMPT_CHARACTERS = 2000  # longer titles and lists may not fit the generator
 CHECKED_RECIPES = 10_000  # the head of a held-out split, which is searched for near-copies
 SAMPLE_SETTINGS = ("recipes", "near_copies")  # they choose recipes, and change no output
@@ -52,9 +54,21 @@ def corpus_job(run: Run) -> Job:
         path = existing_file(settings.data).resolve()
         sha256 = _checksum(path, path.stat().st_size, path.stat().st_mtime_ns)
     inputs = {"sha256": sha256, "max_recipes": settings.max_recipes, **reading}
-    return Job(
-        "corpus", 1, inputs if settings.deduplicate else inputs | {"duplicates": True}, build
-    )
+    first = Job("corpus", 1, inputs | ({} if settings.deduplicate else {"duplicates": True}), build)
+    return _as_read_today(run, first) if settings.data else first
+
+
+def _as_read_today(run: Run, first: Job) -> Job:
+    """A corpus that the first reader stored keeps its key, if it still reads the same."""
+    today = replace(first, settings={**first.settings, "reader": READER})
+
+    def compare(folder: Path) -> None:
+        old, new = (DatasetDict.load_from_disk(run.folder(j) / "splits") for j in (first, today))
+        is_same = old.keys() == new.keys() and all(old[n].data.equals(new[n].data) for n in old)
+        write_json(folder / "same.json", is_same)
+
+    reread = Job("reread", 1, {}, compare, [first, today])
+    return first if run.store.find(first) and run.json(reread, "same.json") else today
 
 
 _revision = lru_cache(revision)
