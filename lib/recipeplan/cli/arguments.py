@@ -131,6 +131,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="N",
         help="in place of decoding, read N generated recipes, and tag a tenth",
     )
+    add("--llama-cpp", action="store_true", help="instead, time the default model beside llama.cpp")
     add("--json", action="store_true", help="print one object")
 
     add = command(

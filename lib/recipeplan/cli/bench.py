@@ -9,11 +9,13 @@ from typing import Any
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.files import cache_folder
-from recipeplan.settings import Settings
+from recipeplan.settings import DEFAULT_MODEL, Settings
 
 
 def bench(options: Namespace) -> None:
     check_positive(recipes=options.recipes, batch_size=options.batch_size, scale=options.scale)
+    if options.llama_cpp:
+        return _one_recipe(options)
     result = _decoders(options) if options.corpus is None else _corpus(options.corpus)
     if options.json:
         print(json.dumps(result, ensure_ascii=False))
@@ -45,6 +47,18 @@ def _decoders(options: Namespace) -> dict[str, Any]:
     if len(workload.recipes) < count:
         raise RecipeplanError(f"the benchmark has {len(workload.recipes)} recipes, not {count}")
     return run_benchmark(workload, options.recipes)
+
+
+def _one_recipe(options: Namespace) -> None:
+    from recipeplan.benchmark.one_recipe import measure_one_recipe
+
+    result = measure_one_recipe(DEFAULT_MODEL)
+    if options.json:
+        print(json.dumps(result))
+        return
+    for name, row in (result.pop("engines") | result.pop("commands")).items():
+        print(f"{name}: " + ", ".join(f"{key} {round(value, 2)}" for key, value in row.items()))
+    print(*(f"{name}: {value}" for name, value in result.items()), sep="\n")
 
 
 def _corpus(recipes: int) -> dict[str, Any]:

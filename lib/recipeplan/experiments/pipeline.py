@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from recipeplan.experiments import beyond, cases, cookable, geluykens, liu
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.scaling import scaling_job
-from recipeplan.experiments.timing import benchmark_job, ratios
+from recipeplan.experiments.timing import benchmark_job, one_recipe_job, ratios
 from recipeplan.store.jobs import Job
 
 
@@ -31,3 +31,4 @@ def recorded_jobs(run: Run) -> Iterator[Job]:
     yield from all_jobs(run)
     if run.settings.bench_corpus:
         yield scaling_job(run)
+        yield one_recipe_job(run)
