@@ -126,18 +126,19 @@ class Strict:
 class Checked:
     """The weights of checked decoding, in nats."""
 
-    beams: PositiveInt = 4
-    alpha: Alpha = 0.8  # where a plan is given
-    token: float = 0.1
-    regret: float = 0.75  # the share of the likeliest token's surprisal that is forgiven
-    fork: float = 1.0  # what leaving the best token costs inside a step
+    beams: PositiveInt = 2
+    alpha: Alpha = 0.6  # where a plan is given
+    contrast: float = 0.5  # the weight of classifier-free guidance
+    token: float = 0.0
+    regret: float = 1.0
+    fork: float = 1.5  # what leaving the best token costs inside a step
     margin: Positive = 5.0  # a draft this far behind the best is dropped
-    new_requirement: float = 2.0
+    new_requirement: float = 0.5
     invented: float = -2.0
     added_again: float = -2.0
     copied_step: float = -4.0  # one that opens as an earlier one did
-    readied_first: float = -4.0  # a first step heats the oven out of habit, needed or not
     left_idle: float = -3.0
+    left_unused: float = -2.0
     closed_early: float = -4.0  # with more than a step of the plan to come
     after_closing: float = -2.0
 

@@ -14,7 +14,8 @@ def indifferent(steps, stages):
 
 
 def strict(model, recipes, plans, scorer=indifferent, **options):
-    written = recipeplan.generate_all(recipes, plans=plans, model=model, scorer=scorer, **options)
+    options |= {"method": "strict", "model": model, "scorer": scorer}
+    written = recipeplan.generate_all(recipes, plans=plans, **options)
     return [generation.instructions for generation in written]
 
 

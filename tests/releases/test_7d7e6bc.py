@@ -15,6 +15,7 @@ import pytest
 
 import recipeplan
 from recipeplan.cli import main, parser
+from recipeplan.experiments import data
 from recipeplan.experiments.data import corpus
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import generator_job
@@ -77,12 +78,23 @@ def test_a_run_folder_is_found_under_its_keys_and_its_weights_compute_the_same(t
     run = Run(settings, Store(tmp_path, [RELEASE / "runs"]))
     assert len(corpus(run)["train"]) > 5
     lstm = Translator.load(run.folder(translator_job(run, Entry("lstm", "P2"))))
-    assert not any(tmp_path.iterdir())
+    assert {path.name for path in tmp_path.iterdir()} == {"corpus", "reread"}
     assert lstm.likelihood(SOUP).bits == pytest.approx(EXPECTED["lstm_bits"], abs=0.01)
     adapter = StageClassifier.load(next(RELEASE.glob("runs/fast_guide/*")), schema)
     assert adapter.log_probs(["bake the bread"])[0].tolist() == pytest.approx(
         EXPECTED["fast_guide"], abs=0.01
     )
+
+
+def test_a_stored_corpus_that_now_reads_otherwise_is_not_reused(tmp_path, monkeypatch):
+    settings = Run.open("smoke", str(ROOT / "examples/bicycle.jsonl")).settings
+    run, read = Run(settings, Store(tmp_path, [RELEASE / "runs"])), data.read_records
+    monkeypatch.setattr(
+        data,
+        "read_records",
+        lambda *a, **k: (r | {"ingredients": ["a rag"]} for r in read(*a, **k)),
+    )
+    assert corpus(run)["train"][0]["ingredients"] == ["a rag"]
 
 
 def test_the_small_profile_s_models_keep_their_keys():

@@ -6,10 +6,13 @@ from recipeplan.experiments.beyond import ablations
 from recipeplan.experiments.run import Run
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.domain import Domain
+from recipeplan.recipes.schema import cooking_schema
 from recipeplan.settings import Strict
 from recipeplan.writing.rules import RecipeRules
 
 RECIPE = ["2 tbsp olive oil", "1 tsp salt", "dried herbs", "brown sugar", "white sugar"]
+COOKING = cooking_schema().domain
 NEW_INGREDIENT = Strict().new_ingredient
 
 
@@ -28,7 +31,7 @@ def ending(rules, stop_probability):
 @pytest.fixture
 def rules():
     made = RecipeRules(
-        Procedure.from_text("Dip", RECIPE), 5, Lexicon(["bacon"]), str.encode, Strict()
+        Procedure.from_text("Dip", RECIPE), 5, COOKING, Lexicon(["bacon"]), str.encode, Strict()
     )
     made.accept("Whisk the salt in a large bowl until smooth.", 2)
     return made
@@ -67,7 +70,12 @@ def test_a_faulty_one_is_not(rules, text):
 
 def test_half_and_half_is_not_a_list():
     rules = RecipeRules(
-        Procedure.from_text("Dip", ["1 cup half and half"]), 1, Lexicon([]), str.encode, Strict()
+        Procedure.from_text("Dip", ["1 cup half and half"]),
+        1,
+        COOKING,
+        Lexicon([]),
+        str.encode,
+        Strict(),
     )
     assert permits(rules, "Add half and half, and stir.", whole=True)
 
@@ -113,7 +121,9 @@ def test_serving_and_stopping_belong_to_the_last_step(rules):
 def test_an_ablation_takes_out_its_own_terms_and_no_others():
     def rewards(part):
         weights = ablations(Run.open(ablation_recipes=1))[f"No {part} terms"].decoding.strict
-        made = RecipeRules(Procedure.from_text("Dip", RECIPE), 5, Lexicon([]), str.encode, weights)
+        made = RecipeRules(
+            Procedure.from_text("Dip", RECIPE), 5, COOKING, Lexicon([]), str.encode, weights
+        )
         made.accept("Add the salt.", 2)
         return [
             bool(reward(made, text, 2)) for text in ("Heat the oil", "Add salt", "Mix and serve")
@@ -131,3 +141,14 @@ def test_a_name_that_is_begun_loses_its_reward_if_it_is_not_finished(rules):
     assert reward(rules, "Add the olive branch", 2) == 0
     assert ord("v") in rules.wanted(b"Add the oli")
     assert ord("v") not in rules.wanted(b"Add the")
+
+
+@pytest.mark.parametrize("step", ["Grow E. coli overnight.", "Dilute 1:1000.", "Wash with PBS."])
+def test_a_protocol_s_terms_and_its_second_wash_are_allowed(step):
+    protocol = Procedure.from_text("Stain", ["PBS"])
+    rules = RecipeRules(protocol, 5, Domain(), Lexicon([]), str.encode, Strict())
+    rules.accept("Wash with PBS.", 1)
+    assert all(
+        permits(rules, step[:end], False) for end in range(1, len(step)) if step[end - 1] != " "
+    )
+    assert permits(rules, step, True) and not permits(rules, "Grow E.", True)

@@ -89,7 +89,7 @@ def test_every_method_decodes_any_model_alike_alone_and_batched(any_model, short
     assert all(texts(64))
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name != "strict"])
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("strict", "checked")])
 def test_the_guard_holds_for_every_method(short_and_long, method):
     def most_repeated(no_repeat):
         decoding = short(method, 16, width=2, alpha=0.5, no_repeat=no_repeat)

@@ -1,7 +1,8 @@
 """Checked decoding: a beam search that stays with the model's choice until a step goes wrong.
 
-Drafts fork freely where a step opens, and at a cost inside one. Each step is one sentence. A guide
-checks its text and, if there is a plan, another checks its stage. The model decides when to stop.
+Drafts fork freely where a step opens, and at a cost inside one. A guide checks each step's text. If
+there is a plan, a step is one sentence, and another guide checks its stage. The model decides when
+to stop.
 """
 
 import math
@@ -24,7 +25,7 @@ from recipeplan.decoding.tensors import padded, precise
 _LIKELIEST, _OPENINGS = 6, 200  # a stage's verbs are often far from the likeliest first words
 _SURE = math.log(0.97)  # a step that fits its stage this well is not read again until it is whole
 _ASKED_AT_ONCE = 12
-_LONGEST_STEP = 96  # tokens
+_LONGEST_STEP = 128  # tokens
 _FULL_STOP = re.compile(r"[.!][)\"']?$")
 _LEAST = 1e-6
 
@@ -155,7 +156,7 @@ class CheckedSearch:
             return False
         after = self.layout.spelling([likeliest])
         is_numbering = after == " " and not draft.steps  # a list that runs on in one line
-        goes_on = draft.text.count("(") > draft.text.count(")")
+        goes_on = self.stage(draft) is None or draft.text.count("(") > draft.text.count(")")
         starts_anew = after[:1] == " " and after[1:2].isupper() and not goes_on
         has_ended = "\n" in self.layout.spelling(draft.tokens[-1:]) + after
         return has_ended or starts_anew or is_numbering or len(draft.tokens) >= _LONGEST_STEP

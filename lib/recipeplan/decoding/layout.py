@@ -21,7 +21,6 @@ class Framing(NamedTuple):
 
     procedure: str = "recipe"
     requirements: str = "ingredients"
-    steps: int = 0  # how many to write, if that is known
     example: Procedure | None = None  # one to learn from
 
 

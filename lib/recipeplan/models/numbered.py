@@ -11,7 +11,7 @@ from typing import Any
 from recipeplan.decoding.layout import RECIPE, Framing, Layout, Place
 
 OPENING = "1."  # the prompt ends with it
-REQUEST = "Write the instructions for this {} as a numbered list{}, one sentence for each step."
+REQUEST = "Write the instructions for this {} as a numbered list, one sentence for each step."
 
 _NUMBERED_LINE = re.compile(r"(?:^|\n)[*#]* ?(?:step )?\d+[.):](?!\d)", re.IGNORECASE)
 _NUMBERED_SENTENCE = re.compile(r"(?:^|(?<=[.!?]) )\d+ ?\.(?!\d)")
@@ -47,8 +47,10 @@ class NumberedLayout(Layout):
         turns = [self._task(title, ingredients, plan, framing)]
         if shown := framing.example:
             steps = "\n".join(f"{n}. {step}" for n, step in enumerate(shown.instructions, 1))
-            own = framing._replace(steps=framing.steps and len(shown.instructions))
-            turns[:0] = [self._task(shown.title, shown.ingredients, (), own), self._as_text(steps)]
+            turns[:0] = [
+                self._task(shown.title, shown.ingredients, (), framing),
+                self._as_text(steps),
+            ]
         if self._tokenizer.chat_template:
             roles = cycle(["user", "assistant"])
             start = self._tokenizer.apply_chat_template(
@@ -67,12 +69,12 @@ class NumberedLayout(Layout):
         self, title: str, ingredients: Sequence[str], plan: Sequence[str], framing: Framing
     ) -> str:
         parts = [title, "\n- ".join([f"{framing.requirements.capitalize()}:", *ingredients])]
+        parts = parts if title or ingredients else []
         if plan:
             stages = "; ".join(f"step {n} is {stage}" for n, stage in enumerate(plan, 1))
             parts.append(f"Follow this plan of {len(plan)} steps: {stages}.")
         if self._tokenizer.chat_template:
-            length = f" of {framing.steps} steps" if framing.steps > 1 else ""
-            parts.insert(0, REQUEST.format(framing.procedure, length))
+            parts.insert(0, REQUEST.format(framing.procedure))
         return self._as_text("\n\n".join(parts))
 
     def target(self, instructions: Sequence[str]) -> list[int]:

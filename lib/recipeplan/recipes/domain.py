@@ -28,11 +28,13 @@ class Domain:
 
     def added(self, step: str) -> list[str]:
         """The items that a step adds, in lower case."""
-        lists = re.findall(rf"\b(?:{_any(self.adding)}) (.+?)(?= (?:to|into|until) |$)", fold(step))
+        lists = re.findall(
+            rf"\b(?:{_any(self.adding)}) (.+?)(?= (?:to|into|until) |\. |$)", fold(step)
+        )
         return [item for listed in lists for item in re.split(",| and ", listed)]
 
     def closes(self, step: str) -> bool:
-        return bool(re.search(rf"(?:^|\band |, then )(?:{_any(self.closing)})\b", fold(step)))
+        return bool(re.search(rf"(?:^|\. |\band |, then )(?:{_any(self.closing)})\b", fold(step)))
 
     def idle_after(self, idle: frozenset[Appliance], step: str) -> frozenset[Appliance]:
         """The appliances that stand ready and unused."""

@@ -51,9 +51,9 @@ class Checks(Guide):
 
     def score_end(self, stop_probability: float) -> float:
         """A recipe ends only where the model is inclined to, or once it has been served."""
-        chance = max(stop_probability, _INCLINED * self._is_closed)
-        idle = self._weights.left_idle * len(self._idle)
-        return math.log(chance) + idle if chance >= _INCLINED else -math.inf
+        chance, w = max(stop_probability, _INCLINED * self._is_closed), self._weights
+        left = w.left_idle * len(self._idle) + w.left_unused * len(self._unused)
+        return math.log(chance) + left if chance >= _INCLINED else -math.inf
 
     def wanted(self, tokens: Sequence[int]) -> list[int]:
         """Every token that starts or continues the name of an unused requirement."""
@@ -71,12 +71,9 @@ class Checks(Guide):
         if not own or _MARKUP.search(text) or max(ngrams(own, _LOOP).values(), default=0) > 1:
             return -math.inf
         is_copy = len(own) >= _SAME_START and any(s[: len(own)] == own for s in self._earlier)
-        is_early = not self._earlier and bool(self._domain.idle_after(frozenset(), text))
         left = self._planned - len(self._earlier)
-        timing = (
-            w.readied_first * is_early
-            + w.closed_early * (left > 2 and self._domain.closes(text))
-            + w.after_closing * (left <= 0 and self._is_closed)
+        timing = w.closed_early * (left > 2 and self._domain.closes(text)) + w.after_closing * (
+            left <= 0 and self._is_closed
         )
         if " " not in text:  # a verb, which names nothing
             return timing

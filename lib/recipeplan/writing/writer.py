@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from recipeplan.decoding.contrast import Contrast
 from recipeplan.decoding.guidance import Guide
 from recipeplan.decoding.layout import Framing
 from recipeplan.decoding.progress import counted
@@ -34,9 +35,8 @@ class Writer:
     def order(self, recipe: Procedure, plan: Sequence[int], decoding: Decoding) -> Order:
         """Refuses a recipe that leaves the model too little room."""
         stated = [self.stage_names[stage] for stage in plan] if self.stage_names else []
-        steps = len(plan) if decoding.method == "checked" else 0
         example = self.example(recipe) if self.example else None
-        framing = Framing(self.domain.procedure, self.domain.requirements, steps, example)
+        framing = Framing(self.domain.procedure, self.domain.requirements, example)
         prompt = self.generator.prompt(recipe, stated, framing)
         limit = min(decoding.max_new_tokens, self.generator.context - len(prompt))
         if decoding.method == "strict" and limit < MIN_STEP_TOKENS * len(plan):
@@ -76,9 +76,17 @@ class Writer:
             bool(self.stage_names),
             trace,
             on_step,
+            self._contrast(decoding),
         )
         results = stepwise(request, self.rule) if self.rule else DECODERS[decoding.method](request)
         return results if on_step else counted(results, len(orders), decoding.method)
+
+    def _contrast(self, decoding: Decoding) -> Contrast | None:
+        if decoding.method != "checked" or not decoding.checked.contrast:
+            return None
+        framing = Framing(self.domain.procedure, self.domain.requirements)
+        nameless = self.generator.layout.prompt("", [], (), framing)
+        return Contrast(decoding.checked.contrast, nameless, self.generator.is_word)
 
     def write_all(
         self,
