@@ -127,10 +127,8 @@ class Checked:
     """The weights of checked decoding, in nats."""
 
     beams: PositiveInt = 2
-    alpha: Alpha = 0.6  # where a plan is given
+    alpha: Alpha = 0.75  # where a plan is given
     contrast: float = 0.5  # the weight of classifier-free guidance
-    token: float = 0.0
-    regret: float = 1.0
     fork: float = 1.5  # what leaving the best token costs inside a step
     margin: Positive = 5.0  # a draft this far behind the best is dropped
     new_requirement: float = 0.5

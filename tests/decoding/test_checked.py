@@ -111,3 +111,9 @@ def test_the_cap_keeps_what_was_written_and_says_so():
     assert (
         write({"Rinse the rice. | Boil it gently.": 1}, limit=7) == "Rinse the rice. | Boil it CUT"
     )
+
+
+def test_a_model_that_was_kept_from_ending_stops_with_its_plan():
+    rambling = "Boil the rice. | Rest a while. | Dream of rice. | Smile at it."
+    recipes = {"Boil the rice.": 0.9, rambling: 0.1}
+    assert write(recipes, plan=["Boil", "Rest"]) == "Boil the rice. | Rest a while."

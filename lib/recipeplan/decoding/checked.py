@@ -27,7 +27,7 @@ _SURE = math.log(0.97)  # a step that fits its stage this well is not read again
 _ASKED_AT_ONCE = 12
 _LONGEST_STEP = 128  # tokens
 _FULL_STOP = re.compile(r"[.!][)\"']?$")
-_LEAST = 1e-6
+_LEAST, _WOULD_STOP = 1e-6, 0.3
 
 Options = dict[int, float]  # next tokens and their log probabilities, likeliest first
 
@@ -35,10 +35,6 @@ Options = dict[int, float]  # next tokens and their log probabilities, likeliest
 class Weights(Protocol):
     """In nats, like the log probabilities that they meet."""
 
-    @property
-    def token(self) -> float: ...
-    @property
-    def regret(self) -> float: ...
     @property
     def fork(self) -> float: ...
     @property
@@ -54,6 +50,7 @@ class Draft(NamedTuple):
     reward: float = 0.0
     fit: float = -math.inf  # its stage's log probability; minus infinity until that is asked
     owed: tuple[int, ...] = ()  # the rest of a break between two steps
+    would_stop: bool = False  # the model has wanted to, but the plan went on
     progress: Progress = Progress()
     parent: int = 0  # the beam that it continues, with this token
     token: int = 0
@@ -162,28 +159,24 @@ class CheckedSearch:
         return has_ended or starts_anew or is_numbering or len(draft.tokens) >= _LONGEST_STEP
 
     def _extended(self, draft: Draft, likeliest: Options, wanted: Options) -> Iterator[Draft]:
-        """The best token that the checks allow is free, and so is any opening."""
+        """A token costs only what it is less likely than the best, or short recipes would win."""
         is_open = not draft.tokens and self.stage(draft) is not None
         options = dict(list(likeliest.items())[:_LIKELIEST]) | wanted
         if len(draft.tokens) >= _LONGEST_STEP:
             options = {self._full_stop: 0.0}
-        top, found = None, list[Draft]()
+        most, top, found = next(iter(likeliest.values())), None, list[Draft]()
         for token, log_prob in (*(likeliest if is_open else options).items(), *likeliest.items()):
             is_far = top is not None and log_prob < top - 1.5 * self.weights.margin
             if top is not None and not is_open and (is_far or token not in options):
                 continue
             if all(token != new.token for new in found) and (new := self._with(draft, token)):
                 top = log_prob if top is None else top
-                found.append(new._replace(earned=draft.earned + self._gain(log_prob, likeliest)))
+                found.append(new._replace(earned=draft.earned + log_prob - most))
         is_free = not draft.tokens or (self.stage(draft) is not None and draft.fit < _SURE)
         for rank, new in enumerate(sorted(found, key=self._at_most, reverse=True)):
             yield (
                 new._replace(earned=new.earned - self.weights.fork) if rank and not is_free else new
             )
-
-    def _gain(self, log_prob: float, likeliest: Options) -> float:
-        """Partly against the likeliest token, or a recipe would gain by leaving steps out."""
-        return log_prob - self.weights.regret * next(iter(likeliest.values())) + self.weights.token
 
     def _with(self, draft: Draft, token: int) -> Draft | None:
         tokens = (*draft.tokens, token)
@@ -206,7 +199,8 @@ class CheckedSearch:
             return
         checks, steps = copy(draft.checks), (*draft.steps, draft.text)
         checks.accept(draft.text, stage)
-        whole = Draft(checks, steps, self.score(draft._replace(reward=reward)), parent=draft.parent)
+        earned = self.score(draft._replace(reward=reward))
+        whole = Draft(checks, steps, earned, would_stop=draft.would_stop, parent=draft.parent)
         stopping = sum(math.exp(options[token]) for token in self.layout.stop_ids)
         first, *rest = self.layout.step_break(len(steps) + 1, draft.tokens[-1])
         self._stop_or_go_on(whole._replace(token=first, owed=tuple(rest)), stopping)
@@ -219,6 +213,10 @@ class CheckedSearch:
         self._stop_or_go_on(draft._replace(token=token, owed=tuple(rest)), stopping)
 
     def _stop_or_go_on(self, draft: Draft, stopping: float) -> None:
+        if self.stage(draft) is not None:
+            draft = draft._replace(would_stop=draft.would_stop or stopping > _WOULD_STOP)
+        elif draft.would_stop:  # a model that has missed its ending does not find another
+            stopping = 1
         going_on = math.log(max(1 - stopping, _LEAST))
         ended = draft.earned + draft.checks.score_end(stopping)
         if self.stage(draft) is None and ended > (self.best.earned if self.best else -math.inf):

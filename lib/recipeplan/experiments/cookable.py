@@ -15,7 +15,7 @@ from recipeplan.runtime.devices import INT8
 from recipeplan.store.jobs import Job
 
 CHECKED, ALONE, UNQUANTIZED = "Checked", "Model alone", "Model alone, 16 bits"
-WITH_EXAMPLE, WITH_PLAN = "Checked, with an example", "Checked, with the reference's plan"
+WITH_EXAMPLE, WITH_PLAN = "Model alone, with an example", "Checked, with the reference's plan"
 _TRAINING_RECIPES = 20_000
 _WEIGHTS = "weights.npy"
 
@@ -30,8 +30,8 @@ def systems(run: Run) -> dict[str, System]:
     found = {
         ALONE: alone,
         UNQUANTIZED: replace(alone, precision="bf16"),
+        WITH_EXAMPLE: replace(alone, example=True),
         CHECKED: ours,
-        WITH_EXAMPLE: replace(ours, example=True),
         WITH_PLAN: replace(ours, oracle=True),
         REFERENCES: System(None, recipes=count),
     }
