@@ -126,19 +126,22 @@ class Strict:
 class Checked:
     """The weights of checked decoding, in nats."""
 
-    beams: PositiveInt = 2
-    alpha: Alpha = 0.75  # where a plan is given
-    contrast: float = 0.5  # the weight of classifier-free guidance
+    beams: PositiveInt = 4
     fork: float = 1.5  # what leaving the best token costs inside a step
     margin: Positive = 5.0  # a draft this far behind the best is dropped
-    new_requirement: float = 0.5
+    lag: PositiveInt = 3  # and so is one that parted from the best more steps ago than this
     invented: float = -2.0
-    added_again: float = -2.0
     copied_step: float = -4.0  # one that opens as an earlier one did
+    after_closing: float = -2.0
     left_idle: float = -3.0
     left_unused: float = -2.0
+    # These count only along a plan, which takes the model off its own way.
+    alpha: Alpha = 0.7
+    doubt: float = 0.25  # the share of the likeliest token's surprisal that is charged too
+    token: float = 0.05  # which this offsets
+    new_requirement: float = 1.0
+    added_again: float = -2.0
     closed_early: float = -4.0  # with more than a step of the plan to come
-    after_closing: float = -2.0
 
 
 @dataclass(frozen=True)

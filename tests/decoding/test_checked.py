@@ -69,17 +69,18 @@ def write(recipes, needs=("rice",), plan=(), domain=None, limit=60, events=None,
 
 
 @pytest.mark.parametrize(
-    ("likelier", "other", "needs", "weight"),
+    ("likelier", "other", "plan", "weight"),
     [
-        ("Boil the rice.", "Boil the rice and peas.", ["rice", "peas"], "new_requirement"),
-        ("Boil the rice with bacon.", "Boil the rice with care.", ["rice"], "invented"),
-        ("Add rice. | Add rice again.", "Add rice. | Cook it well.", ["rice"], "added_again"),
+        ("Boil the rice.", "Boil all rice and peas.", [], "left_unused"),
+        ("Boil rice and peas with bacon.", "Boil rice and peas with care.", [], "invented"),
+        ("Preheat it. | Boil rice and peas.", "Rinse it. | Boil rice and peas.", [], "left_idle"),
+        ("Add rice. | Add rice, peas.", "Add rice. | Add some peas.", ["Add"] * 2, "added_again"),
     ],
 )
-def test_a_check_overrules_a_slight_preference(likelier, other, needs, weight):
-    recipes, endings = {likelier: 0.55, other: 0.45}, {"left_idle": 0, "left_unused": 0}
-    assert write(recipes, needs, fork=0, **endings) == other
-    assert write(recipes, needs, fork=0, **endings, **{weight: 0}) == likelier
+def test_a_check_overrules_a_slight_preference(likelier, other, plan, weight):
+    case = {likelier: 0.55, other: 0.45}, ["rice", "peas"], plan
+    assert write(*case, fork=0) == other
+    assert write(*case, fork=0, **{weight: 0}) == likelier
 
 
 def test_with_nothing_wrong_the_model_has_its_way_and_goes_on_past_the_plan():
@@ -104,6 +105,12 @@ def test_a_protocol_keeps_its_terms_and_its_second_wash():
 def test_steps_are_told_once_each_and_before_the_end():
     recipe, events = "Rinse the rice. | Boil it gently. | Serve it hot.", []
     assert write({recipe: 1}, events=events) == " | ".join(filter(None, events)) == recipe
+    assert events.index("Rinse the rice.") < len(events) / 2
+
+
+def test_a_close_rival_does_not_hold_the_first_steps_back():
+    rest, events = " | ".join(f"Stir {n} times." for n in range(9)), []
+    write({f"Rinse the rice. | {rest}": 0.51, f"Soak the rice. | {rest}": 0.49}, events=events)
     assert events.index("Rinse the rice.") < len(events) / 2
 
 

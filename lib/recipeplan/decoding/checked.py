@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
+from operator import eq
 from typing import NamedTuple, Protocol
 
 import torch
@@ -35,6 +36,12 @@ Options = dict[int, float]  # next tokens and their log probabilities, likeliest
 class Weights(Protocol):
     """In nats, like the log probabilities that they meet."""
 
+    @property
+    def lag(self) -> int: ...
+    @property
+    def doubt(self) -> float: ...
+    @property
+    def token(self) -> float: ...
     @property
     def fork(self) -> float: ...
     @property
@@ -130,7 +137,9 @@ class CheckedSearch:
 
     def select(self) -> None:
         self.limit -= 1
-        ranked = sorted(self._pool, key=self.score, reverse=True)[: self.beams]
+        ranked = sorted(self._pool, key=self.score, reverse=True)
+        old = ranked[0].steps[: -self.weights.lag] if ranked else ()
+        ranked = [d for d in ranked if all(map(eq, d.steps, old))][: self.beams]
         if not (ranked and self.limit) and not self.best:
             last = (ranked or self.running)[0]
             kept = self.bans.trimmed(last.tokens) if self.bans else last.tokens
@@ -165,6 +174,8 @@ class CheckedSearch:
         if len(draft.tokens) >= _LONGEST_STEP:
             options = {self._full_stop: 0.0}
         most, top, found = next(iter(likeliest.values())), None, list[Draft]()
+        if self.plan:
+            most -= self.weights.doubt * most + self.weights.token
         for token, log_prob in (*(likeliest if is_open else options).items(), *likeliest.items()):
             is_far = top is not None and log_prob < top - 1.5 * self.weights.margin
             if top is not None and not is_open and (is_far or token not in options):

@@ -45,12 +45,10 @@ def decode(
     new_tokens: int,
     beams: int = 1,
     rows: int | None = None,  # beams at once; None is as many as suit the device
-    together: int = 1,  # so many prompts in a row start at once, and must end at once
 ) -> Iterator[list[tuple[int, S]]]:
     """Yields searches as they end, with their positions. After running out of memory it goes on."""
     room = max(map(len, prompts), default=0) + new_tokens + 2
-    size = together * max(1, (rows or rows_that_fit(model, room)) // (beams * together))
-    left = set(range(len(prompts)))
+    size, left = max(1, (rows or rows_that_fit(model, room)) // beams), set(range(len(prompts)))
     while left:
         try:
             waiting = deque((index, prompts[index]) for index in sorted(left))
@@ -60,9 +58,9 @@ def decode(
                 left.difference_update(index for index, _ in ended)
                 yield ended
         except torch.OutOfMemoryError as error:
-            if not (size := min(size, len(left)) // (2 * together) * together):
+            if not (size := min(size, len(left)) // 2):
                 raise RecipeplanError("the GPU has too little memory for one recipe") from error
-            log.warning("Out of GPU memory; going on with %d recipes at a time", size // together)
+            log.warning("Out of GPU memory; going on with %d recipes at a time", size)
 
 
 @torch.inference_mode()

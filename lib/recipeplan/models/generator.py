@@ -49,12 +49,6 @@ class Generator:
         starts = [not self.layout.is_inside_word(token) for token in range(self._vocabulary)]
         return torch.tensor(starts, device=self.model.device)
 
-    @cached_property
-    def is_word(self) -> torch.Tensor:
-        """For each token, whether it has a letter or a digit."""
-        spelt = (self.layout.spelling([token]) for token in range(self._vocabulary))
-        return torch.tensor([any(map(str.isalnum, one)) for one in spelt], device=self.model.device)
-
     def prompt(
         self, recipe: Procedure, plan: Sequence[str] = (), framing: Framing = RECIPE
     ) -> list[int]:

@@ -69,7 +69,6 @@ class NumberedLayout(Layout):
         self, title: str, ingredients: Sequence[str], plan: Sequence[str], framing: Framing
     ) -> str:
         parts = [title, "\n- ".join([f"{framing.requirements.capitalize()}:", *ingredients])]
-        parts = parts if title or ingredients else []
         if plan:
             stages = "; ".join(f"step {n} is {stage}" for n, stage in enumerate(plan, 1))
             parts.append(f"Follow this plan of {len(plan)} steps: {stages}.")

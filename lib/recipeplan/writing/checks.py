@@ -81,9 +81,9 @@ class Checks(Guide):
         invented = {name for name in names - self._finder.own if name[-1] not in self._allowed}
         new = [n for n in self._unused if names & self._finder.names[n] and not self._is_closed]
         return (
-            w.new_requirement * len(new)
+            w.new_requirement * len(new) * (left > 0)
             + w.invented * len(invented)
-            + w.added_again * len(self._adds(text) & self._added)
+            + w.added_again * len(self._adds(text) & self._added) * (left > 0)
             + w.copied_step * (is_copy and not self._domain.repeats)
             + timing
         )

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 from recipeplan.decoding.beam import BeamSearch, by_beams
 from recipeplan.decoding.checked import CheckedSearch, with_checks
 from recipeplan.decoding.constraints import Constraints
-from recipeplan.decoding.contrast import Contrast, decode_contrasted
 from recipeplan.decoding.guard import Guard
 from recipeplan.decoding.guidance import Guide
 from recipeplan.decoding.layout import Layout, Output
@@ -57,7 +55,6 @@ class Request:
     states_plan: bool  # in the prompts
     trace: list[Any] | None  # gets plan-aware's decisions, or strict's step searches
     on_step: Callable[[str], None] | None
-    contrast: Contrast | None
 
     @property
     def layout(self) -> Layout:
@@ -74,8 +71,7 @@ class Request:
         return Constraints(self.layout.spelling, *recipe_phrases(order.recipe, self.avoid))
 
     def run(self, start: Callable[[Order], S], choose: Choose[S]) -> Iterator[list[tuple[int, S]]]:
-        loop: Any = partial(decode_contrasted, self.contrast) if self.contrast else decode
-        ended: Iterator[list[tuple[int, S]]] = loop(
+        return decode(
             self.generator.model,
             [order.prompt for order in self.orders],
             lambda position: start(self.orders[position]),
@@ -84,7 +80,6 @@ class Request:
             self.decoding.rows_per_recipe,
             self.batch_size,
         )
-        return ended
 
     def written(self, position: int, output: Output, bans: Constraints | None) -> Written:
         kept = bans.trimmed(output.tokens) if bans else output.tokens

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from recipeplan.decoding.contrast import Contrast
 from recipeplan.decoding.guidance import Guide
 from recipeplan.decoding.layout import Framing
 from recipeplan.decoding.progress import counted
@@ -76,17 +75,9 @@ class Writer:
             bool(self.stage_names),
             trace,
             on_step,
-            self._contrast(decoding),
         )
         results = stepwise(request, self.rule) if self.rule else DECODERS[decoding.method](request)
         return results if on_step else counted(results, len(orders), decoding.method)
-
-    def _contrast(self, decoding: Decoding) -> Contrast | None:
-        if decoding.method != "checked" or not decoding.checked.contrast:
-            return None
-        framing = Framing(self.domain.procedure, self.domain.requirements)
-        nameless = self.generator.layout.prompt("", [], (), framing)
-        return Contrast(decoding.checked.contrast, nameless, self.generator.is_word)
 
     def write_all(
         self,
