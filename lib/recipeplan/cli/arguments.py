@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from recipeplan.cli import bench, check, commands, rating
-from recipeplan.cli.options import add_schema, count, subcommand
+from recipeplan.cli import bench, check, commands, rating, tagging
+from recipeplan.cli.options import add_reading, add_schema, count, subcommand
 from recipeplan.runtime.console import run_command
 from recipeplan.runtime.devices import AUTO, DTYPES
 from recipeplan.settings import (
@@ -34,9 +34,7 @@ def parser() -> argparse.ArgumentParser:
     subcommands = root.add_subparsers(required=True, metavar="COMMAND")
     command = partial(subcommand, subcommands)
 
-    add = command(commands.tag, "Print the stage of each instruction, one a line.")
-    add("file", nargs="?", default="-", help="one instruction a line (default: standard input)")
-    add_schema(add)
+    tagging.add_tag(subcommands)
 
     add = command(commands.generate, "Write a recipe's instructions.")
     add("--title", help="the dish (default: BART writes one for the ingredients)")
@@ -77,7 +75,7 @@ def parser() -> argparse.ArgumentParser:
     add_schema(add)
     add("--planner", metavar="FOLDER", help="trained for the schema (default: the shipped one)")
     add("--classifier", metavar="FOLDER", help="trained for the schema (default: the shipped one)")
-    _add_reading(add)
+    add_reading(add)
 
     add = command(commands.score, "Score predicted instructions against references.")
     add("--references", required=True, metavar="FILE", help="the recipes as people wrote them")
@@ -101,11 +99,11 @@ def parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print one object, keyed by metric")
     add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
     add_schema(add)
-    _add_reading(add)
+    add_reading(add)
 
     add = command(commands.convert, "Print a recipe file as JSON Lines.")
     add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not; or a hub data set")
-    _add_reading(add)
+    add_reading(add)
 
     add = command(commands.runs, "List what a run store holds, with sizes.")
     add("folder", nargs="?", help="the run store (default: runs/)")
@@ -162,13 +160,3 @@ def _add_placement(add: Any, dtype: str = AUTO) -> None:
     automatic = "bfloat16 on a card that has it, int8 for a large model on a CPU, else float32"
     usual = automatic if dtype == AUTO else dtype
     add("--dtype", default=dtype, help=f"{', '.join(DTYPES[1:])} (default: {usual})")
-
-
-def _add_reading(add: Any) -> None:
-    add(
-        "--columns",
-        default="",
-        metavar="MAP",
-        help="unusual names, as in title=Dish,instructions=How",
-    )
-    add("--skip-bad", action="store_true", help="go on past a broken record, and count them")

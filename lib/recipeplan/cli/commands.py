@@ -20,27 +20,13 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.locations import RUNS
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema, open_schema
-from recipeplan.runtime.text_files import as_text, open_bytes
 from recipeplan.store.inventory import inventory
-from recipeplan.tagging.tagger import Tagger
 
 _COOKBOOK = "cookbook"  # the Wikibooks Cookbook, as examples
 _CONVERTED = ("id", *WHOLE_RECIPE, "partition", "plan")
 _GENERATED = ("title", "ingredients", "plan", "instructions")
 
 log = logging.getLogger(__name__)
-
-
-def tag(options: Namespace) -> None:
-    from tqdm import tqdm
-
-    schema = open_schema(options.schema)
-    source = sys.stdin.buffer if options.file == "-" else open_bytes(options.file)
-    with as_text(source, options.file) as lines:
-        for found in tqdm(
-            Tagger(schema).tags(lines), "Tagging", unit=" lines", disable=None, delay=5
-        ):
-            print(found.stage)
 
 
 def convert(options: Namespace) -> None:

@@ -22,3 +22,9 @@ def count(default: int, meaning: str) -> dict[str, Any]:
 
 def add_schema(add: Any) -> None:
     add("--schema", metavar="FILE", help="other stages and verbs (default: the seven of cooking)")
+
+
+def add_reading(add: Any) -> None:
+    meaning = "unusual names, as in title=Dish,instructions=How"
+    add("--columns", default="", metavar="MAP", help=meaning)
+    add("--skip-bad", action="store_true", help="go on past a broken record, and count them")
