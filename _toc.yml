@@ -20,6 +20,7 @@ parts:
   - caption: Our decoder
     chapters:
       - file: chapters/beyond
+      - file: chapters/strict
       - file: chapters/speed
   - caption: Geluykens et al. 2021
     chapters:
