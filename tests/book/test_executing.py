@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from recipeplan.book import building
 from recipeplan.book.__main__ import default_profile, main
 from recipeplan.book.building import build_book
 from recipeplan.book.executing import execute_chapter
@@ -48,6 +49,38 @@ def test_a_misspelt_parameter_or_a_raising_cell_fails(chapter, tmp_path, paramet
     with pytest.raises(RecipeplanError, match=message):
         execute_chapter(chapter, tmp_path / "one.ipynb", parameters)
     assert not (tmp_path / "one.ipynb").exists()
+
+
+def test_a_byte_order_mark_and_a_parameter_for_other_chapters_do_no_harm(chapter, tmp_path):
+    chapter.write_text(CHAPTER, encoding="utf-8-sig", newline="\r\n")
+    execute_chapter(chapter, tmp_path / "one.ipynb", {"size": 4, "systems": "mine/"})
+    cells = json.loads((tmp_path / "one.ipynb").read_text())["cells"]
+    assert cells[0]["source"] == ["# A chapter with a [dead link](nowhere)"]
+    assert cells[-1]["outputs"][0]["text"] == ["3\n"]
+
+
+def test_only_executes_one_chapter_and_keeps_the_others(chapter, tmp_path, monkeypatch):
+    def render(mirror):
+        (mirror / "html" / "chapters").mkdir(parents=True)
+        for path in mirror.glob("chapters/*.ipynb"):
+            (mirror / "html" / "chapters" / f"{path.stem}.html").write_text(path.read_text())
+        return mirror / "html"
+
+    monkeypatch.setattr(building, "_render", render)
+    monkeypatch.setattr(building, "execute_chapter", lambda _, to, given: to.write_text(str(given)))
+    chapter.with_name("two.md").write_text(CHAPTER)
+    (tmp_path / "_config.yml").touch()
+    (tmp_path / "_toc.yml").write_text("root: chapters/one\nchapters: [{file: chapters/two}]")
+
+    def build(size, only):
+        html = build_book(tmp_path, tmp_path / "build", {"size": size}, only)
+        return [(html / "chapters" / f"{name}.html").read_text() for name in ("one", "two")]
+
+    one, two = build(1, "one")
+    assert one == "{'size': 1}" and "has not run this chapter" in two
+    assert build(2, "two") == ["{'size': 1}", "{'size': 2}"]
+    with pytest.raises(RecipeplanError, match="no chapter 'three'; it has one, two"):
+        build(3, "three")
 
 
 def test_a_warning_fails_the_build_and_the_last_book_stays(chapter, tmp_path):

@@ -11,30 +11,36 @@ from typing import Any
 
 import yaml
 
-from recipeplan.book.executing import execute_chapter
+from recipeplan.book.executing import copy_unexecuted, execute_chapter
 from recipeplan.errors import RecipeplanError
 
 log = logging.getLogger(__name__)
 
 
-def build_book(root: Path, build: Path, parameters: Mapping[str, Any]) -> Path:
-    """Render ``build/html``. The last book stays in place until the new one is whole."""
-    mirror = build / "source"
-    shutil.rmtree(mirror, ignore_errors=True)  # a second build would hide the first's warnings
-    (mirror / "chapters").mkdir(parents=True)
-    for name in ("_config.yml", "_toc.yml"):
-        shutil.copy(root / name, mirror)
-    if (root / "chapters" / "_static").exists():
-        shutil.copytree(root / "chapters" / "_static", mirror / "chapters" / "_static")
-    for name in ("lib", "examples"):  # which the chapters quote
-        if (root / name).exists():
-            skipped = shutil.ignore_patterns("weights", "__pycache__")
-            shutil.copytree(root / name, mirror / name, ignore=skipped)
+def build_book(
+    root: Path, build: Path, parameters: Mapping[str, Any], only: str | None = None
+) -> Path:
+    """Render ``build/html``. The last book stays in place until the new one is whole.
 
-    pages = list(chapters(root))
-    for page in pages:
-        log.info("Executing %s", page)
-        execute_chapter(root / f"{page}.md", mirror / f"{page}.ipynb", parameters)
+    With ``only``, a chapter's name, no other is executed: each stays as the last build left it,
+    or is shown without results.
+    """
+    pages, mirror = list(chapters(root)), build / "source"
+    names = [Path(page).name for page in pages]
+    if only and only not in names:
+        raise RecipeplanError(f"the book has no chapter {only!r}; it has {', '.join(names)}")
+    notebooks = {page: mirror / f"{page}.ipynb" for page in pages}
+    earlier = {page: path.read_bytes() for page, path in notebooks.items() if path.exists()}
+    _mirror(root, mirror)
+    for page, path in notebooks.items():
+        if only and page in earlier:
+            path.write_bytes(earlier[page])
+        elif only:
+            copy_unexecuted(root / f"{page}.md", path)
+    for page, path in notebooks.items():
+        if not only or path.stem == only:
+            log.info("Executing %s", page)
+            execute_chapter(root / f"{page}.md", path, parameters)
     rendered = _render(mirror)
     if missing := [page for page in pages if not (rendered / f"{page}.html").exists()]:
         raise RecipeplanError(f"Jupyter Book wrote no page for {', '.join(missing)}")
@@ -53,6 +59,18 @@ def chapters(root: Path) -> Iterator[str]:
                 yield from walk(child)
 
     return walk(yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8")))
+
+
+def _mirror(root: Path, mirror: Path) -> None:
+    """All that Jupyter Book reads, but for the chapters themselves."""
+    shutil.rmtree(mirror, ignore_errors=True)  # a second build would hide the first's warnings
+    (mirror / "chapters").mkdir(parents=True)
+    for name in ("_config.yml", "_toc.yml"):
+        shutil.copy(root / name, mirror)
+    for name in ("chapters/_static", "lib", "examples"):  # the chapters quote the last two
+        if (root / name).exists():
+            skipped = shutil.ignore_patterns("weights", "__pycache__")
+            shutil.copytree(root / name, mirror / name, ignore=skipped)
 
 
 def _render(mirror: Path) -> Path:

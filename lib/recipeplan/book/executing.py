@@ -19,12 +19,14 @@ from recipeplan.report.narrow_figures import NARROW
 from recipeplan.runtime.files import write_json
 
 KERNEL = "python3"
+OPTIONAL = {"systems"}  # parameters that only some chapters take
 
 
 def execute_chapter(source: Path, target: Path, parameters: Mapping[str, Any]) -> None:
     """Write the executed notebook to ``target``, or nothing if any cell raises."""
-    notebook = jupytext.read(source)
+    notebook = read_chapter(source)
     declared = declared_parameters(notebook, source)
+    parameters = {k: v for k, v in parameters.items() if k in declared or k not in OPTIONAL}
     for name in parameters:
         if name not in declared:  # papermill would only warn
             raise RecipeplanError(
@@ -48,6 +50,19 @@ def execute_chapter(source: Path, target: Path, parameters: Mapping[str, Any]) -
                 message += "\n" + "\n".join(error.traceback)
             raise RecipeplanError(message) from error
     nbformat.write(_for_readers(executed), target)
+
+
+def copy_unexecuted(source: Path, target: Path) -> None:
+    """The chapter's text and code, under a note that it has no results yet."""
+    notebook = read_chapter(source)
+    note = ":::{note}\nThis build has not run this chapter, so it shows no results.\n:::"
+    notebook.cells.insert(1, nbformat.v4.new_markdown_cell(note))
+    nbformat.write(_for_readers(notebook), target)
+
+
+def read_chapter(source: Path) -> Any:
+    """Editors on Windows may start the file with a byte-order mark, which hides its header."""
+    return jupytext.reads(source.read_text(encoding="utf-8-sig"), "md:myst")
 
 
 def declared_parameters(notebook: Any, source: Path) -> list[str]:
