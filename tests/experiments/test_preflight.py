@@ -35,7 +35,9 @@ def test_a_week_on_a_cpu_is_refused_unless_told_to_go_on(run, caplog):
         preflight.preflight(run)
     with caplog.at_level("INFO", "recipeplan"):
         preflight.preflight(run, go_on=True)
-    assert all(text in caplog.text for text in ("7 train", "Decode lstm", "Roughly"))
+    assert all(
+        text in caplog.text for text in ("7 train", "Decode lstm", "the large model", "Roughly")
+    )
 
 
 def test_a_model_that_cannot_be_had_stops_it_before_any_training(run):

@@ -27,8 +27,9 @@ from recipeplan.models.classifier import StageClassifier
 from recipeplan.models.generator import Generator
 from recipeplan.models.loading import load_trained
 from recipeplan.models.packing import pack_linear_layers
+from recipeplan.recipes.domain import Domain
 from recipeplan.runtime.devices import Placement
-from recipeplan.settings import METHODS, PROFILES, Decoding, MethodName, Settings, Training
+from recipeplan.settings import METHODS, PROFILES, MethodName, Settings, Training
 from recipeplan.training.loop import train
 from recipeplan.writing.guides import ClassifierGuide
 from recipeplan.writing.writer import Writer
@@ -109,7 +110,7 @@ class Machine:
 
     def _write(self, role: str, method: MethodName) -> Outcome:
         """Timed in the chosen type, and compared in float32, where a batch changes no token."""
-        count = 4 if self.is_small else 16 if method == "strict" else 256
+        count = 4 if self.is_small else 16 if method in ("strict", "checked") else 256
         started, written = self._decode(
             role, self.placement, method, count, 24 if self.is_small else 96
         )
@@ -134,17 +135,9 @@ class Machine:
     ) -> tuple[float, list[list[str]]]:
         """When the models had loaded, and each recipe's steps."""
         guide = ClassifierGuide(StageClassifier(*self._load("classifier", placement)))
-        writer, stream = Writer(Generator(*self._load(role, placement)), guide), random.Random(0)
-        s = Settings()
-        decoding = Decoding(
-            method,
-            cap,
-            s.strict.beams if method == "strict" else s.beams,
-            s.strict.alpha,
-            0,
-            s.no_repeat,
-            s.strict,
-        )
+        writer = Writer(Generator(*self._load(role, placement)), guide, domain=Domain())
+        stream, s = random.Random(0), Settings()
+        decoding = replace(s.decoding(method), max_new_tokens=cap, alpha=s.strict.alpha)
         plans = [stream.choices(range(STAGES), k=cap // 12) for _ in range(count)]
         _ = writer.generator.starts_word
         started = time.perf_counter()

@@ -8,6 +8,7 @@ import math
 from recipeplan.experiments.outputs import System, outputs, plans
 from recipeplan.experiments.run import Run
 from recipeplan.locations import DATA
+from recipeplan.metrics.metric import Row
 from recipeplan.metrics.plans import plan_match
 from recipeplan.runtime.files import digest, read_rows
 
@@ -27,8 +28,17 @@ def plan_matches(run: Run, system: System) -> list[float]:
     return found
 
 
+def judgements(run: Run, system: System) -> list[Row]:
+    """For each recipe, its ``verdict`` and the ``reason`` for it; empty if it was not judged.
+
+    Where a second judge read it, also how many ingredient lines are ``unnamed``, and whether it
+    is ``unfinished`` or has a ``repeated`` step.
+    """
+    known = {(row["id"], row["text"]): row for row in read_rows(VERDICTS)}
+    keys = ((row["id"], digest("\n".join(row["instructions"]))) for row in outputs(run, system))
+    return [known.get(key, {}) for key in keys]
+
+
 def verdicts(run: Run, system: System) -> list[str]:
     """Sound, flawed or absurd, for those of a system's recipes that were judged."""
-    known = {(row["id"], row["text"]): row["verdict"] for row in read_rows(VERDICTS)}
-    keys = ((row["id"], digest("\n".join(row["instructions"]))) for row in outputs(run, system))
-    return [known[key] for key in keys if key in known]
+    return [row["verdict"] for row in judgements(run, system) if row]

@@ -44,11 +44,14 @@ def sample_size(run: Run) -> int:
     return min(run.settings.large_model_recipes, len(sample(run, "test")))
 
 
+def is_stored(run: Run) -> bool:
+    decoded = (system for system in systems(run).values() if system.decoding)
+    return all(run.store.find(outputs_job(run, system)) for system in decoded)
+
+
 def is_at_hand(run: Run) -> bool:
     """Whether the outputs can be had without the large model, which `make book` never loads."""
-    decoded = [system for system in systems(run).values() if system.decoding]
-    is_stored = all(run.store.find(outputs_job(run, system)) for system in decoded)
-    return bool(decoded) and (is_stored or run.settings.large_model.tiny)
+    return bool(sample_size(run)) and (run.settings.large_model.tiny or is_stored(run))
 
 
 def verifier_job(run: Run) -> Job:

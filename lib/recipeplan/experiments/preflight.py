@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import liu
+from recipeplan.experiments import cookable, liu
 from recipeplan.experiments.data import corpus, corpus_name
 from recipeplan.experiments.estimates import training_cost
 from recipeplan.experiments.outputs import outputs_job
@@ -21,7 +21,7 @@ from recipeplan.experiments.training import (
 from recipeplan.experiments.translating import PROBLEMS, Entry, translations_job, translator_job
 from recipeplan.experiments.trials import Trials
 from recipeplan.metrics.wordnet import wordnet
-from recipeplan.models.loading import fetch_model
+from recipeplan.models.loading import fetch_checkpoint, fetch_model
 from recipeplan.runtime.devices import release_memory
 from recipeplan.runtime.provenance import hardware
 from recipeplan.settings import Scratch
@@ -85,6 +85,8 @@ def _fetch(run: Run) -> None:
     models = (getattr(s, role) for role in (roles if s.checkpoints else [*roles, "fast_guide"]))
     for name, tiny in {(m.base, m.tiny): None for m in models if not isinstance(m, Scratch)}:
         fetch_model(name, weights=not tiny)
+    if s.large_model_recipes and not s.large_model.tiny:
+        fetch_checkpoint(s.large_model.base)
 
 
 def _check_disk(run: Run, recipes: int, go_on: bool) -> None:
@@ -145,6 +147,9 @@ def _decoding_times(run: Run, test_recipes: int) -> Iterator[tuple[str, float]]:
         if not _is_decoded(run, bool(is_zero_shot)):
             seconds = trials.writing(bool(is_zero_shot))
             yield name, sum(count * seconds(method) for method, count in recipes.items())
+    if cookable.sample_size(run) and not cookable.is_stored(run):
+        # Checked decoding has two rows, and the greedy ones together take as long as a third.
+        yield "Decode the large model", 3 * cookable.sample_size(run) * trials.checking()
     left = (
         entry.model for entry in _entries(run) if not run.store.find(translations_job(run, entry))
     )

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -15,7 +16,9 @@ from transformers import (
 )
 
 from recipeplan.decoding.loop import rows_that_fit
+from recipeplan.experiments import cookable
 from recipeplan.experiments.data import corpus, decodable, liu_split
+from recipeplan.experiments.outputs import generator
 from recipeplan.experiments.run import Run
 from recipeplan.models.classifier import StageClassifier
 from recipeplan.models.generator import Generator
@@ -92,6 +95,19 @@ class Trials:
             return _whole_seconds(generator.model, work, cap) / len(recipes)
 
         return seconds
+
+    def checking(self) -> float:
+        """The seconds for one recipe of the large model, from two caps on its length."""
+        system = cookable.systems(self._run)[cookable.CHECKED]
+        assert system.decoding
+        model, seconds = generator(self._run, system), []
+        recipes = self._recipes(model.model, system.decoding.rows_per_recipe)
+        for cap in (1, 1 + self._cap):
+            decoding, started = replace(system.decoding, max_new_tokens=cap), time.perf_counter()
+            Writer(model).write_all(recipes, [[]] * len(recipes), decoding)
+            seconds.append(time.perf_counter() - started)
+        a_token = max(0, seconds[1] - seconds[0]) / self._cap
+        return (seconds[0] + a_token * _WRITTEN_TOKENS) / len(recipes)
 
     def translating(self, role: str) -> float:
         """The seconds for one recipe."""

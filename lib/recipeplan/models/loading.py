@@ -82,9 +82,7 @@ def load_int8(name: str, placement: Placement) -> Any:
     from recipeplan.models.int8 import Int8Model
 
     torch.set_num_threads(min(torch.get_num_threads(), cores()))
-    with _naming(name):
-        folder = checkpoint_folder(name)
-    return Int8Model(folder, config)
+    return Int8Model(fetch_checkpoint(name), config)
 
 
 def _is_plain_llama(config: Any) -> bool:
@@ -98,6 +96,12 @@ def fetch_model(name: str, weights: bool = True) -> None:
     """Download it now, if it is not in the hub's cache."""
     with quietly():
         load_base(AutoModel, name, tiny=not weights)
+
+
+def fetch_checkpoint(name: str) -> Path:
+    """The folder of its weights, which are not loaded."""
+    with _naming(name):
+        return checkpoint_folder(name)
 
 
 def load_base(
