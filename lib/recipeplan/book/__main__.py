@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from recipeplan.corpora.hub import is_hub_id
-from recipeplan.corpora.reading import raw_records
 from recipeplan.errors import RecipeplanError
+from recipeplan.experiments.run import Run, default_profile
 from recipeplan.locations import KEYS, ROOT
 from recipeplan.ratings.study import KEY_SUFFIX
 from recipeplan.runtime.console import run_command
@@ -41,7 +41,6 @@ def _act(options: argparse.Namespace) -> None:
     from recipeplan.book.worker import launch
     from recipeplan.experiments.preflight import preflight
     from recipeplan.experiments.recording import record, reproduce
-    from recipeplan.experiments.run import Run
     from recipeplan.experiments.studies import studies
 
     data = options.data
@@ -82,15 +81,6 @@ def _overrides(options: argparse.Namespace) -> str:
     if not options.schema:
         return str(options.set)
     return f"{options.set} schema={shlex.quote(str(existing_file(options.schema).resolve()))}"
-
-
-def default_profile(data: str) -> str:
-    """``paper`` for Recipe1M's layer1.json, known by its partitions and its wrapped lines."""
-    _, record = next(raw_records(data, {}), ("", None)) if data else ("", None)
-    lines = (
-        record.get("instructions") if isinstance(record, dict) and record.get("partition") else None
-    )
-    return "paper" if isinstance(lines, list) and lines and isinstance(lines[0], dict) else "small"
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Decoding a sample of recipes, and scoring what was written."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -53,7 +53,7 @@ _MOST_EXAMPLES = 100_000
 class System:
     """One way of writing one split's sample."""
 
-    decoding: Decoding | None  # None for text that is not decoded: the references, or a copy
+    decoding: Decoding | None  # None for text that is not decoded: the references, a copy, a file
     split: str = "test"
     oracle: bool = False  # use the reference plans in place of the planner's
     recipes: int = 0  # only the sample's first so many; 0 for all
@@ -63,13 +63,15 @@ class System:
     precision: str = ""  # of that model, if not the run's own for it
     example: bool = False  # the prompt shows the likest training recipe
     name: str = ""  # of one that must not pass for a row of Table 4; the manifests have it too
+    fingerprint: str = ""  # of the text or the code that a user brought
+    given: Sequence[Row] = field(default=(), compare=False, repr=False)  # that text
 
     def sample(self, run: Run) -> list[Procedure]:
         return sample(run, self.split)[: self.recipes or None]
 
     @property
     def is_reference(self) -> bool:
-        return self.decoding is None and self.name != NEAREST
+        return self.decoding is None and self.name != NEAREST and not self.given
 
     @property
     def reads_plans(self) -> bool:
@@ -159,7 +161,7 @@ def scores_job(run: Run, system: System) -> Job:
         )
 
     parents = [ingredients_job(run), _plan_source(run, system)]
-    if not system.is_reference:
+    if not (system.is_reference or system.given):
         parents.append(outputs_job(run, system))
     inputs = {"metrics": LIU_METRICS, **tagger_identity(run), **sample_of(run, system)}
     return Job("scores", 1, inputs, build, parents)
@@ -175,7 +177,7 @@ def bertscore_settings(run: Run) -> BertScoreSettings:
 
 
 def system_jobs(run: Run, system: System) -> Iterator[Job]:
-    if not system.is_reference:
+    if not (system.is_reference or system.given):
         yield outputs_job(run, system)
     yield scores_job(run, system)
 
@@ -184,6 +186,8 @@ def outputs(run: Run, system: System) -> list[Row]:
     """``id``, ``instructions`` and ``truncated``, in the sample's order."""
     if system.decoding:
         return run.rows(outputs_job(run, system), "outputs.jsonl")
+    if system.given:
+        return list(system.given)
     recipes = system.sample(run)
     steps = [recipe.instructions for recipe in recipes]
     if system.name == NEAREST:
@@ -250,9 +254,9 @@ def _plan_source(run: Run, system: System) -> Job:
 
 def sample_of(run: Run, system: System) -> dict[str, Any]:
     size = sample_size(run, system.split)
-    named = {"system": system.name} if system.name else {}
+    named = {"system": system.name, "fingerprint": system.fingerprint}
     return {
         "split": system.split,
         **sample_identity(run, min(size, system.recipes or size)),
-        **named,
+        **{name: value for name, value in named.items() if value},
     }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from recipeplan.corpora.reading import raw_records
 from recipeplan.locations import RESULTS, RUNS, SHIPPED
 from recipeplan.recipes.schema import Schema, cooking_schema, open_schema
 from recipeplan.runtime.devices import Placement
@@ -57,3 +58,12 @@ class Run:
 
     def rows(self, job: Job, name: str) -> list[dict[str, Any]]:
         return read_rows(self.folder(job) / name)
+
+
+def default_profile(data: str) -> str:
+    """``paper`` for Recipe1M's layer1.json, known by its partitions and its wrapped lines."""
+    _, record = next(raw_records(data, {}), ("", None)) if data else ("", None)
+    lines = (
+        record.get("instructions") if isinstance(record, dict) and record.get("partition") else None
+    )
+    return "paper" if isinstance(lines, list) and lines and isinstance(lines[0], dict) else "small"

@@ -1,0 +1,97 @@
+"""A user's predictions files, as systems that stand beside the rows of Table 4."""
+
+import json
+import logging
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+from recipeplan.corpora.pairing import Record, pair_records
+from recipeplan.corpora.reading import raw_records, read_records
+from recipeplan.errors import RecipeplanError
+from recipeplan.experiments.data import sample
+from recipeplan.experiments.outputs import System
+from recipeplan.experiments.run import Run
+from recipeplan.locations import ROOT
+from recipeplan.runtime.files import digest
+
+YOURS = "Yours"  # no row of ours starts with it, and no key of ours holds it
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".gz")
+
+log = logging.getLogger(__name__)
+
+
+def own_systems(run: Run, folder: str | Path) -> dict[str, System]:
+    """A system for each predictions file in the folder, by its row's name. None without a folder.
+
+    Each covers the test sample, or its first ``System.recipes``. `outputs`, `scores` and
+    `cases.sample_versions` take it like any other. A relative folder starts at the checkout.
+    """
+    files = _predictions_files(ROOT / Path(folder).expanduser()) if folder else []
+    stems = Counter(map(_stem, files))
+    return {
+        f"{YOURS}: {_stem(file) if stems[_stem(file)] == 1 else file.name}": _system(run, file)
+        for file in files
+    }
+
+
+def _stem(file: Path) -> str:
+    return Path(file.name.removesuffix(".gz")).stem
+
+
+def _predictions_files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        problem = (
+            "not a folder; name the one that holds it" if folder.exists() else "no such folder"
+        )
+        raise RecipeplanError(f"{folder}: {problem}")
+    visible = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
+    files = [path for path in visible if path.suffix.lower() in _SUFFIXES and not path.is_dir()]
+    kinds = f"a predictions file ends in {', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}"
+    if not files:
+        raise RecipeplanError(f"{folder} holds no predictions: {kinds}")
+    if others := [path.name for path in visible if path not in files]:
+        log.warning("%s: left out %s, since %s", folder, ", ".join(others), kinds)
+    return files
+
+
+def _system(run: Run, file: Path) -> System:
+    predictions = _paired(run, file)
+    if empty := sum(not record["instructions"] for record in predictions.values()):
+        log.warning("%s: %d of %d predictions are empty", file, empty, len(predictions))
+    cut_off = list(map(_is_cut_off, (record for _, record in raw_records(file, {}))))
+    rows = [
+        {"id": id_, "instructions": one["instructions"], "truncated": cut_off[one["number"] - 1]}
+        for id_, one in predictions.items()
+    ]
+    text = json.dumps([row["instructions"] for row in rows])
+    return System(None, recipes=len(rows), name=YOURS, fingerprint=digest(text), given=rows)
+
+
+def _paired(run: Run, file: Path) -> dict[str, Record]:
+    """By their recipes' ids. A gap is refused, or a system could skip what it finds hard."""
+    references = [
+        {"id": recipe.id, "title": recipe.title, "ingredients": recipe.ingredients}
+        | {"number": number, "place": f"test recipe {number}"}
+        for number, recipe in enumerate(sample(run, "test"), 1)
+    ]
+    predictions = list(read_records(file, ["instructions"]))
+    try:
+        pairs = pair_records(references, predictions, nouns=("test recipe", "prediction"))
+    except RecipeplanError as error:
+        cause = str(error).replace("pass --ignore-titles", "leave them out of the file")
+        raise RecipeplanError(cause if str(file) in cause else f"{file}: {cause}") from None
+    found = {reference["id"]: prediction for reference, prediction in pairs}
+    for reference in islice(references, len(found)):
+        if reference["id"] not in found:
+            raise RecipeplanError(
+                f"{file}: no prediction for {reference['place']}, {reference['title']!r}, though "
+                "later ones have theirs. Give a recipe that failed an empty list of instructions"
+            )
+    return found
+
+
+def _is_cut_off(record: Record) -> bool | None:
+    """None if the file does not say."""
+    said = str(record.get("truncated")).strip().lower()
+    return {"true": True, "1": True, "false": False, "0": False}.get(said)
