@@ -14,8 +14,8 @@ from recipeplan.metrics.verifier import Verifier
 from recipeplan.runtime.devices import INT8
 from recipeplan.store.jobs import Job
 
-CHECKED, ALONE, UNQUANTIZED = "Checked", "Model alone", "Model alone, 16 bits"
-WITH_EXAMPLE, WITH_PLAN = "Model alone, with an example", "Checked, with the reference's plan"
+CHECKED, ALONE, UNQUANTIZED = "Checked", "Model alone", "Model alone, unquantised"
+WITH_PLAN = "Checked, with the reference's plan"
 _TRAINING_RECIPES = 20_000
 _WEIGHTS = "weights.npy"
 
@@ -29,8 +29,7 @@ def systems(run: Run) -> dict[str, System]:
     alone = replace(ours, decoding=s.decoding("greedy", max_new_tokens=cap, no_repeat=0))
     found = {
         ALONE: alone,
-        UNQUANTIZED: replace(alone, precision="bf16"),
-        WITH_EXAMPLE: replace(alone, example=True),
+        UNQUANTIZED: replace(alone, precision="fp32"),
         CHECKED: ours,
         WITH_PLAN: replace(ours, oracle=True),
         REFERENCES: System(None, recipes=count),
