@@ -10,7 +10,8 @@ from IPython.display import HTML, display
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import words
 from recipeplan.report.cells import Cell, cell, stage_chips
-from recipeplan.report.downloads import as_csv, as_latex
+from recipeplan.report.downloads import as_csv
+from recipeplan.report.latex import as_latex
 
 
 def say(text: str, kind: str = "finding") -> None:

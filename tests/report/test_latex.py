@@ -1,0 +1,68 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from recipeplan.metrics.score import Score
+from recipeplan.metrics.statistics import Difference
+from recipeplan.report.captions import INTERVALS
+from recipeplan.report.cells import cell, reported
+from recipeplan.report.latex import as_latex
+
+SENTENCE = "Stir the sauce over a low heat until it is thick enough to coat the back of a spoon. "
+ODD = (
+    r"*[x] \end{table} 100% & $5 #1 a_b ~^<|> ⅓ cup, 350 °F, α ≥ τ ✓ Phở «ðø» 豆腐 🍜" + "\n\n\x07"
+)
+TABLES = {
+    "narrow": [["Beam", Score(6.1, 5.0, 7.2), reported(12.2)]],
+    "wide": [["Nearest recipe, copied", *[Difference(-1.2, -2.3, -0.1, 0.034)] * 6]] * 6,
+    "wordy": [[SENTENCE, SENTENCE * 3, 1]] * 4,
+    "tall": [[f"setting_{n}", n] for n in range(120)],
+    "unbroken": [["x" * 300, 1]],
+    "odd": [[ODD, ODD]] * 2,
+}
+
+
+def latex(rows, caption="Table 4. Results"):
+    cells = [list(map(cell, row)) for row in rows]
+    return as_latex(["Method", *["Plan match"] * (len(rows[0]) - 1)], cells, caption, INTERVALS)
+
+
+@pytest.mark.parametrize(
+    ("caption", "start"),
+    [
+        ("Table 4. Results", "Results (the paper’s Table 4)."),
+        ("Table 5, as reported", "As reported (the paper’s Table 5)."),
+        ("Tables 1 and 3", "The paper’s Tables 1 and 3."),
+        ("What held?", "What held?"),
+    ],
+)
+def test_a_caption_leaves_numbering_to_latex_and_describes_the_file(caption, start):
+    text = " ".join(latex(TABLES["narrow"], caption).split())
+    assert f"\\caption{{{start} Figures in brackets are 95\\% bootstrap intervals.}}" in text
+    assert "6.1 (5.0,~7.2)" in text
+
+
+def test_lines_are_short_and_no_character_is_lost():
+    for name in TABLES.keys() - {"unbroken"}:
+        assert max(map(len, latex(TABLES[name]).splitlines())) <= 100
+    assert "1/3 cup" in latex([["⅓ cup of Phở 豆"]])
+    assert "Pho (U+8C46)" in latex([["⅓ cup of Phở 豆"]])
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+@pytest.mark.parametrize("layout", ["onecolumn", "twocolumn"])
+def test_every_shape_of_table_compiles_and_fits_a_page(tmp_path, layout):
+    tables = [latex(rows, ODD if name == "odd" else "Table 4. A") for name, rows in TABLES.items()]
+    packages = tables[0].splitlines()[0].removeprefix("% Needs ")
+    body = "\\clearpage\n".join(tables)
+    (tmp_path / "a.tex").write_text(
+        rf"\documentclass[{layout}]{{article}}{packages}\begin{{document}}{body}\end{{document}}",
+        encoding="utf-8",
+    )
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "a.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    log = (tmp_path / "a.log").read_text(errors="replace")
+    assert done.returncode == 0, log[-1500:]
+    assert re.findall("Overfull.*|Float too large.*|Missing character.*", log) == []
