@@ -10,7 +10,7 @@ from recipeplan.metrics.faults import Fault
 from recipeplan.metrics.score import Score
 from recipeplan.recipes import Procedure
 from recipeplan.report import display, recipe_cards
-from recipeplan.report.cells import reported
+from recipeplan.report.cells import reported, verdict
 
 MARKUP = "<TITLE_START><script>"
 
@@ -61,3 +61,13 @@ def test_a_download_keeps_its_labels_and_runs_no_formula(shown):
     assert r" & 50\% \& up \\" in as_latex
     assert r"@a\_b & 3.0 (reported) \\" in as_latex
     assert r"\caption{Caption. Toy result.}" in as_latex
+
+
+def test_each_verdict_has_its_own_symbol_and_colour_and_downloads_as_a_word():
+    kinds = ["Reproduced", "Contradicted", "Inconclusive", "Not tested"]
+    cells = list(map(verdict, kinds))
+    styles, symbols = zip(
+        *(re.search(r'"(.*?)".*?">(.)<', c.html).groups() for c in cells), strict=True
+    )
+    assert len(set(styles)) == len(set(symbols)) == 4
+    assert [one.text for one in cells] == kinds

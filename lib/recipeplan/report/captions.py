@@ -1,16 +1,22 @@
 """Saying where a number comes from: one of our runs, or a paper's report."""
 
+from html import escape
 from pathlib import Path
+from urllib.parse import quote
 
 from recipeplan.experiments.data import corpus, corpus_name
 from recipeplan.experiments.reported import MODEL_NAMES, REPORTED, TABLE_4_MODELS
 from recipeplan.experiments.run import Run
+from recipeplan.recipes import Procedure
+from recipeplan.report.cells import link
 from recipeplan.report.display import say
 from recipeplan.settings import PROFILES
 
 REPORTED_NOTE = "Figures marked “reported” are the paper’s, on Recipe1M+, and are not reproduced."
 INTERVALS = "Small figures are 95% bootstrap intervals."
 _CHANGES_NAMED = 3
+_COOKBOOK = "https://en.wikibooks.org/wiki/Cookbook:"
+_LICENCE = link("CC BY-SA 4.0", "https://creativecommons.org/licenses/by-sa/4.0/").html
 
 
 def source(run: Run, sample: str) -> str:
@@ -18,6 +24,18 @@ def source(run: Run, sample: str) -> str:
     changes = _changes(run)
     few = changes if len(changes) <= _CHANGES_NAMED else [f"{len(changes)} settings changed"]
     return _line(run, few, sample)
+
+
+def recipe_credit(run: Run, recipe: Procedure, sample: str) -> str:
+    """The source line in HTML, for a page that quotes a recipe of the corpus."""
+    credit = ""
+    if not run.settings.data:
+        page = link(recipe.title, _COOKBOOK + quote(recipe.title.replace(" ", "_"))).html
+        credit = (
+            f" Adapted from {page}, by Wikibooks contributors, under {_LICENCE}: without its "
+            "markup, and cut to size."
+        )
+    return f'<p class="result-source">{escape(source(run, sample))}{credit}</p>'
 
 
 def _line(run: Run, changes: list[str], sample: str) -> str:

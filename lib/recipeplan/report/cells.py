@@ -8,7 +8,15 @@ from typing import Any
 
 from recipeplan.metrics.score import Score
 from recipeplan.metrics.statistics import Difference, SignTest
+from recipeplan.metrics.verdicts import CONTRADICTED, INCONCLUSIVE, NOT_TESTED, REPRODUCED
 from recipeplan.recipes.schema import Schema
+
+_VERDICTS = {  # a class for its colour, and its symbol
+    REPRODUCED: ("held", "✓"),
+    CONTRADICTED: ("failed", "✗"),
+    INCONCLUSIVE: ("open", "?"),
+    NOT_TESTED: ("untested", "–"),
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,13 @@ def reported(value: float | str | None, decimals: int = 1) -> Cell | None:
         return None
     shown = cell(value, decimals)
     return Cell(f"<em>{shown.html}</em> <small>reported</small>", f"{shown.text} (reported)")
+
+
+def verdict(kind: str, text: str = "") -> Cell:
+    """A verdict with its colour and its symbol, in other words if ``text`` gives some."""
+    (style, symbol), text = _VERDICTS[kind], text or kind
+    mark = f'<span aria-hidden="true">{symbol}</span>'
+    return Cell(f'<span class="verdict {style}">{mark} {escape(text)}</span>', text)
 
 
 def link(text: str, target: str) -> Cell:

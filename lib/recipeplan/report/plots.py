@@ -18,7 +18,7 @@ def figure(
 ) -> tuple[Figure, Any]:
     """Axes in the book's style, above a line that says which run they show."""
     canvas = _canvas(source, height, TwoWidthFigure)
-    return canvas, canvas.subplots(1, columns, **options)
+    return canvas, canvas.subplots(ncols=columns, **options)
 
 
 def diagram(source: str, height: float) -> Figure:

@@ -6,24 +6,41 @@ from html import escape
 from recipeplan.experiments.cases import Version
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
+from recipeplan.report.cells import stage_chips
 from recipeplan.report.display import show
 
 _STEPS_SHOWN = 10
 
 
 def show_versions(
-    recipe: Procedure, versions: Mapping[str, Version], schema: Schema, source: str
+    recipe: Procedure,
+    versions: Mapping[str, Version],
+    schema: Schema,
+    source: str,
+    caption: str = "",
 ) -> None:
-    show(f'{side_by_side(recipe, versions, schema)}<p class="result-source">{escape(source)}</p>')
+    """The caption is the recipe's title, unless one is given."""
+    shown = side_by_side(recipe, versions, schema, caption)
+    show(f'{shown}<p class="result-source">{escape(source)}</p>')
 
 
-def side_by_side(recipe: Procedure, versions: Mapping[str, Version], schema: Schema) -> str:
-    cards = "".join(_card(name, version, schema) for name, version in versions.items())
-    return (
-        f'<p class="result-caption">{escape(recipe.title)}</p>'
-        f'<p class="ingredients">{escape("; ".join(recipe.ingredients))}</p>'
-        f'<div class="versions">{cards}</div>'
-    )
+def side_by_side(
+    recipe: Procedure, versions: Mapping[str, Version], schema: Schema, caption: str = ""
+) -> str:
+    title = f'<p class="result-caption">{escape(caption or recipe.title)}</p>'
+    return title + given(recipe, (), schema) + cards(versions, schema)
+
+
+def given(recipe: Procedure, plan: Sequence[str], schema: Schema) -> str:
+    """What a decoder is told, besides the title."""
+    ingredients = f'<p class="ingredients">{escape("; ".join(recipe.ingredients))}</p>'
+    chips = f'<p class="plan"><b>Plan</b> {stage_chips(plan, schema).html}</p>'
+    return ingredients + (chips if plan else "")
+
+
+def cards(versions: Mapping[str, Version], schema: Schema) -> str:
+    each = "".join(_card(name, version, schema) for name, version in versions.items())
+    return f'<div class="versions">{each}</div>'
 
 
 def _card(name: str, version: Version, schema: Schema) -> str:

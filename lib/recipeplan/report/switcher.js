@@ -1,0 +1,43 @@
+// Shows the panels whose data attributes match the controls, and keeps the choice in the address.
+(root => {
+  const controls = [...root.querySelectorAll("select, input")];
+  const hasAddress = !document.getElementById("jupyter-config-data"); // JupyterLab's is its own
+  const choices = control =>
+    control.options ? [...control.options].map(o => o.value) : JSON.parse(control.dataset.stops);
+  const chosen = control => (control.options ? control.value : choices(control)[control.value]);
+  const defaults = controls.map(chosen);
+
+  function show() {
+    for (const panel of root.querySelectorAll(".panel")) {
+      panel.hidden = controls.some(c => (panel.dataset[c.name] ?? chosen(c)) !== chosen(c));
+    }
+    for (const slider of controls.filter(control => !control.options)) {
+      slider.setAttribute("aria-valuetext", chosen(slider));
+      slider.closest("label").querySelector("b").textContent = chosen(slider);
+    }
+  }
+
+  function readAddress() {
+    controls.forEach((control, n) => {
+      const asked = new URLSearchParams(location.search).get(control.name);
+      const value = choices(control).includes(asked) ? asked : defaults[n];
+      control.value = control.options ? value : choices(control).indexOf(value);
+    });
+    show();
+  }
+
+  function writeAddress({ target }) {
+    const address = new URL(location);
+    address.hash = "";
+    address.searchParams.set(target.name, chosen(target));
+    history[target.options ? "pushState" : "replaceState"](null, "", address);
+  }
+
+  root.addEventListener("input", show);
+  if (hasAddress) {
+    root.addEventListener("change", writeAddress);
+    addEventListener("popstate", readAddress);
+    readAddress();
+  }
+  show();
+})(document.currentScript.parentElement);
