@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from recipeplan.book.executing import copy_unexecuted, execute_chapter
+from recipeplan.book.repository import COLAB, Repository
 from recipeplan.errors import RecipeplanError
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,12 @@ def build_book(
         raise RecipeplanError(f"the book has no chapter {only!r}; it has {', '.join(names)}")
     notebooks = {page: mirror / f"{page}.ipynb" for page in pages}
     earlier = {page: path.read_bytes() for page, path in notebooks.items() if path.exists()}
-    _mirror(root, mirror)
+    config = yaml.safe_load((root / "_config.yml").read_text(encoding="utf-8")) or {}
+    if repository := Repository.configured(config):
+        links = {page: repository.links(page) for page in pages}
+        config.setdefault("sphinx", {}).setdefault("config", {})["page_links"] = links
+        repository.write_notebooks((root / f"{page}.md" for page in pages), build / COLAB)
+    _mirror(root, mirror, config)
     for page, path in notebooks.items():
         if only and page in earlier:
             path.write_bytes(earlier[page])
@@ -61,12 +67,13 @@ def chapters(root: Path) -> Iterator[str]:
     return walk(yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8")))
 
 
-def _mirror(root: Path, mirror: Path) -> None:
+def _mirror(root: Path, mirror: Path, config: Mapping[str, Any]) -> None:
     """All that Jupyter Book reads, but for the chapters themselves."""
     shutil.rmtree(mirror, ignore_errors=True)  # a second build would hide the first's warnings
     (mirror / "chapters").mkdir(parents=True)
-    for name in ("_config.yml", "_toc.yml"):
-        shutil.copy(root / name, mirror)
+    (mirror / "_config.yml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
+    for path in (root / "_toc.yml", *root.glob("*.bib")):
+        shutil.copy(path, mirror)
     for name in ("chapters/_static", "lib", "examples"):  # the chapters quote the last two
         if (root / name).exists():
             skipped = shutil.ignore_patterns("weights", "__pycache__")

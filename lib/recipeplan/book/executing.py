@@ -20,6 +20,10 @@ from recipeplan.runtime.files import write_json
 
 KERNEL = "python3"
 OPTIONAL = {"systems"}  # parameters that only some chapters take
+_SETTINGS_PROMPTS = {
+    "code_prompt_show": "Show the settings",
+    "code_prompt_hide": "Hide the settings",
+}
 
 
 def execute_chapter(source: Path, target: Path, parameters: Mapping[str, Any]) -> None:
@@ -104,6 +108,8 @@ def _for_readers(notebook: Any) -> Any:
     for cell in notebook.cells:
         for name in ("papermill", "execution"):
             cell.metadata.pop(name, None)
+        if "parameters" in cell.metadata.get("tags", ()):
+            cell.metadata["mystnb"] = _SETTINGS_PROMPTS | cell.metadata.get("mystnb", {})
         for output in cell.get("outputs", ()):
             _offer_both_widths(output, cell.metadata.get("mystnb", {}).get("image", {}))
     return notebook

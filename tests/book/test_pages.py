@@ -1,0 +1,133 @@
+"""A small book with the real configuration, read as a reader would."""
+
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+
+from recipeplan.book import building
+from recipeplan.book.repository import VARIABLE, Repository
+from recipeplan.errors import RecipeplanError
+from recipeplan.locations import ROOT
+from recipeplan.report import display
+
+URL = "https://github.com/someone/recipes"
+CHAPTERS = {  # in the book's order: the tables of each, by caption and row
+    "front": [],
+    "definitions": [("What changes", "Kendall τ"), ("What changes", "NeuroLogic")],
+    "zeta": [("Table 4. GPT-2", "Beam"), ("Table 4. Zero-shot", "Beam")],
+    "five": [("Table 4, P1", "Kendall τ")],
+}
+
+
+def executed(name, patch):
+    shown = []
+    patch.setattr(display, "display", lambda html: shown.append(html.data))
+    for caption, row in CHAPTERS[name]:
+        display.table({row: {"Score": "high"}}, caption, "Ours.")
+    tables = new_code_cell("hiddenword = 'Kendall'", metadata={"tags": ["hide-input"]})
+    tables.outputs = [new_output("display_data", {"text/html": html}) for html in shown]
+    caption = {"mystnb": {"figure": {"caption": "The paper's Figure 2, for us."}}}
+    figure = new_code_cell("draw()", metadata=caption)
+    figure.outputs = [new_output("display_data", {"text/html": "<svg></svg>"})]
+    text = new_markdown_cell(f"# {name.title()}\n\n## A table\n\nSee Table 4.\n\n## Later")
+    language = {"language_info": {"name": "python"}}
+    return new_notebook(cells=[text, tables, figure], metadata=language)
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    root = tmp_path_factory.mktemp("book")
+    shutil.copytree(ROOT / "chapters" / "_static", root / "chapters" / "_static")
+    for name in ("_config.yml", "references.bib"):
+        shutil.copy(ROOT / name, root)
+    for name in CHAPTERS:
+        shutil.copy(ROOT / "chapters" / "credits.md", root / "chapters" / f"{name}.md")
+    files = ", ".join(f"{{file: chapters/{name}}}" for name in list(CHAPTERS)[1:])
+    (root / "_toc.yml").write_text(f"format: jb-book\nroot: chapters/front\nchapters: [{files}]")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(VARIABLE, f"{URL}.git")
+        patch.setattr(
+            building,
+            "execute_chapter",
+            lambda _, to, __: nbformat.write(executed(to.stem, patch), to),
+        )
+        return building.build_book(root, root / "build", {}).parent
+
+
+@pytest.fixture(scope="module")
+def site(build):
+    """Served, since a browser reads no excerpts from files."""
+    handler = partial(SimpleHTTPRequestHandler, directory=build / "html")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def read(build, name):
+    return BeautifulSoup((build / f"html/chapters/{name}.html").read_bytes(), "html.parser")
+
+
+def test_tables_and_figures_have_anchors_from_their_captions(build):
+    def names(page):
+        return [one["id"] for one in read(build, page).select(".result-caption, figure")]
+
+    assert names("zeta") == ["tab-4-gpt-2", "tab-4-zero-shot", "fig-2-for-us"]
+    assert names("definitions")[:2] == ["tab-what-changes", "tab-what-changes-2"]
+    page = read(build, "zeta")
+    assert page.find(id="tab-4").parent["id"] == "tab-4-gpt-2"
+    assert page.find(id="fig-2").parent.name == "figure"
+    code = [page.select_one(link["href"]).text.split()[0] for link in page.select(".code-link")]
+    assert code == ["hiddenword", "hiddenword", "draw()"]
+
+
+def test_a_page_links_to_its_source_and_to_a_notebook_that_installs_the_project(build):
+    assert [link["href"] for link in read(build, "zeta").select(".page-links a")] == [
+        f"{URL}/blob/main/chapters/zeta.md?plain=1",
+        "https://colab.research.google.com/github/someone/recipes/blob/colab/zeta.ipynb",
+        URL,
+    ]
+    install, title, *_ = nbformat.read(build / "colab" / "zeta.ipynb", 4).cells
+    assert f"--branch main {URL} book\n%pip install" in install.source
+    assert title.source.startswith("# Citations")
+
+
+def test_the_repository_may_be_absent_or_elsewhere_but_not_misspelt(monkeypatch):
+    monkeypatch.delenv(VARIABLE, raising=False)
+    assert Repository.configured({"repository": {"url": ""}}) is None
+    elsewhere = Repository.configured({"repository": {"url": "https://example.org/a/b/"}})
+    assert list(elsewhere.links("chapters/one")) == ["Source of this page", "Repository"]
+    with pytest.raises(RecipeplanError, match="OWNER/NAME, not 'someone/recipes'"):
+        Repository.configured({"repository": {"url": "someone/recipes"}})
+
+
+def test_search_puts_the_result_first_and_shows_no_hidden_code(site, page):
+    def found(query):
+        page.goto(f"{site}/search.html?q={query}")
+        page.wait_for_function("document.querySelector('.search-summary')?.innerText")
+        links = page.locator("ul.search a").all()
+        return [link.get_attribute("href").removeprefix("chapters/") for link in links]
+
+    assert found("Table 4")[:2] == ["zeta.html#tab-4-gpt-2", "five.html#tab-4-p1"]
+    assert found("hiddenword") == []
+    assert found("NeuroLogic") == ["definitions.html"]
+    assert found("Kendall")[:2] == ["five.html#tab-4-p1", "definitions.html"]
+    excerpt = page.locator("ul.search li").nth(1).locator(".context").inner_text()
+    assert "Kendall τ high" in excerpt and "hiddenword" not in excerpt
+
+
+def test_on_a_phone_the_drawer_closes_and_the_code_is_one_tap_away(site, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{site}/chapters/zeta.html")
+    page.click(".secondary-toggle:visible")
+    page.click("dialog[open] a[href='#later']")
+    assert page.locator("dialog[open]").count() == 0
+    assert not page.is_visible("#code-1")
+    page.click("#tab-4-zero-shot .code-link")
+    assert page.is_visible("#code-1")
