@@ -6,7 +6,7 @@ parts:
       - file: chapters/scorecard
       - file: chapters/paper-and-code
       - file: chapters/explorer
-  - caption: Liu et al. 2022
+  - caption: "Paper 1: Liu et al. 2022"
     chapters:
       - file: chapters/method
       - file: chapters/data
@@ -15,19 +15,20 @@ parts:
       - file: chapters/plan-lengths
       - file: chapters/classifier
       - file: chapters/generation
+      - file: chapters/alpha
       - file: chapters/human-evaluation
       - file: chapters/case-studies
-  - caption: Our decoder
-    chapters:
-      - file: chapters/beyond
-      - file: chapters/strict
-      - file: chapters/speed
-  - caption: Geluykens et al. 2021
+  - caption: "Paper 2: Geluykens et al. 2021"
     chapters:
       - file: chapters/translation
       - file: chapters/translation-results
       - file: chapters/translation-claims
-  - caption: Reference
+  - caption: Our additions
+    chapters:
+      - file: chapters/beyond
+      - file: chapters/strict
+      - file: chapters/speed
+  - caption: Manual
     chapters:
       - file: chapters/reproducing
       - file: chapters/own-domain

@@ -10,6 +10,7 @@ from dataclasses import replace
 from html import escape
 
 import pytest
+from bs4 import BeautifulSoup
 
 from recipeplan.book.building import chapters
 from recipeplan.book.executing import execute_chapter
@@ -73,7 +74,7 @@ def test_every_chapter_has_its_page_and_its_table(smoke, chapter):
         encoding="utf-8"
     )
     assert '<table class="result">' in page
-    assert f'<p class="result-caption">{TABLES.get(chapter, "")}' in page
+    assert f'" class="result-caption">{TABLES.get(chapter, "")}' in page
     assert page.count("profile smoke") == page.count("Toy result. Ours: profile smoke")
     assert "Ours: profile small" not in page
     assert str(smoke[0]) not in page
@@ -133,7 +134,13 @@ def test_every_claim_links_to_its_table(smoke):
     pages = {p.name: p.read_text(encoding="utf-8") for p in smoke[0].glob("build/html/chapters/*")}
     links = re.findall(r'data-column="Where"><a href="([^"#]+)#([^"]+)', pages["scorecard.html"])
     assert len(links) > 20
-    assert [link for link in links if f'id="{link[1]}"' not in pages[link[0]]] == []
+    assert len(links) == pages["scorecard.html"].count('data-column="Where"')
+    for page, name in set(links):
+        target = BeautifulSoup(pages[page], "html.parser").find(id=name)
+        results = target and [target, *target.parents]
+        assert results and any(
+            one.name == "figure" or "result-caption" in one.get("class", ()) for one in results
+        ), f"{page}#{name} is no table or figure"
 
 
 def test_no_link_is_dead_and_none_leaves_the_site_s_folder(smoke):
@@ -153,8 +160,11 @@ def test_the_explorer_switches_recipes_and_has_none_that_is_rated(smoke, run, pa
     text = explorer.read_text(encoding="utf-8")
     assert [escape(r.title) in text for r in recipes] == [r.title not in rated for r in recipes]
     page.goto(explorer.as_uri())
-    page.select_option(".explorer select", label=recipes[1].title)
-    assert page.locator(".choice:visible .result-caption").all_inner_texts() == [recipes[1].title]
+    page.select_option(".switcher select", label=recipes[1].title)
+    page.reload()
+    assert page.locator(".panel:visible .dish").all_inner_texts() == [recipes[1].title]
+    assert page.locator(".panel:visible .plan .stage").count()
+    assert page.locator(".panel:visible .version > b").first.inner_text() == "A person"
 
 
 def test_imported_ratings_fill_the_chapter_s_tables(smoke, run, tmp_path):
