@@ -1,8 +1,10 @@
 import pytest
 
-from recipeplan.metrics.faults import find_faults
+from recipeplan.locations import ROOT
+from recipeplan.metrics.faults import fault_kinds, find_faults
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.schema import open_schema
 
 
 @pytest.mark.parametrize(
@@ -14,6 +16,7 @@ from recipeplan.recipes import Procedure
         ("Tea", ["Heat the oven and roast the tea."], []),
         ("Tea", ["Bake the tea in a preheated oven."], []),
         ("Tea", ["Heat a Dutch oven.", "Add the tea."], []),
+        ("Tea", ["Preheat a skillet.", "Add the tea."], []),
         ("Tea", ["Stir the tea and wait.", "Stir tea again, and wait!"], ["1 Repeated step"]),
         ("Iced Tea", ["Slice and serve the tea."], ["None Title needs: ice"]),
         ("Iced Tea", ["Pour the tea over ice."], []),
@@ -27,3 +30,18 @@ def test_a_fault_is_found_at_its_step(title, steps, expected):
         Procedure.from_text(title, ["1 cup tea"]), steps, Lexicon(["ice", "lemon"])
     )
     assert [f"{fault.step} {fault}" for fault in faults] == expected
+
+
+def test_another_domain_has_its_own_faults():
+    schema = open_schema(ROOT / "examples/wet-lab.toml")
+    protocol = Procedure.from_text("Frozen Sections", ["0.5 M EDTA", "1X PBS"])
+    steps = ["Preheat the oven.", "Pre-warm a water bath.", "Wash in PBS.", "Wash in PBS."]
+    steps.append("Mix the pellet with ethanol.")
+    faults = find_faults(protocol, steps, Lexicon(["pellet", "ethanol"]), schema)
+    assert list(map(str, faults)) == ["Water bath never used", "Unused: edta", "Invented: ethanol"]
+    assert fault_kinds(schema) == [
+        "Water bath never used",
+        "Centrifuge never used",
+        "Unused",
+        "Invented",
+    ]

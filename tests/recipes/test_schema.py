@@ -31,17 +31,27 @@ def test_the_checksum_follows_verbs_and_not_colours(tmp_path, schema):
     assert edited(tmp_path, '"enjoy"', '"relish"').checksum != schema.checksum
 
 
+def test_only_the_domain_s_passive_changes_labels(tmp_path, schema):
+    assert edited(tmp_path, "repeats = false", "max_steps = 9").checksum == schema.checksum
+    assert edited(tmp_path, "repeats = false", "passive = true").checksum != schema.checksum
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "schema format 2"),
-        ("format = 1", "format = ", r"valid TOML.*line 6"),
+        ("format = 2", "format = 3", "schema format 3"),
+        ("format = 2", "format = ", r"valid TOML.*line 6"),
+        ("repeats = false", "max_steps = 0", "domain max_steps.*greater than 0"),
+        ("repeats = false", "max_steps = true", "domain max_steps.*valid integer"),
+        ("repeats = false", 'units = "ml"', "domain units"),
+        ("repeats = false", "pasive = true", "domain pasive.*not permitted"),
+        ("steps = 'ice'", "steps = '(ice'", "title_needs 1 steps.*not a regular expression"),
         ('fallback = "general"', 'fallback = "other"', "a fallback that names one"),
         ('name = "final"', 'name = " Mixing"', "stage 7 needs a name of its own"),
         ("colour =", "color =", "stages 1 color.*not permitted"),
         ("#999999", "red;}", "stages 1 colour.*should match"),
         ("verbs = []", 'verbs = "be"', "stages 1 verbs.*valid list"),
-        ('"enjoy"', '"(a|"', r"stages 7 verbs \d+ \('\(a\|'\)"),
+        ('"devour"', '"(a|"', r"stages 7 verbs \d+ \('\(a\|'\)"),
     ],
 )
 def test_a_faulty_schema_is_refused_by_file_and_cause(tmp_path, old, new, message):

@@ -17,11 +17,11 @@ from recipeplan.corpora.splits import (
     SPLITS,
     DuplicateFinder,
     Fingerprint,
-    liu_instructions,
     split_by_title,
     stable_hash,
 )
 from recipeplan.errors import RecipeplanError
+from recipeplan.recipes.domain import LIU_FILTER, StepFilter
 from recipeplan.runtime.parallel import ITEMS_AT_ONCE, map_items
 
 Row = dict[str, Any]  # id, title, ingredients, instructions
@@ -109,11 +109,11 @@ def _members(table: Dataset, kept: list[bool]) -> dict[str, np.ndarray]:
     return {split: rows[numbers == number] for number, split in enumerate(SPLITS)}
 
 
-def liu_view(split: Dataset, path: Path) -> Dataset:
+def liu_view(split: Dataset, path: Path, step_filter: StepFilter = LIU_FILTER) -> Dataset:
     """The split as Liu et al. filter it, in a file. A recipe with no step left is dropped."""
 
     def filtered(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        steps = [liu_instructions(instructions) for instructions in batch["instructions"]]
+        steps = [step_filter.kept(instructions) for instructions in batch["instructions"]]
         columns = {**batch, "instructions": steps}
         return {
             name: [value for value, kept in zip(column, steps, strict=True) if kept]

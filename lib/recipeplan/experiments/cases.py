@@ -42,10 +42,11 @@ def cases_job(run: Run, recipes: Sequence[Procedure]) -> Job:
 
     def build(folder: Path) -> None:
         path, size = folder / "cases.jsonl", run.settings.decode_batch_size
-        planned = load_planner(run)(recipes)
+        parsed = list(map(run.schema.parsed, recipes))
+        planned = load_planner(run)(parsed)
         for name, system in list(systems.items())[len(resume_rows(path)) :]:
             assert system.decoding
-            written = writer(run, system).write_all(recipes, planned, system.decoding, size)
+            written = writer(run, system).write_all(parsed, planned, system.decoding, size)
             rows = [
                 {"plan": plan, "instructions": one.instructions, "truncated": one.truncated}
                 for plan, one in zip(planned, written, strict=True)
@@ -73,7 +74,7 @@ def version(run: Run, recipe: Procedure, output: Row, names: Lexicon) -> Version
         [step[:1].upper() + step[1:] for step in steps],
         tagged,
         run.schema.named(output.get("plan", ())),
-        find_faults(recipe, steps, names),
+        find_faults(recipe, steps, names, run.schema),
         output["truncated"],
         output.get("title", ""),
     )

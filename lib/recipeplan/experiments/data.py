@@ -1,8 +1,8 @@
 """The corpus, its filtered view and its samples. They hold corpus text, and are never recorded."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import lru_cache
+from dataclasses import asdict, replace
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from recipeplan.experiments.run import Run
 from recipeplan.metrics import ingredients
 from recipeplan.metrics.ingredients import Lexicon, common_names
 from recipeplan.recipes import Procedure, Requirement
+from recipeplan.recipes.domain import LIU_FILTER
 from recipeplan.runtime.files import checksum, digest, write_json, write_rows
 from recipeplan.runtime.parallel import map_items
 from recipeplan.runtime.text_files import existing_file
@@ -54,6 +55,8 @@ def corpus_job(run: Run) -> Job:
         path = existing_file(settings.data).resolve()
         sha256 = _checksum(path, path.stat().st_size, path.stat().st_mtime_ns)
     inputs = {"sha256": sha256, "max_recipes": settings.max_recipes, **reading}
+    if run.schema.step_filter != LIU_FILTER:  # here, since all that reads the view descends from it
+        inputs |= asdict(run.schema.step_filter)
     first = Job("corpus", 1, inputs | ({} if settings.deduplicate else {"duplicates": True}), build)
     return _as_read_today(run, first) if settings.data else first
 
@@ -93,7 +96,7 @@ def filtered_job(run: Run) -> Job:
 
     def build(folder: Path) -> None:
         for name, split in corpus(run).items():
-            liu_view(split, folder / f"{name}.arrow")
+            liu_view(split, folder / f"{name}.arrow", run.schema.step_filter)
 
     return Job("filtered", 1, {}, build, [corpus_job(run)])
 
@@ -140,7 +143,7 @@ def left_out(run: Run, split: str) -> frozenset[str]:
 def sample(run: Run, split: str) -> list[Procedure]:
     """The recipes that are decoded: the head of a split that is stored in random order."""
     path = run.folder(filtered_job(run)) / f"{split}.arrow"
-    return list(_head(path, sample_size(run, split), left_out(run, split)))
+    return list(map(run.schema.parsed, _head(path, sample_size(run, split), left_out(run, split))))
 
 
 @lru_cache(maxsize=8)
@@ -153,14 +156,19 @@ def _head(path: Path, count: int, skipped: frozenset[str]) -> tuple[Procedure, .
 def sample_identity(run: Run, count: int) -> dict[str, Any]:
     """The part of a key that stands for a sample's first ``count`` recipes."""
     rule = {"near_copies": near_copies_job(run).key} if run.settings.deduplicate else {}
-    return {"recipes": count, **rule}
+    return {"recipes": count, **rule, **units_identity(run)}
+
+
+def units_identity(run: Run) -> dict[str, Any]:
+    """The part of a key that stands for how requirement lines are read."""
+    return {"units": sorted(run.schema.units)} if run.schema.units else {}
 
 
 def unfiltered_sample(run: Run, split: str, count: int) -> list[Procedure]:
     """The sample's first recipes with all their instructions, as Geluykens et al. read them."""
     ids = {recipe.id for recipe in sample(run, split)[:count]}
     rows = (row for row in corpus(run)[split] if row["id"] in ids)
-    return [Procedure.from_text(**row) for row in islice(rows, len(ids))]
+    return [run.schema.parsed(Procedure.from_text(**row)) for row in islice(rows, len(ids))]
 
 
 def decodable(split: Dataset) -> Iterator[Procedure]:
@@ -181,12 +189,13 @@ def sample_size(run: Run, split: str) -> int:
 
 def ingredients_job(run: Run) -> Job:
     def build(folder: Path) -> None:
+        parse = partial(Requirement.parse, units=run.schema.units)
         recipes = map_items(
-            lambda lines: list(map(Requirement.parse, lines)), corpus(run)["train"]["ingredients"]
+            lambda lines: list(map(parse, lines)), corpus(run)["train"]["ingredients"]
         )
         write_json(folder / "names.json", common_names(recipes))
 
-    return Job("ingredients", ingredients.VERSION, {}, build, [corpus_job(run)])
+    return Job("ingredients", ingredients.VERSION, units_identity(run), build, [corpus_job(run)])
 
 
 def lexicon(run: Run) -> Lexicon:

@@ -92,4 +92,5 @@ def gold_requirements(run: Run) -> list[dict[str, Any]]:
 
 def _on_wikibooks(run: Run) -> Run:
     reading = {"max_recipes": 0, "columns": "", "skip_bad": False, "deduplicate": True}
-    return replace(run, settings=replace(run.settings, data="").changed(reading))
+    settings = replace(run.settings, data="").changed(reading)
+    return replace(run, settings=settings, schema=cooking_schema())

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
-from recipeplan.corpora.splits import MAX_INSTRUCTIONS
 from recipeplan.decoding.cache import CACHE
 from recipeplan.decoding.tensors import padded
 from recipeplan.metrics.mbr import mbr_plan
@@ -52,7 +51,7 @@ class Planner:
         self._start = [self._model.config.decoder_start_token_id, tokenizer.bos_token_id]
         choices = [*token_ids(tokenizer, stage_tokens(schema)), tokenizer.eos_token_id]
         self._choices = torch.tensor(choices, device=self._model.device)
-        self._end = len(choices) - 1
+        self._end, self._longest = len(choices) - 1, schema.step_filter.max_steps
 
     @torch.inference_mode()
     def search(self, recipes: Sequence[Procedure], beams: int) -> list[list[int]]:
@@ -62,7 +61,7 @@ class Planner:
         self._model.generation_config = GenerationConfig(
             num_beams=beams,
             no_repeat_ngram_size=3,
-            max_new_tokens=MAX_INSTRUCTIONS,
+            max_new_tokens=self._longest,
             decoder_start_token_id=self._start[0],
             eos_token_id=choices[-1],
             pad_token_id=self._pad,
@@ -109,7 +108,7 @@ class Planner:
                 choice = _pick(probabilities[row], streams[number] if samples else None)
                 if choice != self._end:
                     plans[number].append(choice)
-                if choice == self._end or len(plans[number]) == MAX_INSTRUCTIONS:
+                if choice == self._end or len(plans[number]) == self._longest:
                     del going[number]
                 else:
                     going[number] = forks.setdefault((row, choice), len(forks))

@@ -1,8 +1,8 @@
 """What a schema says about its kind of procedure, besides the stages."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from recipeplan.recipes.words import fold
 
@@ -41,6 +41,38 @@ class Domain:
         said = fold(step)
         ready = idle | {one for one in self.appliances if re.search(one.readied, said)}
         return frozenset(one for one in ready if not re.search(one.used, said))
+
+
+@dataclass(frozen=True)
+class StepFilter:
+    """Which steps are trained on and scored. The defaults are from section 4 of Liu et al."""
+
+    min_words: int = 3
+    max_steps: int = 15
+
+    def kept(self, steps: Sequence[str]) -> list[str]:
+        return [step for step in steps if len(step.split()) >= self.min_words][: self.max_steps]
+
+
+LIU_FILTER = StepFilter()
+
+
+@dataclass(frozen=True)
+class TitleNeed:
+    """What some step must say if the title asks for it. Both are regular expressions."""
+
+    name: str
+    title: str
+    steps: str
+
+
+@dataclass(frozen=True)
+class FaultRules:
+    """What marks a finished text's faults, besides the `Domain`. No decoder reads it."""
+
+    title_needs: tuple[TitleNeed, ...] = ()
+    implied: Mapping[str, str] = field(default_factory=dict)  # a title's word -> a requirement
+    named: Mapping[str, str] = field(default_factory=dict)  # an appliance -> a pattern for it
 
 
 def _any(phrases: Iterable[str]) -> str:

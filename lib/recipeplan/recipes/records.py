@@ -1,6 +1,6 @@
 """The record type of both papers, after section 3 of Geluykens et al. It is not tied to food."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from recipeplan.errors import RecipeplanError
@@ -17,8 +17,9 @@ class Requirement:
     optional: bool = False
 
     @classmethod
-    def parse(cls, text: str) -> "Requirement":
-        return cls(text, *parse_requirement(text))
+    def parse(cls, text: str, units: Sequence[str] = ()) -> "Requirement":
+        """``units`` are a schema's own, such as the "M" of "0.5 M EDTA"."""
+        return cls(text, *parse_requirement(text, units))
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Parsing a requirement line into its object, its quantity and its optional flag."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from recipeplan.recipes import measures
 from recipeplan.recipes.words import singular, without_brackets
 
 
@@ -141,15 +143,18 @@ class Parse(NamedTuple):
     optional: bool
 
 
-def parse_requirement(line: str) -> Parse:
+def parse_requirement(line: str, units: Sequence[str] = ()) -> Parse:
     """``"2 tbsp ground coffee (optional)"`` is ground coffee, 2 tbsp of it, optional."""
     text = " ".join(re.sub("[‐‑‒−]", "-", _PRICE.sub(" ", line)).split() or line.split())
     text = re.sub(rf"^[^\d:,()]+:\s*(?={_NUMBER})", "", text)  # "Sauce: 2 tbsp miso"
     text = re.sub(r"^\W*optional(ly)?\s*[:,-]\s*", "", text, flags=re.IGNORECASE)
+    measured, text = measures.take_out(text, tuple(units)) if units else ("", text)
     quantity, rest = _split_quantity(text)
+    quantity = f"{quantity} {measured}".strip()
     if not quantity and (after := _QUANTITY_AFTER.search(text)):
         quantity = after[0]
     name = _object(rest) or _object(text) or text
+    name = (measures.restored(name) or line.strip()) if units else name
     return Parse(name.lower(), quantity, _is_optional(line))
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import cycle
 from pathlib import Path
@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.locations import DATA
-from recipeplan.recipes.domain import Domain
+from recipeplan.recipes.domain import LIU_FILTER, Domain, FaultRules, StepFilter
+from recipeplan.recipes.records import Method, Procedure, Requirement
 from recipeplan.runtime.text_files import as_text, open_bytes
 
 if TYPE_CHECKING:
@@ -32,13 +33,28 @@ class Schema:
     light_verbs: frozenset[str]
     definitions: Mapping[str, str]
     colours: Mapping[str, str]
-    domain: Domain = field(default_factory=Domain)
+    domain: Domain = field(default_factory=Domain)  # what decoding reads, and so is in its keys
+    step_filter: StepFilter = LIU_FILTER
+    units: tuple[str, ...] = ()  # of amounts in requirement lines, besides the kitchen's
+    passive: bool = False  # whether "the cells were washed" is a step, and no remark
+    fault_rules: FaultRules = field(default_factory=FaultRules)
 
     @property
     def checksum(self) -> str:
         """Covers what decides a label, so that a new colour trains nothing again."""
         rules = [self.names, self.fallback, sorted(self.verbs.items()), sorted(self.light_verbs)]
+        rules += ["passive"] if self.passive else []
         return hashlib.sha256(json.dumps(rules).encode()).hexdigest()
+
+    def parsed(self, procedure: Procedure) -> Procedure:
+        """The procedure with its requirement lines read in this schema's units."""
+        if not self.units:
+            return procedure
+        methods = (
+            Method(tuple(Requirement.parse(r.text, self.units) for r in m.requirements), m.tasks)
+            for m in procedure.methods
+        )
+        return replace(procedure, methods=tuple(methods))
 
     def ids(self, plan: Iterable[str]) -> list[int]:
         """The label ids of stage names, in any letter case."""
@@ -99,4 +115,8 @@ def _schema(file: "SchemaFile") -> Schema:
         {stage.name: stage.definition for stage in file.stages},
         {s.name: s.colour or spare for s, spare in zip(file.stages, cycle(_COLOURS))},
         file.domain.read(),
+        StepFilter(file.domain.min_words, file.domain.max_steps),
+        file.domain.units,
+        file.domain.passive,
+        file.domain.fault_rules(),
     )

@@ -1,11 +1,12 @@
 """The fields of a schema's TOML file."""
 
 import re
+from dataclasses import fields
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError
 
-from recipeplan.recipes.domain import Appliance, Domain
+from recipeplan.recipes.domain import Appliance, Domain, FaultRules, StepFilter, TitleNeed
 from recipeplan.recipes.words import fold
 
 FORMAT = 2  # 2 added the optional [domain]
@@ -32,13 +33,22 @@ def _compiles(pattern: str) -> str:
 
 
 _Pattern = Annotated[str, Field(min_length=1), AfterValidator(_compiles)]
+_WholeWords = Annotated[_Pattern, AfterValidator(lambda text: _compiles(rf"\b(?:{text})\b"))]
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_Count = Annotated[int, Field(gt=0, strict=True)]
 
 
 class _Appliance(BaseModel, extra="forbid"):
     name: _Words
     readied: _Pattern
     used: _Pattern
+    named: _Pattern | None = None
+
+
+class _TitleNeed(BaseModel, extra="forbid"):
+    name: _Words
+    title: _WholeWords
+    steps: _WholeWords
 
 
 class _Domain(BaseModel, extra="forbid"):
@@ -49,10 +59,21 @@ class _Domain(BaseModel, extra="forbid"):
     closing: tuple[_Verb, ...] = ()
     at_hand: tuple[_Words, ...] = ()
     appliances: list[_Appliance] = []
+    min_words: _Count = StepFilter.min_words
+    max_steps: _Count = StepFilter.max_steps
+    units: tuple[_Words, ...] = ()
+    passive: bool = False
+    title_needs: list[_TitleNeed] = []
+    implied: dict[_Words, _Words] = {}
 
     def read(self) -> Domain:
-        appliances = tuple(Appliance(**dict(one)) for one in self.appliances)
-        return Domain(**dict(self) | {"appliances": appliances})
+        own = {"appliances": tuple(Appliance(a.name, a.readied, a.used) for a in self.appliances)}
+        return Domain(**{f.name: getattr(self, f.name) for f in fields(Domain)} | own)
+
+    def fault_rules(self) -> FaultRules:
+        needs = tuple(TitleNeed(**dict(need)) for need in self.title_needs)
+        named = {one.name: one.named for one in self.appliances if one.named}
+        return FaultRules(needs, self.implied, named)
 
 
 class SchemaFile(BaseModel, extra="forbid"):

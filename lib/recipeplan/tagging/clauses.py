@@ -38,6 +38,8 @@ _LINKING = _set("turn turns become becomes get gets go goes look looks")
 _NEED_A_VERB = _set("when whenever once as until after if while")
 _MODALS = _set("can may could should must will 'll might")
 _FINITE = _MODALS | _set("is are was were has have does would")
+_BE = _set("is are was were be been")
+_RELATIVES = _set("that which")
 _NEGATIONS = _set("not n't never dont")
 _STARTS_OBJECT = ("DT", "PRP", "PRP$", "CD", "RP")
 _VERB_TAGS = ("VBZ", "VBP", "VBD", "MD")
@@ -81,7 +83,7 @@ def passive_verb(sentence: Sequence[Word]) -> int | None:
     """The participle in "can be served" or "is best served", outside a subordinate clause."""
     subordinate = False
     for position, word in enumerate(sentence):
-        if word.text in _SUBORDINATORS or word.text in ("that", "which", ","):
+        if word.text in _SUBORDINATORS | _RELATIVES or word.text == ",":
             subordinate = word.text != ","
         elif not subordinate and word.tag in ("VBN", "VBD"):
             before = [w.text for w in sentence[:position] if not w.tag.startswith("RB")]
@@ -89,6 +91,31 @@ def passive_verb(sentence: Sequence[Word]) -> int | None:
             if advised or word.lemma in ("serve", "eat", "enjoy"):
                 return position
     return None
+
+
+def reported_verbs(sentence: Sequence[Word]) -> Iterator[int]:
+    """The main-clause verbs of "cells were washed and fixed", "we washed" and "washed twice"."""
+    subordinate = is_report = False
+    for position, word in enumerate(sentence):
+        before = [w.text for w in sentence[:position] if not _is_adverb(w)]
+        if word.text in _STOPS or word.text == ",":
+            subordinate = False
+        elif word.text in _SUBORDINATORS | _RELATIVES:
+            # "After washing cells were fixed" lacks its comma, but opens no clause either.
+            subordinate = position > 0 or word.text not in ("after", "before")
+        elif not subordinate and (word.tag in ("VBN", "VBD") or word.text.endswith("ed")):
+            last = before[-1] if before else ""
+            is_denied = before[-2:-1] == ["will"] or _NEGATIONS & set(before[-2:])
+            is_bare = not last and not any(later.text in _FINITE for later in sentence)
+            if last in _BE and not is_denied:
+                is_report = True
+                yield position
+            elif is_bare or last in ("we", "i") or (is_report and last in ("and", ",")):
+                yield position
+
+
+def _is_adverb(word: Word) -> bool:
+    return word.text == "then" or (word.tag.startswith("RB") and word.text not in _NEGATIONS)
 
 
 def clause_after(sentence: Sequence[Word], position: int) -> Sequence[Word]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from recipeplan.recipes.schema import Schema, cooking_schema
@@ -14,6 +15,7 @@ from recipeplan.tagging.clauses import (
     imperatives,
     is_base_form,
     passive_verb,
+    reported_verbs,
 )
 from recipeplan.tagging.english import english
 
@@ -30,6 +32,7 @@ _NUMBERING = re.compile(
     re.VERBOSE,
 )
 _COMPOUND = re.compile(r"\b[a-z]+-[a-z]+\b")
+_MISREAD_VERBS = ("VBP", "NN", "NNP", "JJ")  # the tags that spaCy gives an opening imperative
 _PHRASE_REACH = 6  # words between a verb and the rest of its phrase
 
 
@@ -59,17 +62,39 @@ class Tagger:
         return [[next(stages) for _ in steps] for steps in recipes]
 
     def tags(self, instructions: Iterable[str]) -> Iterator[Tag]:
+        return map(self.tag, self.sentences(instructions))
+
+    def sentences(self, instructions: Iterable[str]) -> Iterator[list[Word]]:
         for document in english().pipe(map(self._normalised, instructions), batch_size=256):
-            verb = self.main_verb([self._word(token) for token in document])
-            yield Tag(self.schema.verbs.get(verb, self.schema.fallback), verb)
+            yield [self._word(token) for token in document]
+
+    def tag(self, sentence: Sequence[Word]) -> Tag:
+        verb = self.main_verb(sentence)
+        return Tag(self.schema.verbs.get(verb, self.schema.fallback), verb)
 
     def main_verb(self, sentence: Sequence[Word]) -> str:
         """The first main-clause verb that the schema lists, if any."""
         for position in imperatives(sentence, self._known):
             if verb := self._entry(sentence, position):
                 return verb
+        if self.schema.passive:
+            entries = (self._entry(sentence, position) for position in reported_verbs(sentence))
+            return next(filter(None, entries), "")
         participle = passive_verb(sentence)  # "it can be served cold"
         return "" if participle is None else self._entry(sentence, participle)
+
+    def unlisted_verb(self, sentence: Sequence[Word]) -> str:
+        """A guess at the verb that a schema would have to list, for this step to have a stage."""
+        likely = {word.text for word in sentence if word.tag == "VB"}
+        if len(sentence) > 2 and sentence[0].tag in _MISREAD_VERBS and sentence[1].text != ":":
+            likely.add(sentence[0].text)
+        verbs = [sentence[at].text for at in imperatives(sentence, likely)]
+        if verbs and verbs[0] in self._light:  # "allow it to blend"
+            verbs[:0] = (b.text for a, b in pairwise(sentence) if a.text == "to" and b.tag == "VB")
+        if self.schema.passive:
+            verbs += (sentence[at].lemma for at in reported_verbs(sentence))
+        listed = {*self.schema.verbs, "be", "do", "have"}
+        return next((verb for verb in verbs if verb[0].isalpha() and verb not in listed), "")
 
     def _entry(self, sentence: Sequence[Word], position: int, subject: Sequence[str] = ()) -> str:
         """``subject`` is what a light verb has put first: the dough, in "let the dough rest"."""
@@ -120,9 +145,11 @@ class Tagger:
     def _word(self, token: Any) -> Word:
         text = token.text.replace("_", "-")
         lemma = token.lemma_
-        if text.endswith("ing") and lemma not in self._known:  # a gerund read as a noun
-            stems = (text[:-3], text[:-3] + "e", text[:-4])
-            lemma = next((stem for stem in stems if stem in self._known), lemma)
+        # A gerund read as a noun, or a participle that spaCy does not know, such as "pipetted".
+        for ending in ("ing", "ed") if self.schema.passive else ("ing",):
+            if text.endswith(ending) and lemma not in self._known:
+                root = text.removesuffix(ending)
+                lemma = next((s for s in (root, root + "e", root[:-1]) if s in self._known), lemma)
         return Word(text, lemma, token.tag_)
 
 
