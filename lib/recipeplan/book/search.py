@@ -23,7 +23,8 @@ def _index_readable_text(app: Any) -> None:
 
 def _readable(doctree: Any) -> Any:
     """A copy without hidden code, in which a table's cells are words apart."""
-    copy, results = doctree.deepcopy(), {}
+    copy = doctree.deepcopy()
+    results: dict[str, str] = {}
     for hidden in list(copy.findall(HideCodeCellNode)):
         hidden.parent.remove(hidden)
     for caption in copy.findall(nodes.caption):
