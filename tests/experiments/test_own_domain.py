@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from recipeplan.experiments import data
+from recipeplan.experiments import cases, data
 from recipeplan.experiments.run import Run
 from recipeplan.locations import ROOT
 from recipeplan.recipes.domain import LIU_FILTER
@@ -35,6 +35,11 @@ def test_a_run_follows_its_schema_and_takes_no_job_of_another(run):
         assert (len(protocol.instructions), protocol.requirements[0].object) == (steps, name)
     assert run.json(data.ingredients_job(run), "names.json") == ["edta"]
     assert no_units.json(data.ingredients_job(no_units), "names.json") == []
+
+
+def test_the_case_studies_are_the_domain_s_own(run, schema):
+    assert cases.examples(run) == data.sample(run, "validation")
+    assert cases.examples(replace(run, schema=schema))[0].title == "Eggs Barbados"
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from recipeplan.corpora.paper_examples import paper_examples
 from recipeplan.experiments import beyond, liu
-from recipeplan.experiments.data import lexicon, prompts_digest
+from recipeplan.experiments.data import lexicon, prompts_digest, sample
 from recipeplan.experiments.outputs import System, outputs, outputs_job, plans, scores, writer
 from recipeplan.experiments.planning import load_planner
 from recipeplan.experiments.run import Run
@@ -14,6 +14,7 @@ from recipeplan.metrics.faults import Fault, find_faults
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.metric import Row
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.schema import cooking_schema
 from recipeplan.runtime.files import append_rows, resume_rows
 from recipeplan.store.jobs import Job
 
@@ -62,8 +63,16 @@ def cases_job(run: Run, recipes: Sequence[Procedure]) -> Job:
     return Job("cases", 1, inputs, build)
 
 
+def examples(run: Run) -> list[Procedure]:
+    """Those of the paper's Table 6. Another domain has as many of its own, which no rater sees."""
+    papers = paper_examples("liu")
+    if run.schema.domain.procedure == cooking_schema().domain.procedure:
+        return papers
+    return sample(run, "validation")[: len(papers)]
+
+
 def jobs(run: Run) -> Iterator[Job]:
-    yield cases_job(run, paper_examples("liu"))
+    yield cases_job(run, examples(run))
 
 
 def version(run: Run, recipe: Procedure, output: Row, names: Lexicon) -> Version:
