@@ -14,6 +14,7 @@ parts:
       - file: chapters/planner
       - file: chapters/plan-lengths
       - file: chapters/classifier
+      - file: chapters/neurologic
       - file: chapters/generation
       - file: chapters/alpha
       - file: chapters/human-evaluation
