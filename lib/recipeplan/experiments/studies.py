@@ -9,10 +9,11 @@ from recipeplan.experiments.labels import gold_instructions, has_gold_labels
 from recipeplan.experiments.outputs import outputs
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import WIKIBOOKS_CREDIT, data_card
-from recipeplan.locations import RATINGS
+from recipeplan.locations import KEYS, RATINGS, ROOT
 from recipeplan.ratings.analysis import majority, stage_labels
 from recipeplan.ratings.importing import Ratings, stored_ratings
-from recipeplan.ratings.study import DEFAULT_ITEMS, Study, pair_study, stage_study
+from recipeplan.ratings.study import DEFAULT_ITEMS, KEY_SUFFIX, Study, pair_study, stage_study
+from recipeplan.runtime.files import write_json
 
 # Each page's name, which must not tell a rater what is compared, and plan-aware decoding's rival.
 RIVALS = {"pairs-1": "Beam", "pairs-2": "NeuroLogic", "pairs-3": liu.ORACLE}
@@ -40,12 +41,21 @@ def studies(run: Run) -> dict[str, Study]:
     return found | {STAGE_PAGE: stage_study(steps, run.schema, len(steps), seed, credit)}
 
 
+def keep_key(study: Study) -> None:
+    """Where `rate import` looks, for a page that is handed out without building the book."""
+    KEYS.mkdir(parents=True, exist_ok=True)
+    write_json(KEYS / f"{study.id}{KEY_SUFFIX}", study.key)
+
+
+def ratings_folder(folder: str | Path) -> Path:
+    """A relative one starts at the project's root, since JupyterLab works in chapters/."""
+    return ROOT / Path(folder).expanduser() if folder else RATINGS
+
+
 def answers(run: Run, folder: str | Path) -> dict[str, Ratings]:
     """The imported ratings of each page that has some. Those of other outputs never count."""
-    found = {
-        page: stored_ratings(Path(folder or RATINGS), study.id)
-        for page, study in studies(run).items()
-    }
+    path = ratings_folder(folder)
+    found = {page: stored_ratings(path, study.id) for page, study in studies(run).items()}
     return {page: ratings for page, ratings in found.items() if ratings and ratings["answers"]}
 
 
