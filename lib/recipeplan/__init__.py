@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from recipeplan.api import Generation, generate, generate_all, read_recipes, score, tag
+from recipeplan.api import Generation, compare, generate, generate_all, read_recipes, score, tag
 from recipeplan.errors import RecipeplanError
-from recipeplan.metrics.score import Score
+from recipeplan.metrics.score import Comparison, Score
 from recipeplan.recipes import Method, Procedure, Requirement
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Candidates",
+    "Comparison",
     "Generation",
     "Method",
     "PlanLogitsProcessor",
@@ -21,6 +22,7 @@ __all__ = [
     "RecipeplanError",
     "Requirement",
     "Score",
+    "compare",
     "generate",
     "generate_all",
     "read_recipes",

@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import pytest
 import torch
@@ -24,7 +25,7 @@ def score(tmp_path, capsys):
             options += (f"--{name}", str(tmp_path / name))
         status = main(["score", "--json", *options])
         out, err = capsys.readouterr()
-        return json.loads(out) if status == 0 else None, err
+        return json.loads(out) if status == 0 else None, re.sub("Downloading .*\n", "", err)
 
     return command
 

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -14,4 +15,5 @@ def test_the_shipped_weights_load_without_a_report():
     result = subprocess.run(
         [sys.executable, "-c", PROGRAM], env=plain, capture_output=True, text=True
     )
-    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+    said = re.sub("Downloading .*\n", "", result.stderr)  # on a fresh machine
+    assert (result.returncode, result.stdout, said) == (0, "", "")

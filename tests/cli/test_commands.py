@@ -1,11 +1,12 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from recipeplan.cli import main
+from recipeplan.cli import commands
 
 SOUP = {
     "id": "soup",
@@ -22,24 +23,6 @@ TOAST = {
 PAPERS = ["--model", "small", "--method", "plan-aware"]
 LEEKS = ["--title", "Leek Soup", "--ingredient", "2 leeks"]
 GENERATE = ["generate", *PAPERS, *LEEKS]
-
-
-@pytest.fixture
-def run(capsys):
-    def command(*arguments):
-        status = main([str(argument) for argument in arguments])
-        return (status, *capsys.readouterr())
-
-    return command
-
-
-@pytest.fixture
-def jsonl(tmp_path):
-    def write(name, *rows):
-        (tmp_path / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
-        return tmp_path / name
-
-    return write
 
 
 def test_tag_answers_each_line_of_standard_input():
@@ -62,9 +45,9 @@ def test_generate_follows_a_given_plan_and_warns_of_the_cap(run):
     assert "'Leek Soup' was cut off at the length cap" in err
 
 
-def test_by_default_there_is_one_sentence_for_each_stage(run):
-    status, out, err = run("generate", *LEEKS, "--plan", "pre-processing,final")
-    assert (status, err) == (0, "")
+def test_strict_decoding_writes_one_sentence_for_each_stage(run):
+    status, out, err = run("generate", "--model=small", *LEEKS, "--plan", "pre-processing,final")
+    assert status == 0 and "cut off" not in err
     assert re.fullmatch(r"(.+\n){2} 1\. \[pre-processing\] .+\.\n 2\. \[final\] .+[.!]\n", out)
 
 
@@ -122,6 +105,8 @@ def test_score_pairs_by_id_and_prefers_the_prediction_s_plan(run, jsonl):
         ([*GENERATE, "--model", "./no/such/folder"], "Give a hub id"),
         ([*GENERATE, "--ingredient", "salt " * 1000], "too long"),
         (["generate", "--title", "Soup"], "'Soup' has no ingredients"),
+        (["generate", "--title", "caf\udce9"], "is not UTF-8"),
+        (["convert", "~draft.csv"], "~draft.csv: no such file"),
         (["generate"], "at least one --ingredient"),
         (["generate", "--input", "nowhere.csv"], "nowhere.csv: no such file"),
         (["score", "--references", "r", "--predictions", "p", "--metrics", "blue"], "'blue'"),
@@ -147,3 +132,19 @@ def test_predictions_that_do_not_pair_are_named(run, jsonl, predictions, message
     status, _, err = run("score", *files)
     assert status == 2
     assert message in err
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "recipeplan.json"])
+def test_a_damaged_model_is_named(run, any_model, tmp_path, name):
+    (shutil.copytree(any_model, tmp_path / "copy") / name).write_text("{")
+    status, _, err = run("generate", *LEEKS, "--model", tmp_path / "copy")
+    assert status == 2 and "copy is damaged" in err
+
+
+def test_an_unforeseen_error_gets_one_line_unless_more_is_asked_for(run, monkeypatch):
+    monkeypatch.setattr(commands, "inventory", lambda _: 1 / 0)
+    status, _, err = run("runs")
+    assert (status, err.count("\n")) == (1, 1) and "ZeroDivisionError" in err
+    monkeypatch.setenv("RECIPEPLAN_DEBUG", "1")
+    with pytest.raises(ZeroDivisionError):
+        run("runs")

@@ -120,3 +120,23 @@ def test_what_is_left_out_is_named(recipes_of, caplog):
 def test_whatever_numpy_or_python_prints_is_read_back(items):
     for cell in (str(items), str(np.array(items)), repr(np.array(items, dtype=object))):
         assert np.ravel(parse_list(cell, "steps")).tolist() == items
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [f"1.1. {SOAK}", f"2.1. {ADD}"],
+        [f"1.1 {SOAK}", f"1.2 {ADD}"],
+        [f"1. {SOAK}", f"1.1) {ADD}"],
+        [f"1.1. {SOAK}\n1.2. {ADD}"],
+        f"1.1. {SOAK} 1.2. {ADD}",
+        f"* {SOAK} * {ADD}",
+    ],
+)
+def test_an_outline_s_numbers_and_run_on_bullets_are_taken_off(value):
+    assert read("instructions", value) == STEPS
+
+
+def test_a_decimal_amount_at_the_start_of_a_step_is_kept():
+    steps = ["1.1 L of water is enough.", "1.5 Tbsp of salt goes in."]
+    assert read("instructions", steps) == steps

@@ -142,3 +142,16 @@ def test_an_array_reads_the_same_wherever_the_buffer_ends(tmp_path_factory, titl
         rows = read(tmp_path_factory.mktemp("array"), "[" + ",\n".join(lines) + "]")
     assert [row["title"] for row in rows] == titles
     assert rows[-1]["place"].endswith(f"line {len(titles)}")
+
+
+@pytest.mark.parametrize(
+    ("items", "place"),
+    [
+        ('{{"title": "Tea"}}, {0}', "line 1, item 1"),
+        ("{0}, {0}, 7", "line 1, item 3"),
+        ("{0}, {{,", "line 1, item 2"),
+    ],
+)
+def test_a_fault_in_an_array_on_one_line_names_its_item(tmp_path, items, place):
+    with pytest.raises(RecipeplanError, match=f"{place}: "):
+        read(tmp_path, f"[{items.format(json.dumps(RECIPES[1]))}]")

@@ -1,49 +1,191 @@
 """Scoring a user's predictions with the shipped resources."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-from recipeplan.errors import MissingResource
-from recipeplan.metrics.catalogue import METRICS
-from recipeplan.metrics.metric import Evaluators, Metric, Pair
-from recipeplan.metrics.score import Score
+from recipeplan.api.arguments import Plans, naming_damage, not_one_string, plan_ids
+from recipeplan.corpora.fields import as_sentences
+from recipeplan.errors import MissingResource, RecipeplanError
+from recipeplan.metrics.catalogue import METRICS, check_metrics
+from recipeplan.metrics.metric import Evaluators, Metric, Pair, Row
+from recipeplan.metrics.score import Comparison, Score
 from recipeplan.metrics.scoring import score_recipes
 from recipeplan.metrics.task_order import BertScoreSettings
-from recipeplan.runtime.devices import Placement
+from recipeplan.recipes import Method, Procedure
+from recipeplan.recipes.schema import open_schema
+from recipeplan.runtime.devices import AUTO, INT8, Placement
+from recipeplan.runtime.files import checksum, digest
+from recipeplan.settings import DEFAULT_BERTSCORE_MODEL
 from recipeplan.tagging.tagger import Tagger
 from recipeplan.writing import shipped
+
+_LIKELIHOODS = {"perplexity", "bits_per_character"}
+_READERS = {  # the metrics that each option bears on
+    "model": _LIKELIHOODS,
+    "dtype": _LIKELIHOODS,
+    "bertscore_model": {"bertscore", "kendall_tau"},
+    "device": {*_LIKELIHOODS, "bertscore", "kendall_tau", "kendall_tau_released"},
+    "schema": {"plan_match", "coverage", "extra", "requirement_coverage", "essential_coverage"},
+    "keep_steps": {*_LIKELIHOODS, "plan_match", "kendall_tau", "kendall_tau_released"},
+}
 
 log = logging.getLogger(__name__)
 
 
-def evaluate(
-    pairs: Sequence[Pair],
-    names: Sequence[str] | None,
-    model: shipped.Model | None,
-    bertscore_model: str,
-    tagger: Tagger,
-    placement: Placement,
-) -> dict[str, Score]:
-    """A metric whose resource is missing is an error if it was named, and else is left out."""
-    bertscore = BertScoreSettings.published(bertscore_model)
-    evaluators = Evaluators(
-        shipped.lexicon(), tagger, bertscore, partial(shipped.bertscorer, device=placement.device)
-    )
-    metrics = [METRICS[name] for name in names or METRICS]
-    if model is not None:
-        reader = cache(
-            lambda: shipped.translator(model, placement) or shipped.generator(model, placement)
+@dataclass
+class Scoring:
+    """The options of `score` and `compare`, checked."""
+
+    metrics: Sequence[str] | None = None
+    model: shipped.Model | None = None
+    bertscore_model: str = DEFAULT_BERTSCORE_MODEL
+    schema: str | Path | None = None
+    keep_steps: bool = False
+    device: str = AUTO
+    dtype: str = AUTO
+
+    def __post_init__(self) -> None:
+        self.stages = open_schema(self.schema)
+        if self.metrics is None:
+            self.names = [name for name in METRICS if self.model or name not in _LIKELIHOODS]
+        else:
+            self.names = list(dict.fromkeys(not_one_string("metrics", self.metrics)))
+            check_metrics(self.names)
+        if self.model is not None:
+            shipped.check_model(self.model)
+        self._placement = Placement.of(self.device, self.dtype)
+        self._bertscore = BertScoreSettings.published(self.bertscore_model)
+
+    def idle(self) -> dict[str, str]:
+        """The options that could change nothing, and why."""
+        return {
+            option: f"without the metric {' or '.join(sorted(readers))}"
+            for option, readers in _READERS.items()
+            if readers.isdisjoint(self.names)
+        }
+
+    def compare(
+        self,
+        references: Sequence[Procedure],
+        predictions: Mapping[str, Sequence[Sequence[str]]],
+        plans: Mapping[str, Plans | None],
+    ) -> dict[str, dict[str, Comparison]]:
+        """A metric whose resource is missing is an error if it was named, and else is left out."""
+        references = [self._reference(one, n) for n, one in enumerate(references, 1)]
+        systems = {
+            name: self._pairs(name, references, own, plans.get(name))
+            for name, own in predictions.items()
+        }
+        evaluators, insist = self._evaluators(), self.metrics is not None
+        metrics = [METRICS[n] for n in self.names if _is_ready(METRICS[n], evaluators, insist)]
+        lacking = sum(not reference.requirements for reference in references)
+        if lacking and any(metric.applies for metric in metrics):
+            message = "%d of %d references have no ingredients, and so no coverage"
+            log.warning(message, lacking, len(references))
+
+        rows = {name: _rows(pairs, metrics, evaluators) for name, pairs in systems.items()}
+        first, found = next(iter(systems)), {name: dict[str, Comparison]() for name in systems}
+        for name, pairs in systems.items():
+            own = replace(evaluators, plans=_plans_signature(pairs))
+            for metric in metrics:
+                score = replace(metric.total([rows[name]]), signature=metric.signature(own))
+                found[name][metric.name] = Comparison(score)
+                if name == first:
+                    continue
+                if score.signature != found[first][metric.name].score.signature:
+                    message = "%s: %s is not tested against %s, whose plans differ"
+                    log.warning(message, name, metric.name, first)
+                elif test := metric.difference([rows[name]], [rows[first]]):
+                    gap = Score(test.value, test.low, test.high)
+                    found[name][metric.name] = Comparison(score, gap, test.p_value)
+        return found
+
+    def _steps(self, steps: Sequence[str]) -> list[str]:
+        return [step for step in steps if step.strip()] if self.keep_steps else as_sentences(steps)
+
+    def _reference(self, recipe: Procedure, number: int) -> Procedure:
+        if not (steps := self._steps(recipe.instructions)):
+            raise RecipeplanError(f"reference {number} has no instructions")
+        method = Method(recipe.requirements, tuple(steps))
+        return self.stages.parsed(replace(recipe, methods=(method,)))
+
+    def _pairs(
+        self,
+        name: str,
+        references: Sequence[Procedure],
+        predictions: Sequence[Sequence[str]],
+        plans: Plans | None,
+    ) -> list[Pair]:
+        of, count = f"{name}: " if name else "", len(references)
+        if not references or count != len(predictions):
+            raise RecipeplanError(
+                f"{of}there are {count} references and {len(predictions)} predictions; "
+                "scoring needs one of each for every recipe"
+            )
+        pairs, shifted = [], 0
+        given = plan_ids(plans, count, self.stages)
+        for reference, prediction, ids in zip(references, predictions, given, strict=True):
+            steps = self._steps(written := list(not_one_string("a prediction", prediction)))
+            pairs.append(Pair(reference, steps, self.stages.named(ids)))
+            shifted += bool(ids) and len(steps) > len(written)
+        if empty := sum(not pair.instructions for pair in pairs):
+            verb = "is" if empty == 1 else "are"
+            log.warning("%s%d of %d predictions %s empty, and scored so", of, empty, count, verb)
+        if shifted and "plan_match" in self.names:
+            log.warning(
+                "%splan match takes a sentence for a step, and %d of %d predictions have longer "
+                "steps; --keep-steps takes them as written, as the book's tables do",
+                *(of, shifted, count),
+            )
+        return pairs
+
+    def _evaluators(self) -> Evaluators:
+        load = partial(shipped.bertscorer, device=self._placement.device)
+        evaluators = Evaluators(
+            shipped.lexicon(),
+            Tagger(self.stages),
+            self._bertscore,
+            load,
+            steps="as written" if self.keep_steps else "sentences",
+            names=checksum(shipped.folder("ingredients") / "names.json")[:12],
         )
-        name = str(model) if isinstance(model, str | Path) else model[0].name_or_path
-        evaluators = replace(evaluators, likelihood=lambda r: reader().likelihood(r), model=name)
-    elif not names:
-        metrics = [metric for metric in metrics if metric.field != METRICS["perplexity"].field]
-    metrics = [metric for metric in metrics if _is_ready(metric, evaluators, bool(names))]
+        if (model := self.model) is None or _LIKELIHOODS.isdisjoint(self.names):
+            return evaluators
+        placement = self._placement
+        with naming_damage(model):
+            reader = shipped.translator(model, placement) or shipped.generator(model, placement)
+        name = _model_signature(model, reader.model)
+        return replace(evaluators, likelihood=cache(reader.likelihood), model=name)
+
+
+def _rows(pairs: Sequence[Pair], metrics: Sequence[Metric], evaluators: Evaluators) -> list[Row]:
     rows = score_recipes(pairs, [metric.name for metric in metrics], evaluators)
-    return {m.name: replace(m.total([rows]), signature=m.signature(evaluators)) for m in metrics}
+    return [
+        row | {m.name: None for m in metrics if m.applies and not m.applies(pair.usage[0])}
+        for pair, row in zip(pairs, rows, strict=True)
+    ]
+
+
+def _plans_signature(pairs: Sequence[Pair]) -> str:
+    if not any(plans := [pair.plan for pair in pairs]):
+        return "references"
+    return f"{'given' if all(plans) else 'partly given'} {digest(repr(plans))}"
+
+
+def _model_signature(model: shipped.Model, loaded: Any) -> str:
+    """A name is not enough: a folder's weights can change, and so can those on the hub."""
+    weights = str(getattr(loaded.config, "_commit_hash", None) or "unknown")
+    name = str(model) if isinstance(model, str | Path) else model[0].name_or_path
+    if isinstance(model, str | Path) and Path(model).is_dir():
+        weights = checksum(Path(model))
+    elif name in (shipped.SMALL, shipped.BART):
+        weights = shipped.folder("generator" if name == shipped.SMALL else "bart_p1").name
+    dtype = str(loaded.dtype).removeprefix("torch.") if hasattr(loaded, "parameters") else INT8
+    return f"{name}|weights:{weights[:12]}|dtype:{dtype}"
 
 
 def _is_ready(metric: Metric, evaluators: Evaluators, insist: bool) -> bool:

@@ -2,13 +2,19 @@
 
 import argparse
 import io
+import logging
+import os
+import re
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from recipeplan.cli import bench, check, commands, rating, tagging
+from recipeplan.cli import bench, check, commands, export, generating, rating, scoring, tagging
 from recipeplan.cli.options import add_reading, add_schema, count, subcommand
+from recipeplan.errors import RecipeplanError, first_line
 from recipeplan.runtime.console import run_command
 from recipeplan.runtime.devices import AUTO, DTYPES
 from recipeplan.settings import (
@@ -19,12 +25,35 @@ from recipeplan.settings import (
     Settings,
 )
 
+_NOT_ADDED_UP = ("--input", "--references", "--examples", "--metrics", "--columns", "--plan")
+
+log = logging.getLogger(__name__)
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     options = parser().parse_args(arguments)
+    options.typed = Counter(word.partition("=")[0] for word in arguments if word.startswith("--"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    return run_command(lambda: options.command(options))
+
+    def run() -> None:
+        for word in arguments:
+            if re.search("[\0\ud800-\udfff]", word) and not Path(word).exists():
+                raise RecipeplanError(f"the argument {word!a} is not UTF-8 text")
+        for flag in _NOT_ADDED_UP:
+            if options.typed[flag] > 1:
+                log.warning("%s is given more than once, and only the last has an effect", flag)
+        options.command(options)
+
+    try:
+        return run_command(run)
+    except Exception as error:  # another library's answer to input that no check foresaw
+        if os.environ.get("RECIPEPLAN_DEBUG"):
+            raise
+        cause = f"{type(error).__name__}: {first_line(error).rstrip('.')}"
+        print(f"recipeplan: unexpected {cause}. RECIPEPLAN_DEBUG=1 shows where.", file=sys.stderr)
+        return 1
 
 
 def parser() -> argparse.ArgumentParser:
@@ -36,10 +65,11 @@ def parser() -> argparse.ArgumentParser:
 
     tagging.add_tag(subcommands)
 
-    add = command(commands.generate, "Write a recipe's instructions.")
+    add = command(generating.generate, "Write a recipe's instructions.")
     add("--title", help="the dish (default: BART writes one for the ingredients)")
     add("--ingredient", action="extend", nargs="+", metavar="LINE", help="repeat for each line")
     add("--input", metavar="FILE", help="many recipes to write, in place of the two above")
+    add("--out", metavar="FILE", help="save JSON lines as they are done; run again to go on")
     add(
         "--plan",
         metavar="STAGES",
@@ -69,7 +99,7 @@ def parser() -> argparse.ArgumentParser:
         help=f"ban a second run of N words; 0 allows loops (default: {Settings.no_repeat}; "
         f"{Settings.translation_no_repeat} tokens for a translator; not for strict or checked)",
     )
-    _add_batch_size(add)
+    _add_batch_size(add, 16)
     _add_placement(add)
     add("--json", action="store_true", help="print one JSON line for each recipe")
     add_schema(add)
@@ -77,13 +107,15 @@ def parser() -> argparse.ArgumentParser:
     add("--classifier", metavar="FOLDER", help="trained for the schema (default: the shipped one)")
     add_reading(add)
 
-    add = command(commands.score, "Score predicted instructions against references.")
+    add = command(scoring.score, "Score predicted instructions against references.")
     add("--references", required=True, metavar="FILE", help="the recipes as people wrote them")
     add(
         "--predictions",
         required=True,
+        action="extend",
+        nargs="+",
         metavar="FILE",
-        help="paired by id or order, and checked by title",
+        help="paired by id or order, and checked by title; several are tested against the first",
     )
     add("--metrics", metavar="NAMES", help="such as bleu,rouge_l (default: all)")
     add("--model", help="the language model whose perplexity on the references is wanted")
@@ -94,12 +126,15 @@ def parser() -> argparse.ArgumentParser:
         help="behind BERTScore and tau (default: %(default)s)",
     )
     _add_placement(add)
+    add("--keep-steps", action="store_true", help="do not cut steps into sentences")
     add("--titles", action="store_true", help="score the titles in place of the instructions")
     add("--ignore-titles", action="store_true", help="pair without checking the titles")
-    add("--json", action="store_true", help="print one object, keyed by metric")
+    add("--json", action="store_true", help="print one object, keyed by metric, or by file first")
     add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
     add_schema(add)
     add_reading(add)
+
+    export.add_export(subcommands)
 
     add = command(commands.convert, "Print a recipe file as JSON Lines.")
     add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not; or a hub data set")
@@ -114,7 +149,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--recipes", **count(Settings.bench_recipes, "held-out recipes to decode"))
     add("--max-new-tokens", **count(Settings.bench_tokens, "the length cap"))
-    _add_batch_size(add)
+    _add_batch_size(add, 64)
     _add_placement(add, "float32")
     add(
         "--alpha",
@@ -146,8 +181,8 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
-def _add_batch_size(add: Any) -> None:
-    meaning = "sequences decoded at once (default: 64 on a CPU; on a GPU, as many as fit)"
+def _add_batch_size(add: Any, on_cpu: int) -> None:
+    meaning = f"sequences decoded at once (default: {on_cpu} on a CPU; on a GPU, as many as fit)"
     add("--batch-size", type=int, metavar="N", help=meaning)
 
 

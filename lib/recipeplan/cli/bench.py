@@ -6,14 +6,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from recipeplan.cli.options import warn_of_idle
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.files import cache_folder
 from recipeplan.settings import DEFAULT_MODEL, Settings
 
+_OF_DECODING = ["recipes", "max_new_tokens", "batch_size", "device", "dtype", "alpha", "scale"]
+
 
 def bench(options: Namespace) -> None:
     check_positive(recipes=options.recipes, batch_size=options.batch_size, scale=options.scale)
+    if options.llama_cpp or options.corpus is not None:
+        idle = [*_OF_DECODING, "corpus"] if options.llama_cpp else _OF_DECODING
+        why = "with --llama-cpp" if options.llama_cpp else "with --corpus"
+        warn_of_idle(options, dict.fromkeys(idle, why))
     if options.llama_cpp:
         return _one_recipe(options)
     result = _decoders(options) if options.corpus is None else _corpus(options.corpus)

@@ -1,6 +1,11 @@
 """What the arguments of several subcommands share."""
 
+import logging
+from argparse import Namespace
+from collections.abc import Mapping
 from typing import Any
+
+log = logging.getLogger(__name__)
 
 
 def subcommand(group: Any, command: Any, summary: str) -> Any:
@@ -18,6 +23,17 @@ def count(default: int, meaning: str) -> dict[str, Any]:
         "metavar": "N",
         "help": f"{meaning} (default: {default})",
     }
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def warn_of_idle(options: Namespace, idle: Mapping[str, str]) -> None:
+    """``idle`` says why an option has no effect. Only those that were typed are named."""
+    for flag in options.typed:
+        if why := idle.get(flag.removeprefix("--").replace("-", "_")):
+            log.warning("%s has no effect %s", flag, why)
 
 
 def add_schema(add: Any) -> None:

@@ -1,8 +1,14 @@
-"""Printing generated recipes as text, a step at a time."""
+"""Printing results: as JSON, or recipes as text, a step at a time."""
 
+import json
 from collections.abc import Sequence
+from typing import Any
 
 from recipeplan import api
+
+
+def print_json(value: dict[str, Any]) -> None:
+    print(json.dumps(value, ensure_ascii=False))
 
 
 class StepPrinter:

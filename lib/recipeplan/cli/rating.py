@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from recipeplan.cli.options import add_schema, count, subcommand
+from recipeplan.cli.options import add_schema, count, subcommand, warn_of_idle
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.locations import KEYS, RATINGS
 from recipeplan.ratings.exporting import destinations, study_of_steps, study_of_systems
@@ -26,8 +26,10 @@ def export(options: Namespace) -> None:
         raise RecipeplanError("give either --a and --b, or --stages")
     files, sample = (options.a, options.b, options.references), (options.items, options.seed)
     if options.stages:
+        warn_of_idle(options, dict.fromkeys(["references", "ignore_titles"], "with --stages"))
         study = study_of_steps(options.stages, open_schema(options.schema), *sample)
     else:
+        warn_of_idle(options, {"schema": "without --stages"})
         study = study_of_systems(*files, *sample, check_titles=not options.ignore_titles)
     inputs = [file for file in (*files, options.stages, options.schema) if file]
     page, key = destinations(study, options.out, options.key, inputs)

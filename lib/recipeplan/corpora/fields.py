@@ -1,6 +1,7 @@
 """From a record in any known layout to a title, ingredient lines and instruction lines."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from recipeplan.corpora import layouts
@@ -9,6 +10,7 @@ from recipeplan.corpora.items import Items
 from recipeplan.corpora.markers import unmarked
 from recipeplan.corpora.markup import blocks, one_line, scalar
 from recipeplan.corpora.records import BadRecord, Omissions, Repeated, cells
+from recipeplan.corpora.sentences import split_sentences
 
 
 def normalise(record: Any, required: Iterable[str], columns: Columns) -> dict[str, Any]:
@@ -34,6 +36,13 @@ def normalise(record: Any, required: Iterable[str], columns: Columns) -> dict[st
         "plan": [stage for stage in stages if stage],
         "omitted": omitted,
     }
+
+
+def as_sentences(steps: Sequence[str]) -> list[str]:
+    """Steps as a file's would be read, and then cut as the corpus is."""
+    with suppress(BadRecord):  # what a model wrote is scored, however poor
+        steps = _lines({"instructions": list(steps)}, "instructions", {})
+    return [sentence for step in steps for sentence in split_sentences(step)]
 
 
 def _values(record: Mapping[str, Any], columns: Columns, omitted: Omissions) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from recipeplan.runtime.text_files import as_text, open_bytes
 
 MAX_DOCUMENT_CHARACTERS = 1 << 29  # for one JSON object; a JSON array streams, at any size
 _SPACE = re.compile(r"\s*")
+_NEXT_IN_LINE = re.compile(r" *, *\S")
 _PAGE = re.compile(
     r"\s*<(!doctype|!--|\?xml|html|head|body|meta|script|div|article)", re.IGNORECASE
 )
@@ -104,17 +105,19 @@ def _json_document(text: IO[str], columns: Columns) -> Iterator[Located]:
     try:
         yield from recipes_in(_JSON.decode(content), "line 1", columns)
     except (ValueError, RecursionError) as error:
-        yield fatal(getattr(error, "lineno", 1), _not_json(error))
+        column = f", at column {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
+        yield fatal(getattr(error, "lineno", 1), _not_json(error) + column)
 
 
 def _json_array(text: IO[str], columns: Columns) -> Iterator[Located]:
     """Reads one item at a time: Recipe1M's array is over a gigabyte."""
     buffer, at, line, expected = "", 0, 1, "["
+    number = 0
     while True:
         if len(buffer) - at <= MAX_RECORD_CHARACTERS:
             buffer, at = buffer[at:] + text.read(4 * MAX_RECORD_CHARACTERS), 0
         start = _skip_space(buffer, at)
-        line += buffer.count("\n", at, start)
+        line += (breaks := buffer.count("\n", at, start))
         mark, at = buffer[start : start + 1], start + 1
         if mark == "]" and expected != "[":
             if (buffer[at:] + text.read(1024)).strip():
@@ -123,10 +126,12 @@ def _json_array(text: IO[str], columns: Columns) -> Iterator[Located]:
         if expected:
             if mark != expected:
                 problem = f"expected {expected!r}" if mark else "the file ends too early"
-                yield fatal(line, f"not valid JSON: {problem}")
+                yield fatal(line, f"not valid JSON: {problem} after item {number}")
                 return
             expected = ""
             continue
+        number += 1
+        which = f", item {number}" if number > 1 and not breaks else ""  # if it shares its line
         try:
             item, at = _JSON.raw_decode(buffer, start)
         except (ValueError, RecursionError) as error:
@@ -134,12 +139,15 @@ def _json_array(text: IO[str], columns: Columns) -> Iterator[Located]:
             ran_on = len(buffer) - start > MAX_RECORD_CHARACTERS and "Unterminated" in str(error)
             too_large = ran_on or reached - start > MAX_RECORD_CHARACTERS
             line += buffer.count("\n", start, reached)
-            yield fatal(line, _too_large() if too_large else _not_json(error))
+            problem = _too_large() if too_large else _not_json(error)
+            yield f"line {line}{which}", BadRecord(problem, ends_file=True)
             return
+        if number == 1 and _NEXT_IN_LINE.match(buffer, at):
+            which = ", item 1"
         if at - start > MAX_RECORD_CHARACTERS:
-            yield f"line {line}", BadRecord(_too_large())
+            yield f"line {line}{which}", BadRecord(_too_large())
         else:
-            yield from recipes_in(item, f"line {line}", columns)
+            yield from recipes_in(item, f"line {line}{which}", columns)
         line, expected = line + buffer.count("\n", start, at), ","
 
 

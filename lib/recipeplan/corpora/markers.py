@@ -9,6 +9,7 @@ _NUMBER = re.compile(
     r"(?i:step)\s*#?(\d{1,3})(?:\s*[.):](?!\d)\s*|\s*[-–—]\s*(?!\s*\d)|\s+|$)"
     r"|\(?(\d{1,3})(?:\.?\)(?:\s+|$|(?=[^\W\d]))|\.(?:\s+|$|(?=[^\W\d]))|(?::| [-–]) (?=[A-Z])|$)"
 )
+_OUTLINE = re.compile(r"(?i:step )?(\d{1,2}(?:\.\d{1,2})+)([.):]?)(?:\s+|$)")  # as in "1.2. Stir."
 _STEP_LABEL = re.compile(r"(?i:step)\s*#?\d+\s*(?:[:.)](?!\d)|$)")
 _MARKED = (
     r"#{1,6} [^\d\s].{0,60}(?<![.!])|[-=]{2,} ?[^\W\d].{0,60}[-=]{2,}"
@@ -27,16 +28,17 @@ _HEADINGS = {
 
 
 def has_marker(line: str) -> bool:
-    return bool(_BULLET.match(line) or _NUMBER.match(line))
+    return bool(_BULLET.match(line) or _NUMBER.match(line) or _is_outlined(line))
 
 
 def unmarked(lines: list[str], field: str, omitted: Omissions) -> list[str]:
-    lines = [line[mark.end() :] if (mark := _BULLET.match(line)) else line for line in lines]
-    lines = _without_headings([line for line in lines if line], field, omitted)
+    lines = [item for line in lines for item in _without_bullets(line) if item]
+    lines = _without_headings(lines, field, omitted)
     if field == "instructions":
         if len(lines) > 1 and all(map(str.isdecimal, lines)):
             raise BadRecord("the instructions are only numbers; name their column with --columns")
         lines = [step for line in lines for step in _run_on_steps(line)]
+        lines = _without_outline(lines)
     marks = [_NUMBER.match(line) for line in lines]
     if field == "ingredients":
         marks = [mark if mark and mark.end() < len(mark.string) else None for mark in marks]
@@ -51,6 +53,13 @@ def unmarked(lines: list[str], field: str, omitted: Omissions) -> list[str]:
     return _without_headings([line for line in lines if line], field, omitted)
 
 
+def _without_bullets(line: str) -> list[str]:
+    """The items of a line such as "- Boil." or "- Boil. - Drain."."""
+    if not (mark := _BULLET.match(line)):
+        return [line]
+    return re.split(rf"(?<=[.!?]) {re.escape(line[0])} (?=[A-Z])", line[mark.end() :])
+
+
 def _without_headings(lines: list[str], field: str, omitted: Omissions) -> list[str]:
     is_heading = _HEADINGS.get(field, _HEADINGS["instructions"]).fullmatch
     kept = [line for line in lines if not is_heading(line)]
@@ -59,13 +68,30 @@ def _without_headings(lines: list[str], field: str, omitted: Omissions) -> list[
     return kept or lines
 
 
+def _is_outlined(line: str) -> bool:
+    return bool((mark := _OUTLINE.match(line)) and mark[2])
+
+
+def _without_outline(lines: list[str]) -> list[str]:
+    """With no full stop after it, "1.2" is an amount unless such numbers count up from ".1"."""
+    marks = [_OUTLINE.match(line) for line in lines]
+    numbers = [tuple(map(int, mark[1].split("."))) for mark in marks if mark]
+    counts = len(numbers) > 1 and numbers == sorted(set(numbers))
+    counts &= all(last == 1 or (*rest, last - 1) in numbers for *rest, last in numbers)
+    pairs = zip(lines, marks, strict=True)
+    lines = [line[mark.end() :] if mark and (counts or mark[2]) else line for line, mark in pairs]
+    return [line for line in lines if line]
+
+
 def _run_on_steps(line: str) -> list[str]:
     """The steps of a line such as "1. Boil. 2. Drain."."""
+    if _is_outlined(line):
+        return re.split(r"(?<=\D[.!?]) (?=\d{1,2}(?:\.\d{1,2})+[.):] )", line)
     steps: list[str] = []
-    if (mark := _NUMBER.match(line)) and int(mark[1] or mark[2]) == 1:
-        start = mark.end()
+    if mark := _NUMBER.match(line):
+        start, second = mark.end(), int(mark[1] or mark[2]) + 1
         while cut := re.search(
-            rf"(?<=[.!?]) ?(?<!\d\.)(?=(?i:step )?\(?{len(steps) + 2}[.):] )", line[start:]
+            rf"(?<=[.!?]) ?(?<!\d\.)(?=(?i:step )?\(?{second + len(steps)}[.):] )", line[start:]
         ):
             steps.append(line[: start + cut.start()])
             line, start = line[start + cut.end() :], 1

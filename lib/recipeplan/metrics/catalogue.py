@@ -10,11 +10,33 @@ from recipeplan.metrics import requirement_coverage as requirements
 from recipeplan.metrics.metric import Evaluators, Metric, Pair
 from recipeplan.metrics.plans import plan_match
 from recipeplan.metrics.wordnet import wordnet
+from recipeplan.recipes import Requirement
+from recipeplan.recipes.names import ingredients_of
+from recipeplan.runtime.files import digest
 from recipeplan.tagging import english, tagger
 
-_LIST = f"list:{ingredients.MAX_NAMES}|parser:{ingredients.VERSION}|case:lower"
-_WORDS, _SUBSTRINGS = f"match:whole words|{_LIST}", f"match:substring|{_LIST}"
 _ANY_TOKEN = "match:any token|case:lower"
+
+
+def _matching(kind: str) -> Callable[[Evaluators], str]:
+    def signature(e: Evaluators) -> str:
+        units = digest(repr(sorted(e.tagger.schema.units))) if e.tagger.schema.units else "kitchen"
+        return f"match:{kind}|list:{e.names}|parser:{ingredients.VERSION}|units:{units}|case:lower"
+
+    return signature
+
+
+def _plan_signature(e: Evaluators) -> str:
+    rules = f"tagger:{tagger.VERSION}|{english.MODEL}:{english.VERSION}"
+    return f"plans:{e.plans}|steps:{e.steps}|schema:{e.tagger.schema.checksum[:12]}|{rules}"
+
+
+def _has_names(lines: Sequence[Requirement]) -> bool:
+    return bool(ingredients_of(lines))
+
+
+def _has_essentials(lines: Sequence[Requirement]) -> bool:
+    return not all(line.optional for line in lines)
 
 
 def _of(package: str, settings: str) -> Callable[[Evaluators], str]:
@@ -39,7 +61,7 @@ def _bertscore(pair: Pair, e: Evaluators) -> float:
 _likelihood = partial(
     Metric,
     statistics=lambda pair, e: _language_model(e)(pair.reference),
-    signature=lambda e: f"model:{e.model}|text:references",
+    signature=lambda e: f"model:{e.model}|text:references|steps:{e.steps}",
     field="surprise",
     needs_ingredients=True,
     resource=_language_model,
@@ -70,35 +92,39 @@ _LIU = [
         "plan_match",
         "Plan match",
         lambda pair, _: plan_match(pair.stages, pair.plan or ()),
-        lambda _: f"tagger:{tagger.VERSION}|{english.MODEL}:{english.VERSION}",
+        _plan_signature,
     ),
     Metric(
         "coverage",
         "Coverage",
         lambda pair, e: e.lexicon.usage(*pair.usage).coverage,
-        lambda _: _WORDS,
+        _matching("whole words"),
         needs_ingredients=True,
+        applies=_has_names,
     ),
     Metric(
         "extra",
         "Extra",
         lambda pair, e: e.lexicon.usage(*pair.usage).extra_share,
-        lambda _: _WORDS,
+        _matching("whole words"),
         needs_ingredients=True,
+        applies=_has_names,
     ),
     Metric(
         "coverage_released",
         "Coverage",
         lambda pair, e: e.lexicon.usage_released(*pair.usage).coverage,
-        lambda _: _SUBSTRINGS,
+        _matching("substring"),
         needs_ingredients=True,
+        applies=bool,
     ),
     Metric(
         "extra_released",
         "Extra",
         lambda pair, e: e.lexicon.usage_released(*pair.usage).extra_share,
-        lambda _: _SUBSTRINGS,
+        _matching("substring"),
         needs_ingredients=True,
+        applies=bool,
     ),
 ]
 _GELUYKENS = [
@@ -146,15 +172,17 @@ _GELUYKENS = [
         "requirement_coverage",
         "Requirement coverage",
         lambda pair, e: requirements.requirement_coverage(*pair.usage, e.lexicon),
-        lambda _: _WORDS,
+        _matching("whole words"),
         needs_ingredients=True,
+        applies=bool,
     ),
     Metric(
         "essential_coverage",
         "Essential coverage",
         lambda pair, e: requirements.requirement_coverage(*pair.usage, e.lexicon, essential=True),
-        lambda _: _WORDS,
+        _matching("whole words"),
         needs_ingredients=True,
+        applies=_has_essentials,
     ),
     Metric(
         "requirement_coverage_released",
@@ -162,6 +190,7 @@ _GELUYKENS = [
         lambda pair, _: requirements.requirement_coverage_released(*pair.usage),
         lambda _: _ANY_TOKEN,
         needs_ingredients=True,
+        applies=bool,
     ),
     Metric(
         "essential_coverage_released",
@@ -169,12 +198,13 @@ _GELUYKENS = [
         lambda pair, _: requirements.requirement_coverage_released(*pair.usage, essential=True),
         lambda _: _ANY_TOKEN,
         needs_ingredients=True,
+        applies=_has_essentials,
     ),
     Metric(
         "kendall_tau",
         "Kendall τ",
         lambda pair, e: task_order.task_order(*pair.tasks, e.load(e.bertscore), e.bertscore),
-        lambda e: f"tau:a|threshold:{task_order.THRESHOLD}|{e.bertscore}",
+        lambda e: f"tau:a|threshold:{task_order.THRESHOLD}|{e.bertscore}|steps:{e.steps}",
         resource=lambda e: e.load(e.bertscore),
         decimals=3,
     ),
@@ -182,7 +212,7 @@ _GELUYKENS = [
         "kendall_tau_released",
         "Kendall τ",
         lambda pair, e: task_order.task_order_released(*pair.tasks, _released_matcher(e)),
-        lambda _: f"tau:b|shorter outputs:skipped|{task_order.RELEASED_TAU_MODEL}",
+        lambda e: f"tau:b|shorter outputs:skipped|{task_order.RELEASED_TAU_MODEL}|steps:{e.steps}",
         resource=_released_matcher,
         decimals=3,
     ),

@@ -55,7 +55,11 @@ class Evaluators:
     bertscore: BertScoreSettings
     load: Callable[[BertScoreSettings], Match]  # it is called for each recipe, so it must cache
     likelihood: Callable[[Procedure], Sequence[float]] | None = None  # bits, tokens, characters
-    model: str = ""  # the name of the one behind `likelihood`
+    # These only describe, for signatures.
+    model: str = ""  # the one behind `likelihood`
+    names: str = ""  # the checksum of the lexicon's list
+    plans: str = "given"  # where those of plan match came from
+    steps: str = "as written"  # or how they were cut
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,8 @@ class Metric:
     field: str = ""  # under which rows hold its statistics, if not its name
     decimals: int = 1
     needs_ingredients: bool = False
+    # Whether the requirements give it anything to count. If not, a user's recipe has no value.
+    applies: Callable[[Sequence[Requirement]], bool] | None = None
     resource: Callable[[Evaluators], object] | None = None  # may raise `MissingResource`
 
     def total(self, runs: Runs) -> Score:

@@ -1,4 +1,4 @@
-"""The type of a measured value."""
+"""The types of a measured value."""
 
 from dataclasses import dataclass, field
 
@@ -12,3 +12,12 @@ class Score:
     high: float
     recipes: int = field(default=0, compare=False)  # that have a value
     signature: str = field(default="", compare=False)  # the metric's settings
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A system's score, and its paired test against the first system on the same recipes."""
+
+    score: Score
+    difference: Score | None = None  # its value less the first's; None if there is no test
+    p_value: float | None = None  # two-sided

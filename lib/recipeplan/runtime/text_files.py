@@ -3,6 +3,7 @@
 import gzip
 import io
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,8 +16,15 @@ WITH_NULS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 SAMPLED_BYTES = 1 << 26  # a larger file's encoding is that of its start
 
 
+def user_path(name: str | Path) -> Path:
+    """With "~" for the home folder. A name such as "~draft.csv" is no one's home."""
+    with suppress(RuntimeError):
+        return Path(name).expanduser()
+    return Path(name)
+
+
 def existing_file(source: str | Path) -> Path:
-    path = Path(source).expanduser()
+    path = user_path(source)
     if not path.is_file():
         raise RecipeplanError(f"{source}: {'not a file' if path.exists() else 'no such file'}")
     return path

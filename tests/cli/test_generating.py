@@ -1,0 +1,138 @@
+"""`generate` on a file: what is saved, skipped and warned of."""
+
+import json
+
+import pytest
+
+import recipeplan
+from recipeplan.cli.saving import SavedRecipes
+from recipeplan.locations import ROOT
+from recipeplan.writing import shipped
+from recipeplan.writing.guides import ScorerGuide
+from recipeplan.writing.steering import Steering
+from recipeplan.writing.writer import Writer
+
+TEA, RICE = ({"title": name, "ingredients": [name.lower()]} for name in ("Thé", "Rice"))
+LONG = {"title": "Stew", "ingredients": ["salt " * 2100]}
+
+
+@pytest.fixture(scope="module")
+def generator(any_model):
+    return shipped.generator(any_model)
+
+
+@pytest.fixture
+def generate(run, jsonl, generator, any_model, monkeypatch, tmp_path):
+    monkeypatch.setattr(shipped, "generator", lambda *_: generator)
+    monkeypatch.setattr(shipped, "default_method", lambda _: "checked")
+    monkeypatch.setattr(Steering, "_planned", lambda _: lambda some: [[0] * len(some[0].title)])
+    monkeypatch.setenv("RECIPEPLAN_CACHE", str(tmp_path / "cache"))
+    short = ["--model", any_model, "--method=greedy", "--max-new-tokens=3"]
+    return lambda rows, *more: run("generate", "--input", jsonl("in", *rows), *short, *more)
+
+
+def certain(steps, stages):
+    return [1] * len(steps)
+
+
+def titles(text):
+    return [json.loads(line)["title"] for line in text.splitlines()]
+
+
+def test_a_run_goes_on_from_wherever_it_was_cut(generate, tmp_path):
+    out, rows = tmp_path / "new/out.jsonl", [TEA, RICE, TEA]
+    status, printed, err = generate(rows, "--out", out)
+    whole = out.read_bytes()
+    assert (status, printed, titles(whole)) == (0, "", ["Thé", "Rice", "Thé"]) and "3/3" in err
+    assert [recipe.title for recipe in recipeplan.read_recipes(out)] == titles(whole)
+    first = whole.index(b"\n")
+    for cut in (5, whole.index("é".encode()) + 1, first, first + 1, first + 40, len(whole)):
+        out.write_bytes(whole[:cut])
+        assert generate(rows, "--out", out, "--batch-size=1")[0] == 0
+        assert out.read_bytes() == whole
+    assert "has 3 of the 4" in generate([*rows, RICE], "--out", out)[2]
+    assert titles(out.read_bytes()) == ["Thé", "Rice", "Thé", "Rice"]
+
+
+def test_a_recipe_is_saved_or_printed_before_later_batches_start(generate, tmp_path, monkeypatch):
+    write = Writer.write
+
+    def interrupted(self, recipes, *arguments):
+        for ended in write(self, recipes, *arguments):
+            if any(recipes[one.position].title == "Rice" for one in ended):
+                raise KeyboardInterrupt
+            yield ended
+
+    monkeypatch.setattr(Writer, "write", interrupted)
+    assert generate([TEA, RICE], "--batch-size=1", "--out", tmp_path / "out")[0] == 130
+    printed = generate([TEA, RICE], "--batch-size=1", "--json")[1]
+    assert titles((tmp_path / "out").read_bytes()) == titles(printed) == ["Thé"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "more", "added", "message"),
+    [
+        ([TEA], ["--method=beam"], "", "line 1: it was written with other settings (--method was"),
+        ([TEA], ["--avoid=salt"], '{"run"', "(--avoid was not given)"),
+        ([RICE], [], "", "other input"),
+        ([TEA | {"plan": ["final"]}], [], "", "other input"),
+        ([TEA], [], json.dumps(RICE), "line 2: it was not written by generate --out"),
+        ([TEA], [], "my notes", "line 2: it was not written by generate --out"),
+        ([TEA], [], '{"run": {"format": 2}}\n', "needs a newer recipeplan"),
+    ],
+)
+def test_a_file_from_another_run_is_left_as_it_is(generate, tmp_path, rows, more, added, message):
+    generate([TEA], "--out", out := tmp_path / "out")
+    out.write_bytes(before := out.read_bytes() + added.encode())
+    status, _, err = generate(rows, "--out", out, *more)
+    assert (status, out.read_bytes()) == (2, before) and message in err
+
+
+def test_out_is_never_the_input_a_folder_or_another_run_s(generate, tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "in")
+    assert "is one of the inputs" in generate([TEA], "--out", tmp_path / "link")[2]
+    assert "is not a file" in generate([TEA], "--out", tmp_path)[2]
+    with SavedRecipes(str(tmp_path / "out"), {}, []).open():
+        assert "another run is writing" in generate([TEA], "--out", tmp_path / "out")[2]
+
+
+def test_a_prompt_that_is_too_long_is_named_and_can_be_skipped(generate):
+    status, out, err = generate([TEA, LONG, RICE], "--json")
+    assert (status, out) == (2, "") and "in, line 2: the prompt for 'Stew' is too long" in err
+    status, out, err = generate([TEA, LONG, RICE], "--json", "--skip-bad")
+    assert (status, titles(out)) == (0, ["Thé", "Rice"]) and "in, line 2: the prompt" in err
+    assert generate([LONG], "--skip-bad")[0] == 2
+
+
+def test_so_is_one_that_leaves_no_room_for_the_planner_s_plan(generate, monkeypatch):
+    monkeypatch.setattr(Steering, "guide", lambda s, _: ScorerGuide(certain, s.schema))
+    rows, strict = [RICE, TEA | {"title": "T"}], ["--method=strict", "--max-new-tokens=12"]
+    status, out, err = generate(rows, "--json", "--skip-bad", *strict)
+    assert (status, titles(out)) == (0, ["T"]) and "in, line 1: strict decoding needs" in err
+
+
+@pytest.mark.parametrize(
+    ("flags", "idle"),
+    [
+        ("--method=beam --alpha=0.5 --seed=0 --no-repeat=2", ["--alpha", "--seed"]),
+        ("--method=top-k --seed=1 --plan=final --planner=p", ["--planner"]),
+        ("--classifier=c --columns=title=title --batch-size=2", ["--classifier"]),
+        ("--method=checked --no-repeat=3", ["--no-repeat"]),
+    ],
+)
+def test_a_flag_with_no_effect_gets_a_warning(generate, flags, idle):
+    status, _, err = generate([TEA], "--json", *flags.split())
+    assert status == 0
+    assert [line.split()[0] for line in err.splitlines() if "has no effect" in line] == idle
+
+
+def test_ingredients_are_read_in_the_schema_s_units(generate):
+    buffer = {"title": "Buffer", "ingredients": ["0.5 M EDTA"]}
+    err = generate([buffer], "--method=checked", "--schema", ROOT / "examples/wet-lab.toml")[2]
+    assert "does not name: edta" in err
+
+
+def test_an_argument_with_no_effect_gets_a_warning_in_python(generate, any_model, caplog):
+    options = {"model": any_model, "method": "greedy", "max_new_tokens": 1, "plan": ["final"]}
+    recipeplan.generate("Tea", ["tea"], alpha=0.5, seed=0, **options)
+    assert caplog.messages == ["alpha has no effect with the method greedy"]

@@ -1,0 +1,141 @@
+"""`score` on one file of predictions and on several."""
+
+import json
+
+import pytest
+
+import recipeplan
+from recipeplan.locations import ROOT
+
+STEPS = ["Peel the leeks.", "Chop them.", "Simmer them in the stock.", "Serve hot."]
+SOUP = {"title": "Soup", "ingredients": ["2 leeks", "1 l stock"], "instructions": STEPS}
+TOAST = {"title": "Toast", "ingredients": ["bread"], "instructions": ["Toast the bread well."]}
+SHAPES = [
+    STEPS,
+    [" ".join(STEPS)],
+    [" ".join(STEPS[:3]), STEPS[3]],
+    [f"Step {n}: {step}" for n, step in enumerate(STEPS, 1)],
+    [f"1. {STEPS[0]} 2. {STEPS[1]}", f"3. {STEPS[2]} 4. {STEPS[3]}"],
+    [f"1.{n}. {step}" for n, step in enumerate(STEPS, 1)],
+    ["\n".join(f"- {step}" for step in STEPS)],
+]
+
+
+@pytest.fixture
+def score(run, jsonl, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(references, *files, flags="--metrics=bleu --json"):
+        names = [
+            f"--predictions={jsonl(n, *own).name}" for n, own in zip("abc", files, strict=False)
+        ]
+        status, out, err = run(
+            "score", "--references", jsonl("r", *references), *names, *flags.split()
+        )
+        return json.loads(out) if status == 0 and "--json" in flags else out, err
+
+    return command
+
+
+@pytest.mark.parametrize("plan", [None, ["pre-processing", "pre-processing", "cooking", "final"]])
+def test_the_same_text_scores_the_same_however_it_is_cut(plan):
+    references = [recipeplan.Procedure.from_text("Soup", ["leeks"], steps) for steps in SHAPES]
+    predictions, plans = [*SHAPES[1:], STEPS], [plan] * len(SHAPES)
+    found = recipeplan.score(references, predictions, plans=plans, metrics=["bleu", "plan_match"])
+    assert [one.value for one in found.values()] == pytest.approx([100, 100])
+
+
+def test_steps_can_be_kept_as_a_decoder_wrote_them(score):
+    written = [{"instructions": SHAPES[2], "plan": ["pre-processing", "final"]}]
+    cut, err = score([SOUP], written, flags="--metrics=plan_match --json")
+    assert cut == {"plan_match": 50} and "--keep-steps" in err
+    written[0]["instructions"] = [" ".join(STEPS[:2]), STEPS[3]]
+    kept = score([SOUP], written, flags="--metrics=plan_match --json --keep-steps")
+    assert kept == ({"plan_match": 100}, "")
+
+
+def test_a_signature_tells_the_plans_the_schema_the_steps_and_the_text(score):
+    def signature(metric, flags="", **changes):
+        flags += f" --metrics={metric} --json --details"
+        return score([SOUP, TOAST], [SOUP | changes, TOAST], flags=flags)[0][metric]["signature"]
+
+    found = [signature("plan_match", plan=plan) for plan in ([], ["final"], ["cooking"])]
+    found += [signature("plan_match", f"--schema={ROOT / 'examples/bicycle.toml'}")]
+    found += [
+        signature("plan_match", "--keep-steps"),
+        signature("bleu"),
+        signature("bleu", "--titles"),
+    ]
+    assert len(set(found)) == len(found)
+
+
+def test_what_has_nothing_to_cover_has_no_coverage(score):
+    names = "coverage,extra,extra_released,requirement_coverage,essential_coverage"
+    bare, flags = TOAST | {"ingredients": []}, f"--metrics={names} --json"
+    found, err = score([bare], [TOAST], flags=flags)
+    assert set(found.values()) == {None} and "1 of 1 references have no ingredients" in err
+    found, err = score([bare, SOUP], [TOAST, SOUP | {"instructions": []}], flags=flags)
+    assert found["coverage"] == 0 and "a: 1 of 2 predictions is empty" in err
+    optional = TOAST | {"ingredients": ["bread (optional)"]}
+    assert score([optional], [TOAST], flags=flags)[0]["essential_coverage"] is None
+
+
+def test_several_files_are_tested_against_the_first_on_the_recipes_that_all_have(score):
+    references = [SOUP | {"id": str(n)} for n in range(9)]
+    halved = [row | {"instructions": STEPS[:2]} for row in references[:0:-1]]
+    files = references, references, halved, references
+    found, err = score(*files, flags="--metrics=coverage --json")
+    assert found == {
+        "a": {"coverage": {"value": 100, "difference": None, "p_value": None}},
+        "b": {"coverage": {"value": 50, "difference": -50, "p_value": 0.5**7}},
+        "c": {"coverage": {"value": 100, "difference": 0, "p_value": 1}},
+    }
+    assert "every file has are scored: 8" in err
+    rows = score(*files, flags="--metrics=coverage")[0].splitlines()[-3:]
+    assert " ".join(rows[1].split()) == "b 50.0 50.0 to 50.0 -50.0 -50.0 to -50.0 0.008"
+
+
+def test_plan_match_against_other_plans_is_not_tested(caplog):
+    references, steps = [recipeplan.Procedure.from_text(**SOUP)] * 2, [STEPS] * 2
+    options = {"plans": {"b": [["final"]] * 2}, "metrics": ["bleu", "plan_match"]}
+    found = recipeplan.compare(references, {"a": steps, "b": steps}, **options)["b"]
+    assert (found["bleu"].p_value, found["plan_match"].p_value) == (1, None)
+    assert "whose plans differ" in caplog.text
+    with pytest.raises(recipeplan.RecipeplanError, match="names are among"):
+        recipeplan.compare(references, {"a": steps}, **options)
+
+
+def test_a_column_that_meets_itself_gets_a_warning(score):
+    both = [SOUP | {"output": ["Wait."]}]
+    assert (
+        "meets itself" in score(both, both, flags="--metrics=bleu --columns=instructions=output")[1]
+    )
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--details",
+        "--model=small",
+        "--dtype=float32",
+        "--bertscore-model=roberta-base",
+        "--device=cpu",
+    ],
+)
+def test_a_flag_with_no_effect_gets_a_warning(score, flag):
+    err = score([SOUP], [SOUP], flags=f"--metrics=bleu {flag}")[1]
+    assert err.startswith(f"{flag.partition('=')[0]} has no effect without")
+
+
+def test_other_commands_warn_of_such_flags_too(run, jsonl, tmp_path):
+    stages = ["--stages", jsonl("in", SOUP), "--out", tmp_path / "page.html"]
+    assert "--ignore-titles has no effect" in run("rate", "export", *stages, "--ignore-titles")[2]
+    assert "only the last" in run("convert", tmp_path / "in", "--columns=", "--columns=")[2]
+
+
+def test_ingredients_are_read_in_the_schema_s_units(score):
+    protocol = [{"ingredients": ["0.5 M EDTA"], "instructions": ["Add it."]}]
+    flags = f"--metrics=requirement_coverage --json --details --schema={ROOT}/examples/wet-lab.toml"
+    found = score(protocol, [{"instructions": ["Add EDTA."]}], flags=flags)[0]
+    (row,) = found.values()
+    assert row["value"] == 100 and "units:kitchen" not in row["signature"]
