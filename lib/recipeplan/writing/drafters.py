@@ -98,7 +98,7 @@ def by_language_model(
         steering.guide(options.scorer) if is_guided else Guide(),
         steering.lexicon(),
         schema.names if options.plan_in_prompt else (),
-        options.rule and _checked(options.rule),
+        options.rule and checked_rule(options.rule),
         schema.domain,
         None if options.examples is None else Examples(options.examples),
     )
@@ -123,7 +123,7 @@ def _capitalised(step: str) -> str:
     return step[:1].upper() + step[1:]
 
 
-def _checked(rule: Rule) -> Rule:
+def checked_rule(rule: Rule) -> Rule:
     def checked(candidates: Candidates) -> torch.Tensor:
         answer, like = rule(candidates), candidates.log_probs
         wanted = f"a rule must give a score for each candidate, in the shape {list(like.shape)}"
