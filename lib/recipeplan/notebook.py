@@ -1,8 +1,9 @@
 """What every chapter imports first."""
 
-from recipeplan.runtime.console import quiet_libraries
+from recipeplan.runtime.console import quiet_libraries, set_up_kernel
 
 quiet_libraries()
+set_up_kernel()
 
 from recipeplan.experiments.reported import REPORTED  # noqa: E402
 from recipeplan.experiments.run import Run  # noqa: E402

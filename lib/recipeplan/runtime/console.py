@@ -3,7 +3,9 @@
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Callable
+from typing import Any
 
 from recipeplan.errors import RecipeplanError
 
@@ -13,6 +15,7 @@ _QUIET = {
     "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
     "TOKENIZERS_PARALLELISM": "false",
 }
+_INTERRUPTED = "What was finished is stored. Run the cell again, and the work resumes."
 
 
 def quiet_libraries(downloads: bool = False) -> None:
@@ -21,6 +24,27 @@ def quiet_libraries(downloads: bool = False) -> None:
         os.environ.setdefault(name, value)
     if not downloads:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    warnings.filterwarnings("ignore", "IProgress not found")  # our bars are text
+
+
+def set_up_kernel() -> None:
+    """In Jupyter: progress as in a terminal, and one line for an interrupt or a user's mistake."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if not hasattr(shell, "kernel"):
+        return
+    assert shell
+    shell.set_custom_exc((RecipeplanError, KeyboardInterrupt), _in_one_line)
+    sys.stderr.isatty = lambda: True  # type: ignore[method-assign]  # else tqdm shows no bar
+    log = logging.getLogger("recipeplan")
+    log.setLevel(logging.INFO)
+    log.propagate, log.handlers = False, [logging.StreamHandler()]
+
+
+def _in_one_line(shell: Any, kind: type, error: Any, traceback: Any, tb_offset: Any = None) -> None:
+    """The cell still fails, so that the cells after it do not run."""
+    line = f"Interrupted. {_INTERRUPTED}" if kind is KeyboardInterrupt else f"recipeplan: {error}"
+    error._render_traceback_ = lambda: [line]
+    shell.showtraceback((kind, error, traceback))
 
 
 def run_command(command: Callable[[], None], log_level: int = logging.WARNING) -> int:
