@@ -68,27 +68,27 @@ def baselines(run: Run, zero_shot: bool = False) -> dict[str, list[System]]:
     s = run.settings
     seeds = range(s.seed, s.seed + (s.language_model_seeds if zero_shot else s.sampling_seeds))
     rows = (
-        [_system(run, "top-k", zero_shot, seed=seed) for seed in seeds],
-        [_system(run, "beam", zero_shot)],
-        [_system(run, "neurologic", zero_shot)],
+        [method_system(run, "top-k", zero_shot, seed=seed) for seed in seeds],
+        [method_system(run, "beam", zero_shot)],
+        [method_system(run, "neurologic", zero_shot)],
     )
     return dict(zip(BASELINES, rows, strict=True))
 
 
 def table_4_systems(run: Run, zero_shot: bool = False) -> dict[str, list[System]]:
     """One block of Table 4: on the fine-tuned generator, or zero-shot on the language model."""
-    guided = _system(run, "plan-aware", zero_shot, alpha=chosen_alpha(run))
+    guided = method_system(run, "plan-aware", zero_shot, alpha=chosen_alpha(run))
     rows = baselines(run, zero_shot) | {
         PLAN_AWARE: [guided],
         ORACLE: [replace(guided, oracle=True)],
     }
     if zero_shot:  # the generator's layout has no place for a plan
-        rows[IN_PROMPT] = [replace(_system(run, "greedy", zero_shot), plan_in_prompt=True)]
+        rows[IN_PROMPT] = [replace(method_system(run, "greedy", zero_shot), plan_in_prompt=True)]
     same = replace(guided, decoding=None, zero_shot=False)
     return rows | {COPIED: [replace(same, name=NEAREST)], REFERENCES: [same]}
 
 
-def _system(run: Run, method: str, zero_shot: bool, **options: Any) -> System:
+def method_system(run: Run, method: str, zero_shot: bool, **options: Any) -> System:
     s = run.settings
     if not zero_shot:
         return System(s.decoding(method, **options))
@@ -122,18 +122,38 @@ def unguarded(run: Run) -> dict[str, System]:
 
 
 def jobs(run: Run) -> Iterator[Job]:
-    yield from (near_copies_job(run), ingredients_job(run), labels_job(run))
-    yield from (classifier_job(run), classified_job(run))
+    yield from data_jobs(run)
+    yield from classifier_jobs(run)
     if not run.settings.checkpoints:
         yield fast_guide_job(run)
+    yield from planner_jobs(run)
+    yield from alpha_jobs(run)
+    yield from table_4_jobs(run)
+
+
+def data_jobs(run: Run) -> Iterator[Job]:
+    yield from (near_copies_job(run), ingredients_job(run), labels_job(run))
+
+
+def classifier_jobs(run: Run) -> Iterator[Job]:
+    yield from (classifier_job(run), classified_job(run))
+
+
+def planner_jobs(run: Run) -> Iterator[Job]:
     if run.settings.plans_from == "similar":
         yield similar_plans_job(run)
     yield from (planner_job(run), prior_job(run), plans_job(run, "validation"))
     yield from (plans_job(planning, "test") for planning in planners(run).values())
-    yield generator_job(run)
-    for system in (*guard_trials(run).values(), *sweep(run).values()):
+
+
+def alpha_jobs(run: Run) -> Iterator[Job]:
+    yield from (classifier_job(run), plans_job(run, "validation"), generator_job(run))
+    for system in sweep(run).values():
         yield from system_jobs(run, system)
     yield alpha_job(run)
+
+
+def table_4_jobs(run: Run) -> Iterator[Job]:
     blocks = (table_4_systems(run, zero_shot).values() for zero_shot in (False, True))
-    for system in chain(*chain(*blocks), unguarded(run).values()):
+    for system in chain(guard_trials(run).values(), *chain(*blocks), unguarded(run).values()):
         yield from system_jobs(run, system)

@@ -22,6 +22,7 @@ from recipeplan.experiments.data import (
     sample_size,
 )
 from recipeplan.experiments.labels import labels_job, silver_plans, tagger_identity
+from recipeplan.experiments.patches import refuse_patches
 from recipeplan.experiments.planning import plans_job, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job, identity_of
@@ -41,6 +42,7 @@ from recipeplan.writing.examples import Examples
 from recipeplan.writing.guides import ClassifierGuide
 
 if TYPE_CHECKING:
+    from recipeplan.decoding.stepwise import Rule
     from recipeplan.models.generator import Generator
     from recipeplan.writing.writer import Writer
 
@@ -65,6 +67,7 @@ class System:
     name: str = ""  # of one that must not pass for a row of Table 4; the manifests have it too
     fingerprint: str = ""  # of the text or the code that a user brought
     given: Sequence[Row] = field(default=(), compare=False, repr=False)  # that text
+    rule: "Rule | None" = field(default=None, compare=False)  # that code, in place of the method
 
     def sample(self, run: Run) -> list[Procedure]:
         return sample(run, self.split)[: self.recipes or None]
@@ -75,7 +78,7 @@ class System:
 
     @property
     def reads_plans(self) -> bool:
-        return self.is_guided or self.plan_in_prompt
+        return self.is_guided or self.plan_in_prompt or self.rule is not None
 
     @property
     def is_guided(self) -> bool:
@@ -92,6 +95,8 @@ def outputs_job(run: Run, system: System) -> Job:
         raise TypeError("the references are not decoded")
 
     def decoded(recipes: list[Procedure]) -> Iterator[list[Row]]:
+        if not system.fingerprint:
+            refuse_patches(decoding.method)
         given = plans(run, system) if system.reads_plans else {}
         planned, size = [given.get(r.id, []) for r in recipes], run.settings.decode_batch_size
         for batch in writer(run, system).write(recipes, planned, decoding, size):
@@ -235,7 +240,7 @@ def writer(run: Run, system: System) -> "Writer":
     if system.example:
         examples = Examples(list(islice(decodable(liu_split(run, "train")), _MOST_EXAMPLES)))
     stated = run.schema.names if system.plan_in_prompt else ()
-    return Writer(model, guide, lexicon(run), stated, None, run.schema.domain, examples)
+    return Writer(model, guide, lexicon(run), stated, system.rule, run.schema.domain, examples)
 
 
 def decode_again(run: Run, system: System, positions: Iterable[int]) -> list[list[str]]:

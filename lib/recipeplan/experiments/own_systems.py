@@ -1,22 +1,33 @@
-"""A user's predictions files, as systems that stand beside the rows of Table 4."""
+"""A user's predictions files and decoders, as systems that stand beside the rows of Table 4."""
 
 import json
 import logging
+import math
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from recipeplan.corpora.pairing import Record, pair_records
 from recipeplan.corpora.reading import raw_records, read_records
-from recipeplan.errors import RecipeplanError
+from recipeplan.errors import RecipeplanError, check_positive
+from recipeplan.experiments import liu
 from recipeplan.experiments.data import sample
-from recipeplan.experiments.outputs import System
+from recipeplan.experiments.outputs import System, outputs_job
+from recipeplan.experiments.patches import PINNED, find_patches, patch_names
 from recipeplan.experiments.run import Run
 from recipeplan.locations import ROOT
 from recipeplan.runtime.files import digest
+from recipeplan.store.fingerprints import fingerprint
+from recipeplan.store.jobs import read_manifest
+
+if TYPE_CHECKING:
+    from recipeplan.decoding.stepwise import Rule
 
 YOURS = "Yours"  # no row of ours starts with it, and no key of ours holds it
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".gz")
+_SETTINGS = {"plan-aware": ["alpha", "candidates"], "top-k": ["top_k"], "greedy": []}
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +44,46 @@ def own_systems(run: Run, folder: str | Path) -> dict[str, System]:
         f"{YOURS}: {_stem(file) if stems[_stem(file)] == 1 else file.name}": _system(run, file)
         for file in files
     }
+
+
+def own_decoder(
+    run: Run, decoder: "str | Rule", recipes: int, zero_shot: bool = False, **changes: Any
+) -> tuple[str, System]:
+    """A rule, or a method as this process has it, on the first recipes; and its row's name.
+
+    ``changes`` are to settings such as ``alpha``. A rule or a patch gives the system a fingerprint.
+    """
+    from recipeplan.writing.drafters import checked_rule
+
+    check_positive(recipes=recipes)
+    if not (callable(decoder) or decoder in list(PINNED)):
+        raise RecipeplanError(f"{decoder!r} is neither a rule nor one of {', '.join(PINNED)}")
+    method, rule = (decoder, None) if isinstance(decoder, str) else ("greedy", decoder)
+    changes = {name: value for name, value in changes.items() if value is not None}
+    known = ["no_repeat", *(["candidates"] if rule else _SETTINGS.get(method, ["beams"]))]
+    if idle := [name for name in changes if name not in known]:
+        raise RecipeplanError(f"this decoder takes {', '.join(known)}, but not {idle[0]}")
+    changed = replace(run, settings=run.settings.changed(changes))
+    options = {
+        "width": changed.settings.candidates if rule else None,
+        "alpha": liu.chosen_alpha(changed) if method == "plan-aware" else None,
+        "seed": run.settings.seed if method == "top-k" else None,
+    }
+    system = liu.method_system(changed, method, zero_shot, **options)
+    system = replace(system, recipes=min(recipes, len(system.sample(run))))
+    words = [getattr(rule, "__name__", "a rule") if rule else method]
+    words += [f"{name}={value}" for name, value in changes.items()]
+    if patches := find_patches(method):
+        words.append(f"patched ({patch_names(patches)})")
+    if rule or patches:
+        code = fingerprint((rule, patches))
+        system = replace(system, name=YOURS, fingerprint=code, rule=rule and checked_rule(rule))
+    return f"{YOURS}: {', '.join(words)}", system
+
+
+def recorded_minutes(run: Run, system: System) -> int:
+    """How long a stored system took to decode, as a guide to one like it."""
+    return max(1, math.ceil(read_manifest(run.folder(outputs_job(run, system)))["seconds"] / 60))
 
 
 def _stem(file: Path) -> str:
