@@ -32,6 +32,7 @@ parts:
   - caption: Manual
     chapters:
       - file: chapters/reproducing
+      - file: chapters/own-system
       - file: chapters/own-domain
       - file: chapters/usage
       - file: chapters/python
