@@ -12,10 +12,12 @@ LAUNCH =
 RUNS =
 BUILD =
 FORCE =
+ONLY =
+SYSTEMS =
 # The recipes read them from the environment, so spaces and quotes in a path are safe.
-export PROFILE DATA SCHEMA SET LAUNCH RUNS BUILD FORCE
+export PROFILE DATA SCHEMA SET LAUNCH RUNS BUILD FORCE ONLY SYSTEMS
 OPTIONS := --profile "$$PROFILE" --data "$$DATA" --set "$$SET" --runs "$$RUNS" --build "$$BUILD" \
-  --schema "$$SCHEMA" --launch "$$LAUNCH" --force "$$FORCE"
+  --schema "$$SCHEMA" --launch "$$LAUNCH" --force "$$FORCE" --only "$$ONLY" --systems "$$SYSTEMS"
 
 .PHONY: book reproduce record lab test test-slow lint
 

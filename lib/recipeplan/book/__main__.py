@@ -6,9 +6,11 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from recipeplan.corpora.hub import is_hub_id
 from recipeplan.errors import RecipeplanError
+from recipeplan.experiments.patches import PINNED, refuse_patches
 from recipeplan.experiments.run import Run, default_profile
 from recipeplan.locations import KEYS, ROOT
 from recipeplan.ratings.study import KEY_SUFFIX
@@ -17,6 +19,8 @@ from recipeplan.runtime.devices import release_memory
 from recipeplan.runtime.files import locked
 from recipeplan.runtime.text_files import existing_file
 from recipeplan.settings import PROFILES
+
+_RATING_CHAPTER = "human-evaluation"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -32,18 +36,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--force", default="", help="1 goes on though the run is very long or large"
     )
+    parser.add_argument("--only", default="", help="one chapter, such as classifier")
+    parser.add_argument("--systems", default="", help="a folder of your predictions files")
     options = parser.parse_args(arguments)
     return run_command(lambda: _act(options), logging.INFO)
 
 
 def _act(options: argparse.Namespace) -> None:
-    from recipeplan.book.building import build_book
-    from recipeplan.book.worker import launch
-    from recipeplan.experiments.preflight import preflight
-    from recipeplan.experiments.recording import record, reproduce
-    from recipeplan.experiments.studies import studies
+    from recipeplan.experiments.own_systems import own_systems
+    from recipeplan.experiments.recording import record
 
-    data = options.data
+    data, only = options.data, _chapter(options.only)
     if data and not is_hub_id(data):
         data = str(existing_file(data).resolve())
     parameters = {
@@ -55,26 +58,72 @@ def _act(options: argparse.Namespace) -> None:
     }
     run = Run.open(**parameters)
     if options.action == "record":
-        if run.settings != PROFILES["small"]:
+        if run.settings != PROFILES["small"] or only or options.systems:
             raise RecipeplanError(
                 "make record would replace the recorded run, so it takes only the small profile as "
-                "it stands: no PROFILE, DATA, SCHEMA or SET. Use make reproduce for another run"
+                "it stands: no PROFILE, DATA, SCHEMA, SET, ONLY or SYSTEMS. Use make reproduce "
+                "for another run"
             )
+        refuse_patches(*PINNED)
         record(run)
         return
+    systems = str(Path(options.systems).expanduser().resolve()) if options.systems else ""
+    own_systems(run, systems)  # a bad file is refused now, and not hours in
     if options.action == "reproduce":
+        _reproduce(run, options, parameters, only)
+    build = Path(options.build or ROOT / "build").resolve()
+    html = _build(run, build, parameters | {"systems": systems}, only)
+    print(f"The book is at {html / (f'chapters/{only}.html' if only else 'index.html')}")
+
+
+def _chapter(given: str) -> str:
+    """The name of the chapter that ONLY names, with or without its folder and suffix."""
+    from recipeplan.book.building import chapters
+
+    names = [Path(page).name for page in chapters(ROOT)]
+    name = given.removeprefix("chapters/").removesuffix(".md")
+    if given and name not in names:
+        raise RecipeplanError(
+            f"ONLY takes one chapter, not {given!r}; choose from {', '.join(names)}"
+        )
+    return name
+
+
+def _reproduce(
+    run: Run, options: argparse.Namespace, parameters: dict[str, Any], only: str
+) -> None:
+    from recipeplan.book.worker import launch
+    from recipeplan.experiments.preflight import preflight
+    from recipeplan.experiments.recording import reproduce
+
+    if only:  # preflight's downloads and estimates are for the whole run
+        run.placement.torch_device(insist=True)
+    else:
+        refuse_patches(*PINNED)
         preflight(run, options.force not in ("", "0"))
         release_memory()
-        if options.launch:
-            launch(options.launch, parameters | {"runs": str(run.store.root)})
-        reproduce(run)
-    build = Path(options.build or ROOT / "build").resolve()
+    if options.launch:
+        launch(options.launch, parameters | {"runs": str(run.store.root)}, only)
+    reproduce(run, only)
+
+
+def _build(run: Run, build: Path, parameters: dict[str, Any], only: str) -> Path:
+    """The book and its rating pages. Those need Table 4, so another chapter keeps the last ones."""
+    from recipeplan.book.building import build_book
+    from recipeplan.experiments.studies import studies
+
     with locked(build / "html"):
-        html = build_book(ROOT, build, parameters)
+        earlier = {page: page.read_bytes() for page in build.glob("html/rate/*.html")}
+        html = build_book(ROOT, build, parameters, only or None)
+        if only and only != _RATING_CHAPTER:
+            for page, text in earlier.items():
+                page.parent.mkdir(exist_ok=True)
+                page.write_bytes(text)
+            return html
         for name, study in studies(run).items():  # a key is named by its study, so none is lost
             key = build / KEYS.name / f"{study.id}{KEY_SUFFIX}"
             study.write(html / "rate" / f"{name}.html", key)
-    print(f"The book is at {html / 'index.html'}")
+    return html
 
 
 def _overrides(options: argparse.Namespace) -> str:

@@ -16,11 +16,11 @@ from recipeplan.runtime import distributed
 from recipeplan.runtime.console import run_command
 
 
-def launch(launcher: str, parameters: Mapping[str, Any]) -> None:
+def launch(launcher: str, parameters: Mapping[str, Any], chapter: str = "") -> None:
     """Run this module under a command that takes Python's ``-m``."""
     path = pathsep.join([str(Path(sys.executable).parent), environ.get("PATH", "")])
     try:
-        command = [*shlex.split(launcher), "-m", __name__, json.dumps(dict(parameters))]
+        command = [*shlex.split(launcher), "-m", __name__, json.dumps(dict(parameters)), chapter]
         status = subprocess.run(command, env={**environ, "PATH": path}, check=False).returncode
     except (OSError, ValueError) as error:
         raise RecipeplanError(f"cannot start LAUNCH={launcher!r}: {error}") from error
@@ -31,15 +31,15 @@ def launch(launcher: str, parameters: Mapping[str, Any]) -> None:
         )
 
 
-def _work(parameters: Mapping[str, Any]) -> None:
+def _work(parameters: Mapping[str, Any], chapter: str = "") -> None:
     from recipeplan.experiments.pipeline import result_jobs
     from recipeplan.experiments.run import Run
 
     run = replace(Run.open(**parameters), long_training=True)
     with distributed.joined(run.placement.torch_device().type == "cuda"):
-        for job in result_jobs(run):
+        for job in result_jobs(run, chapter):
             run.store.obtain_together(job)
 
 
 if __name__ == "__main__":
-    sys.exit(run_command(lambda: _work(json.loads(sys.argv[1])), logging.INFO))
+    sys.exit(run_command(lambda: _work(json.loads(sys.argv[1]), *sys.argv[2:]), logging.INFO))

@@ -24,9 +24,9 @@ SHIPPED_JOBS = (
 )
 
 
-def reproduce(run: Run) -> None:
+def reproduce(run: Run, chapter: str = "") -> None:
     run = replace(run, long_training=True)
-    for job in all_jobs(run):
+    for job in all_jobs(run, chapter):
         run.folder(job)
     forget_models()  # the chapters' kernels need the GPU next
     release_memory()
