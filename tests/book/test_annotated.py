@@ -122,7 +122,10 @@ def test_plan_aware_decoding_is_the_library_s_until_its_rule_is_changed(lab):
     assert len(before.steps) == len(set(before.steps)) == len(lab.value("stages"))
     assert lab.value("shown.best") > 0 and lab.value("shown.before")
 
-    lab.run("limit = 6")
+    # A model that was trained whole is saved with its cache off.
+    lab.run("model.config.use_cache, limit = False, 6")
+    assert lab.value("decode(recipe, stages, alpha, shortlist)[0] == tokens[:6]")
+
     after = lab.change("+ alpha * log_f", "- alpha * log_f")
     assert after.checks == [False]
     assert not before.steps[0].startswith(after.steps[0])
