@@ -131,9 +131,10 @@ def test_whatever_numpy_or_python_prints_is_read_back(items):
         [f"1.1. {SOAK}\n1.2. {ADD}"],
         f"1.1. {SOAK} 1.2. {ADD}",
         f"* {SOAK} * {ADD}",
+        [f"**Step 1:** {SOAK}", f"**2**. {ADD}"],
     ],
 )
-def test_an_outline_s_numbers_and_run_on_bullets_are_taken_off(value):
+def test_outline_numbers_bold_numbers_and_run_on_bullets_are_taken_off(value):
     assert read("instructions", value) == STEPS
 
 

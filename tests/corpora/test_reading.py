@@ -115,7 +115,7 @@ BROKEN = {
     "more than one title": json.dumps({**RECIPES[1], "title": ["a", "b"]}),
     "nested too deeply": "[" * 100_000,
     "at most 1,048,576 characters": f'{GOOD}\n{{"title": "{"a" * (1 << 20)}"}}',
-    "line 1: neither JSON nor a table": "// exported today\n" + GOOD,
+    "line 1: neither JSON nor a table": "exported today\n" + GOOD,
     "no recipes found": " \n",
     "not a text file": b"PK\x03\x04\0\0\0\0",
     "cannot be read": FILES["gzip"][:-20],
@@ -155,3 +155,9 @@ def test_an_array_reads_the_same_wherever_the_buffer_ends(tmp_path_factory, titl
 def test_a_fault_in_an_array_on_one_line_names_its_item(tmp_path, items, place):
     with pytest.raises(RecipeplanError, match=f"{place}: "):
         read(tmp_path, f"[{items.format(json.dumps(RECIPES[1]))}]")
+
+
+@pytest.mark.parametrize("preface", ["```json", "// exported today"])
+def test_a_fence_or_a_comment_before_json_is_named(tmp_path, preface):
+    with pytest.raises(RecipeplanError, match="line 1: a code fence or a comment"):
+        read(tmp_path, f"{preface}\n{json.dumps(RECIPES, indent=1)}")

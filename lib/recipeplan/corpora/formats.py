@@ -18,6 +18,7 @@ from recipeplan.runtime.text_files import as_text, open_bytes
 MAX_DOCUMENT_CHARACTERS = 1 << 29  # for one JSON object; a JSON array streams, at any size
 _SPACE = re.compile(r"\s*")
 _NEXT_IN_LINE = re.compile(r" *, *\S")
+_PREFACED_JSON = re.compile(r'\s*(?:(?:```|//|#).*\n\s*)+[\[\s]*\{\s*"')
 _PAGE = re.compile(
     r"\s*<(!doctype|!--|\?xml|html|head|body|meta|script|div|article)", re.IGNORECASE
 )
@@ -42,6 +43,8 @@ def located_records(path: Path, columns: Columns) -> Iterator[Located]:
             yield from _json_array(text, columns)
         elif head.lstrip().startswith(("{", "null")):
             yield from (_json_lines if _is_json_lines(text) else _json_document)(text, columns)
+        elif _PREFACED_JSON.match(head):
+            yield fatal(1, "a code fence or a comment stands before the JSON; take it out")
         elif _PAGE.match(head):
             yield from page_records(text.read(MAX_DOCUMENT_CHARACTERS), path)
         elif head.strip():

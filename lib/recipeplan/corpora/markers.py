@@ -10,6 +10,7 @@ _NUMBER = re.compile(
     r"|\(?(\d{1,3})(?:\.?\)(?:\s+|$|(?=[^\W\d]))|\.(?:\s+|$|(?=[^\W\d]))|(?::| [-–]) (?=[A-Z])|$)"
 )
 _OUTLINE = re.compile(r"(?i:step )?(\d{1,2}(?:\.\d{1,2})+)([.):]?)(?:\s+|$)")  # as in "1.2. Stir."
+_BOLD_NUMBER = re.compile(r"^\*\*((?i:step )?\d+[.):]?)\*\*")
 _STEP_LABEL = re.compile(r"(?i:step)\s*#?\d+\s*(?:[:.)](?!\d)|$)")
 _MARKED = (
     r"#{1,6} [^\d\s].{0,60}(?<![.!])|[-=]{2,} ?[^\W\d].{0,60}[-=]{2,}"
@@ -32,6 +33,7 @@ def has_marker(line: str) -> bool:
 
 
 def unmarked(lines: list[str], field: str, omitted: Omissions) -> list[str]:
+    lines = [_BOLD_NUMBER.sub(r"\1", line) if line[:2] == "**" else line for line in lines]
     lines = [item for line in lines for item in _without_bullets(line) if item]
     lines = _without_headings(lines, field, omitted)
     if field == "instructions":
