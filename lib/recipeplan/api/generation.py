@@ -170,8 +170,7 @@ class Generating:
             rows = 1  # so that the steps come in order
         if promptly and device.type == "cpu":
             rows = rows or _FEW_ROWS
-        size = rows or most_rows(device)
-        size = max(1, size // self.decoding.rows_per_recipe) if promptly else size * _BATCHES
+        size = (rows or most_rows(device)) * _BATCHES
         try:
             draft = self._drafter(positions, rows)
         except RecipeplanError as error:

@@ -90,7 +90,13 @@ def _converted(folder: Path) -> Path:
             log.warning("Saving 8-bit weights, once: about %.1f GB, in %s", size, graph.parent)
             partial = graph.parent.with_suffix(".partial")
             # In a process of its own, which gives all of its memory back.
-            command = [sys.executable, "-m", llama_graph.__name__, folder, partial / graph.name]
+            command = [
+                sys.executable,
+                "-m",
+                llama_graph.__name__,
+                f"{folder}",
+                f"{partial / graph.name}",
+            ]
             if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
                 cause = (done.stderr.strip() or "it was killed").splitlines()[-1]
                 raise RecipeplanError(f"could not save 8-bit weights in {partial}: {cause}")

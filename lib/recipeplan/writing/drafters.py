@@ -1,9 +1,9 @@
 """The two ways in which `generate` writes a chunk of recipes: a language model, or a translator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
@@ -34,7 +34,7 @@ class Draft(NamedTuple):
     planned: bool = True  # False if the plan was read off the steps
 
 
-Drafter = Callable[[Sequence[Procedure], Plans], list[Draft]]
+Drafter = Callable[[Sequence[Procedure], Plans], Iterator[Draft]]
 
 
 def with_titles(
@@ -51,18 +51,18 @@ def with_titles(
 def by_translator(
     translator: "Translator", decoding: Decoding, batch_size: int | None, avoid: Sequence[str]
 ) -> Drafter:
-    def draft(recipes: Sequence[Procedure], plans: Plans) -> list[Draft]:
+    def draft(recipes: Sequence[Procedure], plans: Plans) -> Iterator[Draft]:
         beams, limit = Settings.translation_beams, decoding.max_new_tokens
         batches = translator.translate(recipes, beams, limit, batch_size, decoding.no_repeat, avoid)
-        return [
+        return (
             Draft(
                 title if translator.layout.writes_title else recipes[n].title,
                 plans[n],
                 steps,
                 truncated,
             )
-            for n, title, steps, truncated in sorted(chain.from_iterable(batches))
-        ]
+            for n, title, steps, truncated in _in_order(batches)
+        )
 
     return draft
 
@@ -106,17 +106,26 @@ def by_language_model(
         writer.order(recipe, plan, decoding)
     tell = options.on_step if decoding.method == "checked" else None
 
-    def draft(recipes: Sequence[Procedure], given: Plans) -> list[Draft]:
-        plans, drafts = planning(recipes, given) if planning else given, []
+    def draft(recipes: Sequence[Procedure], given: Plans) -> Iterator[Draft]:
+        plans = planning(recipes, given) if planning else given
         on_step = (lambda step: tell(_capitalised(step))) if tell else None
         batches = writer.write(recipes, plans, decoding, batch_size, None, avoid, on_step)
-        for n, steps, truncated, _ in sorted(chain.from_iterable(batches)):
+        for n, steps, truncated, _ in _in_order(batches):
             steps = list(map(_capitalised, steps))
             plan = plans[n] or schema.ids(Tagger(schema).stages(steps))
-            drafts.append(Draft(recipes[n].title, plan, steps, truncated, bool(plans[n])))
-        return drafts
+            yield Draft(recipes[n].title, plan, steps, truncated, bool(plans[n]))
 
     return draft
+
+
+def _in_order(batches: Iterable[Iterable[Any]]) -> Iterator[Any]:
+    """Each output, as soon as it and all before it have ended."""
+    waiting, wanted = {}, 0
+    for one in chain.from_iterable(batches):
+        waiting[one.position] = one
+        while wanted in waiting:
+            yield waiting.pop(wanted)
+            wanted += 1
 
 
 def _capitalised(step: str) -> str:
