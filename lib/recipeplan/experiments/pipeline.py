@@ -6,6 +6,7 @@ from recipeplan.experiments import beyond, cases, cookable, geluykens, liu
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.scaling import scaling_job
 from recipeplan.experiments.timing import benchmark_job, one_recipe_job, ratios
+from recipeplan.experiments.training import generator_job
 from recipeplan.store.jobs import Job
 
 
@@ -23,6 +24,7 @@ CHAPTER_JOBS: dict[str, tuple[Callable[[Run], Iterator[Job]], ...]] = {
     "classifier": (liu.classifier_jobs,),
     "own-domain": (liu.classifier_jobs,),
     **dict.fromkeys(["method", "alpha"], (liu.alpha_jobs,)),
+    "neurologic": (lambda run: iter([generator_job(run)]),),
     "generation": _TABLE_4,
     "human-evaluation": (liu.classifier_jobs, *_TABLE_4),
     "case-studies": (*_TABLE_4, cases.jobs),
