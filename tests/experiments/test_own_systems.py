@@ -1,12 +1,11 @@
 """Exported files, and a user's predictions as rows of Table 4."""
 
-import argparse
 import csv
 import json
 
 import pytest
 
-from recipeplan.cli.export import add_export
+from recipeplan.cli import main
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import cases, liu
 from recipeplan.experiments.data import sample
@@ -25,10 +24,8 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def exported(run, tmp_path_factory):
-    folder, parser = tmp_path_factory.mktemp("exported"), argparse.ArgumentParser()
-    add_export(parser.add_subparsers())
-    options = parser.parse_args(["export", str(folder), "--runs", str(run.store.root)])
-    options.command(options)
+    folder = tmp_path_factory.mktemp("exported")
+    assert main(["export", str(folder), "--runs", str(run.store.root)]) == 0
     return folder
 
 
@@ -94,6 +91,14 @@ def test_scores_are_keyed_by_the_text_alone(run, beam, tmp_path):
     assert scores_job(run, found["Yours: mine.csv"]).key == first
     assert scores_job(run, found["Yours: mine.jsonl"]).key != first
     assert outputs(run, found["Yours: mine.csv"])[0]["truncated"] is None
+
+
+@pytest.mark.parametrize(
+    ("steps", "warning"), [([], "2 of 2 predictions are empty"), (["Mix. Bake."], "is one step")]
+)
+def test_a_file_without_steps_gets_a_warning(run, beam, tmp_path, caplog, steps, warning):
+    only_system(run, tmp_path, [row | {"instructions": steps} for row in beam[:2]])
+    assert warning in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,8 @@ def _system(run: Run, file: Path) -> System:
     predictions = _paired(run, file)
     if empty := sum(not record["instructions"] for record in predictions.values()):
         log.warning("%s: %d of %d predictions are empty", file, empty, len(predictions))
+    elif all(len(record["instructions"]) == 1 for record in predictions.values()):
+        log.warning("%s: each prediction is one step; plan match needs a list of steps", file)
     cut_off = list(map(_is_cut_off, (record for _, record in raw_records(file, {}))))
     rows = [
         {"id": id_, "instructions": one["instructions"], "truncated": cut_off[one["number"] - 1]}
