@@ -1,9 +1,15 @@
 """What every chapter imports first."""
 
+import os
+from pathlib import Path
+
+from recipeplan.locations import ROOT
 from recipeplan.runtime.console import quiet_libraries, set_up_kernel
 
 quiet_libraries()
 set_up_kernel()
+if Path.cwd() == ROOT / "chapters":  # as in JupyterLab; a path in a cell means what it does to make
+    os.chdir(ROOT)
 
 from recipeplan.experiments.reported import REPORTED  # noqa: E402
 from recipeplan.experiments.run import Run  # noqa: E402

@@ -24,7 +24,7 @@ from recipeplan.experiments.run import Run
 from recipeplan.locations import ROOT
 from recipeplan.runtime.files import read_rows, write_rows
 from recipeplan.store.jobs import Store
-from recipeplan.writing.writer import Writer
+from recipeplan.store.rows import fill_rows
 
 TABLES = {
     "tagging": "Table 1.",
@@ -77,6 +77,7 @@ def test_every_chapter_has_its_page_and_its_table(smoke, chapter):
     assert f'" class="result-caption">{TABLES.get(chapter, "")}' in page
     assert page.count("profile smoke") == page.count("Toy result. Ours: profile smoke")
     assert "Ours: profile small" not in page
+    assert "≠ The cell" not in page
     assert str(smoke[0]) not in page
     assert "CC BY-SA 4.0" in page.rpartition('<footer class="bd-footer-content')[2]
 
@@ -87,8 +88,8 @@ def test_changing_alpha_in_a_cell_decodes_again_and_trains_nothing(smoke, tmp_pa
     parameters = {"profile": "smoke", "recorded": False, "runs": str(runs), "alpha": 0.7}
     execute_chapter(ROOT / "chapters" / "generation.md", tmp_path / "out.ipynb", parameters)
     new = built(runs).items() - before.items()
-    assert sorted(path.parent.name for path, _ in new) == ["outputs"] * 5 + ["scores"] * 5
-    assert "α = 0.7" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
+    assert sorted(path.parent.name for path, _ in new) == ["outputs"] * 2 + ["scores"] * 2
+    assert "alpha=0.7" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
 
 
 def test_decoding_goes_on_from_the_rows_that_it_finds(run, tmp_path):
@@ -121,8 +122,12 @@ def test_all_ten_translators_are_scored_on_every_output(run):
 
 
 def test_a_larger_sample_takes_the_outputs_of_a_smaller_one(run, monkeypatch):
-    asked, write = [], Writer.write
-    monkeypatch.setattr(Writer, "write", lambda *given: asked.extend(given[1]) or write(*given))
+    asked = []
+
+    def spy(path, recipes, make, known):
+        fill_rows(path, recipes, lambda left: asked.extend(left) or make(left), known)
+
+    monkeypatch.setattr("recipeplan.experiments.outputs.fill_rows", spy)
     larger = run.changed(test_recipes=3, max_new_tokens=5)
     system = liu.baselines(larger)["Beam"][0]
     first = outputs(larger.changed(test_recipes=2), system)

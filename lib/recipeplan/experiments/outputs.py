@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,6 @@ from recipeplan.decoding.layout import RECIPE
 from recipeplan.experiments.data import (
     SAMPLE_SETTINGS,
     corpus_job,
-    decodable,
     ingredients_job,
     lexicon,
     liu_split,
@@ -38,7 +36,6 @@ from recipeplan.settings import GUIDED_METHODS, Decoding, Pretrained
 from recipeplan.store.jobs import Job
 from recipeplan.store.rows import fill_rows
 from recipeplan.writing import checks, rules, shipped
-from recipeplan.writing.examples import Examples
 from recipeplan.writing.guides import ClassifierGuide
 
 if TYPE_CHECKING:
@@ -48,7 +45,6 @@ if TYPE_CHECKING:
 
 
 NEAREST = "nearest"  # the steps of the training recipe with the likest title and ingredients
-_MOST_EXAMPLES = 100_000
 
 
 @dataclass(frozen=True)
@@ -63,7 +59,6 @@ class System:
     plan_in_prompt: bool = False
     large: bool = False  # the run's large model, which is zero-shot too
     precision: str = ""  # of that model, if not the run's own for it
-    example: bool = False  # the prompt shows the likest training recipe
     name: str = ""  # of one that must not pass for a row of Table 4; the manifests have it too
     fingerprint: str = ""  # of the text or the code that a user brought
     given: Sequence[Row] = field(default=(), compare=False, repr=False)  # that text
@@ -121,8 +116,6 @@ def outputs_job(run: Run, system: System) -> Job:
         inputs |= identity_of(model)
         inputs |= {"precision": precision, "plan_in_prompt": system.plan_in_prompt}
         inputs |= {k: v for k, v in domain.items() if v != getattr(RECIPE, k, v)}  # in the prompt
-    if system.example:
-        inputs["example"] = True
     if system.plan_in_prompt:
         inputs["bare_labels"] = False
     if system.is_guided:
@@ -233,14 +226,12 @@ def writer(run: Run, system: System) -> "Writer":
     from recipeplan.models.classifier import StageClassifier
     from recipeplan.writing.writer import Writer
 
-    model, guide, examples = generator(run, system), Guide(), None
+    model, guide = generator(run, system), Guide()
     if system.is_guided:
         folder = run.folder(classifier_job(run))
         guide = ClassifierGuide(StageClassifier.load(folder, run.schema, run.placement))
-    if system.example:
-        examples = Examples(list(islice(decodable(liu_split(run, "train")), _MOST_EXAMPLES)))
     stated = run.schema.names if system.plan_in_prompt else ()
-    return Writer(model, guide, lexicon(run), stated, system.rule, run.schema.domain, examples)
+    return Writer(model, guide, lexicon(run), stated, system.rule, run.schema.domain)
 
 
 def decode_again(run: Run, system: System, positions: Iterable[int]) -> list[list[str]]:

@@ -29,7 +29,7 @@ CHAPTER_JOBS: dict[str, tuple[Callable[[Run], Iterator[Job]], ...]] = {
     "human-evaluation": (liu.classifier_jobs, *_TABLE_4),
     "case-studies": (*_TABLE_4, cases.jobs),
     **dict.fromkeys(["explorer", "strict"], (*_TABLE_4, beyond.jobs)),
-    "beyond": (liu.classifier_jobs, cookable.jobs),
+    "beyond": (*_TABLE_4, beyond.jobs, cookable.jobs),
     "speed": (benchmark_jobs,),
     **dict.fromkeys(
         ["translation-results", "translation-claims"], (liu.alpha_jobs, geluykens.jobs)
