@@ -34,7 +34,7 @@ def executed(name, patch):
     tables.outputs = [new_output("display_data", {"text/html": html}) for html in shown]
     caption = {"mystnb": {"figure": {"caption": "The paper's Figure 2, for us."}}}
     figure = new_code_cell("draw()", metadata=caption)
-    figure.outputs = [new_output("display_data", {"text/html": "<svg></svg>"})]
+    figure.outputs = [new_output("display_data", {"text/html": x}) for x in ("<svg/>", "A remark.")]
     text = new_markdown_cell(f"# {name.title()}\n\n## A table\n\nSee Table 4.\n\n## Later")
     language = {"language_info": {"name": "python"}}
     return new_notebook(cells=[text, tables, figure], metadata=language)
@@ -83,6 +83,7 @@ def test_tables_and_figures_have_anchors_from_their_captions(build):
     page = read(build, "zeta")
     assert page.find(id="tab-4").parent["id"] == "tab-4-gpt-2"
     assert page.find(id="fig-2").parent.name == "figure"
+    assert "A remark." in page.text and len(page.select("figcaption")) == 1
     code = [page.select_one(link["href"]).text.split()[0] for link in page.select(".code-link")]
     assert code == ["hiddenword", "hiddenword", "draw()"]
 

@@ -37,8 +37,12 @@ def _link_cell(cell: Any, taken: set[str]) -> None:
     for raw in list(cell.findall(nodes.raw)):
         raw[:] = [nodes.Text(_CAPTION.sub(table, raw.astext()))]
     for caption in list(cell.findall(nodes.caption)):
-        caption.parent["ids"][:0] = _names(caption.astext(), "fig", taken)
-        caption += nodes.raw("", code, format="html")
+        figure = caption.parent
+        if figure.next_node(nodes.image) or re.search("<(img|svg)", figure.astext()):
+            figure["ids"][:0] = _names(caption.astext(), "fig", taken)
+            caption += nodes.raw("", code, format="html")
+        else:  # MyST-NB makes a figure of each of the cell's outputs, even a sentence
+            figure.parent.replace(figure, [part for part in figure if part is not caption])
 
 
 def _names(caption: str, prefix: str, taken: set[str]) -> list[str]:
