@@ -224,6 +224,7 @@ class Settings:
     large_model: Pretrained = Pretrained(DEFAULT_MODEL)  # for checked decoding
     large_model_precision: Literal["int8", "fp32", "bf16"] = "int8"  # which runs on the CPU
     large_model_recipes: NonNegativeInt = 60
+    large_model_head: PositiveInt = 20  # of those, also along a plan and unquantised
     large_model_tokens: PositiveInt = 512
     checked: Checked = Checked()
     judge: Pretrained = Pretrained("openai-community/gpt2")  # the evaluator of fluency
@@ -368,6 +369,7 @@ PROFILES = {
         ablation_recipes=200,
         large_model_precision="bf16",
         large_model_recipes=200,
+        large_model_head=200,
         translators=TRANSLATORS,
         lstm=_paper_scratch("lstm", width=512),
         cnn=_paper_scratch("cnn", width=768, convolutions="9x512x3+4x1024x3+2x2048x1"),

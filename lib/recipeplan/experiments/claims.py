@@ -35,9 +35,7 @@ def decoder_claim(
         Comparison(rival, METRICS[metric].difference(ours, theirs), lower="extra" in metric)
         for rival, theirs in zip(rivals, others, strict=True)
     ]
-    claim = Claim(
-        text, "4.3.3", f"generation#{'a-current-model' if zero_shot else 'table-4'}", found
-    )
+    claim = Claim(text, "4.3.3", "generation", found)
     # The tagger's verbs are our own, so no reported plan match has our definition.
     if metric == "plan_match" or not claim.deciding or claim.deciding.rival not in paper:
         return claim
@@ -81,7 +79,7 @@ def translator_claim(
         label = f"{pair}{MODEL_NAMES[rival]}, {problem}: {metric.label}"
         lower, decimals = metric.name == EIGHT[0], max(2, metric.decimals)
         found.append(Comparison(label, metric.difference(ours, theirs), lower, decimals))
-    return Claim(text, "6", "translation-results#table-4", found, lacks="Not trained in this run")
+    return Claim(text, "6", "translation-results", found, lacks="Not trained in this run")
 
 
 def geluykens_on_table_4(run: Run) -> Iterator[Claim]:

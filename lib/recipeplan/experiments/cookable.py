@@ -22,16 +22,16 @@ _WEIGHTS = "weights.npy"
 
 def systems(run: Run) -> dict[str, System]:
     s, count = run.settings, sample_size(run)
-    cap = s.large_model_tokens
+    cap, head = s.large_model_tokens, min(count, s.large_model_head)
     ours = System(
         s.decoding("checked", max_new_tokens=cap), recipes=count, zero_shot=True, large=True
     )
     alone = replace(ours, decoding=s.decoding("greedy", max_new_tokens=cap, no_repeat=0))
     found = {
         ALONE: alone,
-        UNQUANTIZED: replace(alone, precision="fp32"),
+        UNQUANTIZED: replace(alone, precision="fp32", recipes=head),
         CHECKED: ours,
-        WITH_PLAN: replace(ours, oracle=True),
+        WITH_PLAN: replace(ours, oracle=True, recipes=head),
         REFERENCES: System(None, recipes=count),
     }
     if s.large_model_precision != INT8:
