@@ -29,12 +29,12 @@ def against(rival, gap, lower=False):
     ],
 )
 def test_the_least_favourable_comparison_decides(comparisons, verdict, rival):
-    claim = Claim("It is better", "1", "chapter", comparisons)
+    claim = Claim("It is better", "1", comparisons)
     assert (claim.verdict, claim.deciding.rival) == (verdict, rival)
 
 
 def test_only_a_claim_with_no_comparison_is_not_tested():
-    assert Claim("It is better", "1", "chapter").verdict == "Not tested"
+    assert Claim("It is better", "1").verdict == "Not tested"
 
 
 @pytest.mark.parametrize("gap", [-3, -1.8, 0, 1.8, 2.1, 3])

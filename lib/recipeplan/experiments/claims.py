@@ -35,7 +35,7 @@ def decoder_claim(
         Comparison(rival, METRICS[metric].difference(ours, theirs), lower="extra" in metric)
         for rival, theirs in zip(rivals, others, strict=True)
     ]
-    claim = Claim(text, "4.3.3", "generation", found)
+    claim = Claim(text, "4.3.3", found)
     # The tagger's verbs are our own, so no reported plan match has our definition.
     if metric == "plan_match" or not claim.deciding or claim.deciding.rival not in paper:
         return claim
@@ -62,7 +62,7 @@ def liu_on_raters(run: Run, ratings: str | Path) -> Claim:
         for aspect, judged in compare(answers[page]).items()
     ]
     text = "People rate its recipes above beam search's and NeuroLogic's, on fluency and quality"
-    return Claim(text, "4.3.3", "human-evaluation", found, lacks="Awaits raters")
+    return Claim(text, "4.3.3", found, lacks="Awaits raters")
 
 
 def translator_claim(
@@ -79,7 +79,7 @@ def translator_claim(
         label = f"{pair}{MODEL_NAMES[rival]}, {problem}: {metric.label}"
         lower, decimals = metric.name == EIGHT[0], max(2, metric.decimals)
         found.append(Comparison(label, metric.difference(ours, theirs), lower, decimals))
-    return Claim(text, "6", "translation-results", found, lacks="Not trained in this run")
+    return Claim(text, "6", found, lacks="Not trained in this run")
 
 
 def geluykens_on_table_4(run: Run) -> Iterator[Claim]:

@@ -36,7 +36,6 @@ class Comparison(NamedTuple):
 class Claim:
     text: str
     section: str  # of the paper; empty for a check of our own
-    chapter: str
     comparisons: Sequence[Comparison] = ()
     reported: str = ""  # the paper's difference, if it has one under the same definition
     lacks: str = ""  # why there is no comparison
