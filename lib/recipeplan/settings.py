@@ -223,7 +223,7 @@ class Settings:
     ablation_recipes: NonNegativeInt = 0  # for strict decoding with each part taken out
     large_model: Pretrained = Pretrained(DEFAULT_MODEL)  # for checked decoding
     large_model_precision: Literal["int8", "fp32", "bf16"] = "int8"  # which runs on the CPU
-    large_model_recipes: NonNegativeInt = 60
+    large_model_recipes: NonNegativeInt = 40
     large_model_head: PositiveInt = 20  # of those, also along a plan and unquantised
     large_model_tokens: PositiveInt = 512
     checked: Checked = Checked()
