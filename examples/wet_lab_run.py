@@ -89,12 +89,16 @@ def decoding(run: Run) -> dict[str, Any]:
         scores[name], written = [outputs.scores(run, system)], outputs.outputs(run, system)
         rows[name] = {metric: asdict(METRICS[metric].total(scores[name])) for metric in SCORED}
         rows[name]["steps"] = fmean(len(row["instructions"]) for row in written)
+        plans = outputs.plans(run, system)
+        pairs = (zip(row["stages"], plans[row["id"]], strict=False) for row in scores[name][0])
+        rows[name]["as_planned"] = percent([[a == b for a, b in own] for own in pairs])
         rows[name]["truncated"] = sum(row["truncated"] for row in written)
     rivals = scores[liu.PLAN_AWARE], scores["Beam"]
     return {
         "protocols": len(written),
         "model": run.settings.language_model.base,
         "tokens": run.settings.language_model_tokens,
+        "planned_steps": fmean(len(plans[row["id"]]) for row in written),
         "rows": rows,
         "difference": {metric: asdict(METRICS[metric].difference(*rivals)) for metric in SCORED},
     }

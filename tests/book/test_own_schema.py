@@ -28,3 +28,6 @@ def test_the_chapters_follow_the_schema(tmp_path):
         assert "with schema=bicycle.toml; bicycle.jsonl" in page
         shown = set(re.findall(r'class="stage"[^>]*>([^<]+)', page))
         assert shown and shown <= set(open_schema(str(ROOT / "examples/bicycle.toml")).names)
+    page = (tmp_path / "html" / "chapters" / "case-studies.html").read_text(encoding="utf-8")
+    assert "one repair" in page
+    assert "Oven never used" not in page and "Eggs Barbados" not in page

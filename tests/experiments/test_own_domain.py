@@ -9,7 +9,7 @@ from recipeplan.experiments import cases, data
 from recipeplan.experiments.run import Run
 from recipeplan.locations import ROOT
 from recipeplan.recipes.domain import LIU_FILTER
-from recipeplan.runtime.files import write_rows
+from recipeplan.runtime.files import read_json, write_rows
 
 EXAMPLES = ROOT / "examples"
 
@@ -40,6 +40,19 @@ def test_a_run_follows_its_schema_and_takes_no_job_of_another(run):
 def test_the_case_studies_are_the_domain_s_own(run, schema):
     assert cases.examples(run) == data.sample(run, "validation")
     assert cases.examples(replace(run, schema=schema))[0].title == "Eggs Barbados"
+
+
+def test_the_scores_in_the_book_are_those_of_the_shipped_schema_and_settings(run):
+    scores = read_json(EXAMPLES / "wet-lab-scores.json")
+    assert scores["schema"] == run.schema.checksum
+    assert scores["overrides"] == runpy.run_path(str(EXAMPLES / "wet_lab_run.py"))["OVERRIDES"]
+
+
+def test_a_verb_agrees_in_any_form_and_a_step_with_no_action_counts_against_it(run):
+    tasks = ["Cells were washed.", "Pour off the medium.", "Add PBS.", "Mix.", "It is blue."]
+    protocol = {"tasks": tasks, "actions": [["washed"], ["pour off"], ["rinse"], [], []]}
+    found = runpy.run_path(str(EXAMPLES / "wet_lab_run.py"))["tagging"](run.tagger, [protocol])
+    assert [found[name]["value"] for name in ("fallback", "no_action", "agreed")] == [20, 40, 50]
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
