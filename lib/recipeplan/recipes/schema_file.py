@@ -67,8 +67,9 @@ class _Domain(BaseModel, extra="forbid"):
     implied: dict[_Words, _Words] = {}
 
     def read(self) -> Domain:
-        own = {"appliances": tuple(Appliance(a.name, a.readied, a.used) for a in self.appliances)}
-        return Domain(**{f.name: getattr(self, f.name) for f in fields(Domain)} | own)
+        own: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(Domain)}
+        own["appliances"] = tuple(Appliance(a.name, a.readied, a.used) for a in self.appliances)
+        return Domain(**own)
 
     def fault_rules(self) -> FaultRules:
         needs = tuple(TitleNeed(**dict(need)) for need in self.title_needs)
