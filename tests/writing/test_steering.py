@@ -59,7 +59,7 @@ def test_its_own_models_plan_and_steer(run, any_model, capsys):
 
 def test_the_shipped_weights_are_refused_by_name():
     with pytest.raises(RecipeplanError, match=r"shipped classifier.*general.*remark.*--classifier"):
-        recipeplan.generate("Bell", ["bell"], schema=SCHEMA)
+        recipeplan.generate("Bell", ["bell"], schema=SCHEMA, model="small")
 
 
 def test_raters_get_the_run_s_own_instructions_to_label(run):

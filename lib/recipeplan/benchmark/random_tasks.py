@@ -20,9 +20,9 @@ from recipeplan.benchmark.random_models import (
     made_up_tokens,
     word_tokenizer,
 )
-from recipeplan.corpora.splits import MAX_INSTRUCTIONS
 from recipeplan.decoding.tensors import padded
 from recipeplan.models import classifier, planner
+from recipeplan.recipes.domain import LIU_FILTER
 from recipeplan.settings import PROFILES, Pretrained, Scratch, Training
 from recipeplan.training.loop import Task
 from recipeplan.translation.layout import MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS
@@ -36,7 +36,7 @@ _LENGTHS = {  # of a source and a target; the translators' are the longest
     "classifier": (classifier.MAX_TOKENS, 0),
     "fast_guide": (classifier.MAX_TOKENS, 0),
     "generator": (128, 384),
-    "planner": (planner.MAX_SOURCE_TOKENS, MAX_INSTRUCTIONS + 2),
+    "planner": (planner.MAX_SOURCE_TOKENS, LIU_FILTER.max_steps + 2),
 }
 _SMALL_LENGTH = 24
 

@@ -16,7 +16,6 @@ from recipeplan.recipes.words import singular, without_brackets, words
 SPLITS = ("train", "validation", "test")
 HELD_OUT_SHARE = 0.1  # each of validation and test
 COPIED_SHARE = 0.6
-MIN_WORDS, MAX_INSTRUCTIONS = 3, 15
 
 _VARIANT_NUMBER = re.compile(r"\s+([IVX]+|#?\d+)$")
 
@@ -96,8 +95,3 @@ def split_by_title(titles: Iterable[str]) -> list[str]:
     held_out = max(1, round(HELD_OUT_SHARE * len(groups)))
     parts = ("test", "validation", "train")
     return [parts[part] for part in np.minimum(ranks // held_out, 2).tolist()]
-
-
-def liu_instructions(instructions: Sequence[str]) -> list[str]:
-    """Section 4 of Liu et al.: no instruction under 3 words, and at most 15 of them."""
-    return [step for step in instructions if len(step.split()) >= MIN_WORDS][:MAX_INSTRUCTIONS]

@@ -26,7 +26,7 @@ def dish_menu(dishes: dict[str, Procedure]) -> str:
         f"{escape(dishes[name].title)}</option>"
         for name in sorted(dishes)
     )
-    return f'<label>Dish <select name="dish" autocomplete="off">{options}</select></label>'
+    return f'<label>Title <select name="dish" autocomplete="off">{options}</select></label>'
 
 
 def slider(name: str, label: str, stops: Sequence[str], start: str) -> str:
