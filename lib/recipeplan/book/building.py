@@ -15,6 +15,8 @@ from recipeplan.book.executing import copy_unexecuted, execute_chapter
 from recipeplan.book.repository import COLAB, Repository
 from recipeplan.errors import RecipeplanError
 
+_STATIC = "chapters/_static"
+
 log = logging.getLogger(__name__)
 
 
@@ -74,10 +76,8 @@ def _mirror(root: Path, mirror: Path, config: Mapping[str, Any]) -> None:
     (mirror / "_config.yml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
     for path in (root / "_toc.yml", *root.glob("*.bib")):
         shutil.copy(path, mirror)
-    for name in ("chapters/_static", "lib", "examples"):  # the chapters quote the last two
-        if (root / name).exists():
-            skipped = shutil.ignore_patterns("weights", "__pycache__")
-            shutil.copytree(root / name, mirror / name, ignore=skipped)
+    if (root / _STATIC).exists():
+        shutil.copytree(root / _STATIC, mirror / _STATIC)
 
 
 def _render(mirror: Path) -> Path:
