@@ -4,7 +4,8 @@ import pytest
 
 from recipeplan.cli import main
 
-MARKUP = "</script><img src=x onerror=document.title='run'> <b>stir</b>."
+# The reader takes out the tags of ordinary prose, and leaves these.
+MARKUP = "</script><svg onload=document.title='run'> <q>stir</q>."
 
 
 @pytest.fixture

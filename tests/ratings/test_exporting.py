@@ -70,7 +70,7 @@ def test_recipes_that_share_an_id_are_labelled_apart(rate):
 
 
 def test_the_same_texts_keep_their_study_s_id(key):
-    assert key["study"] == "study-d716b254ecbd"
+    assert key["study"] == "study-bdfd86447bd9"
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def answers(key):
 
 def test_the_page_names_no_system_and_the_sides_are_balanced(key):
     page = Path("page.html").read_text(encoding="utf-8")
-    assert not any(name in page for name in ("alpha.jsonl", "omega", "<img"))
+    assert not any(name in page for name in ("alpha.jsonl", "omega", "<svg"))
     assert (
         sorted(item["a"] for item in key["items"].values())
         == ["alpha.jsonl"] * 2 + ["omega.jsonl"] * 2

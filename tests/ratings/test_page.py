@@ -50,14 +50,14 @@ def test_pairs_by_keyboard(page, rate, key):
     page.get_by_label("Your name").fill('=HYPERLINK("x")')
     page.keyboard.press("Enter")
     for number in range(3):
-        assert "<b>stir</b>" in page.inner_text("#item")
+        assert "<q>stir</q>" in page.inner_text("#item")
         is_first = "Good step" in page.locator("section").first.inner_text()
         page.keyboard.type("51a" if is_first else "15b")
         page.keyboard.press("Enter")
         if number == 1:
             page.reload()
     assert page.inner_text("#progress") == "Item 4 of 4. 3 answered."
-    assert (page.title(), page.locator("#item img, #item b").count()) == ("Rating study", 0)
+    assert (page.title(), page.locator("#item svg, #item q").count()) == ("Rating study", 0)
     assert {url.partition(":")[0] for url in requests} == {"file"}
 
     assert ',"\'=HYPERLINK(""x"")",' in downloaded(page)

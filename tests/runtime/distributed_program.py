@@ -12,9 +12,8 @@ def main(data, runs):
     from recipeplan.experiments import liu, outputs
     from recipeplan.experiments.run import Run
     from recipeplan.training import checkpoints, tasks
-    from recipeplan.writing.writer import Writer
 
-    log, make_task, write = Path(runs, "given"), tasks.generator_task, Writer.write
+    log, make_task, fill_rows = Path(runs, "given"), tasks.generator_task, outputs.fill_rows
 
     def logged_task(*arguments):
         task = make_task(*arguments)
@@ -30,11 +29,14 @@ def main(data, runs):
 
         return replace(task, collator=collator)
 
-    def logged_write(self, recipes, *arguments):
-        append_rows(log, ({"rank": distributed.rank(), "decoded": recipe.id} for recipe in recipes))
-        return write(self, recipes, *arguments)
+    def logged_fill(path, recipes, make, known):
+        def logged_make(left):
+            append_rows(log, ({"rank": distributed.rank(), "decoded": one.id} for one in left))
+            return make(left)
 
-    tasks.generator_task, Writer.write = logged_task, logged_write
+        fill_rows(path, recipes, logged_make, known)
+
+    tasks.generator_task, outputs.fill_rows = logged_task, logged_fill
     checkpoints.CHECKPOINT_SECONDS = 0
     overrides = "device=cpu generator.batch_size=5 generator.lora_rank=2 generator.tiny=false"
     run = Run.open(
