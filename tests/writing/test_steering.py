@@ -57,9 +57,10 @@ def test_its_own_models_plan_and_steer(run, any_model, capsys):
         recipeplan.generate("Bell", ["bell"], schema=SCHEMA, classifier=planner)
 
 
-def test_the_shipped_weights_are_refused_by_name():
+def test_the_shipped_weights_are_refused_by_name_before_a_model_loads(monkeypatch):
+    monkeypatch.delattr("recipeplan.writing.shipped.generator")
     with pytest.raises(RecipeplanError, match=r"shipped classifier.*general.*remark.*--classifier"):
-        recipeplan.generate("Bell", ["bell"], schema=SCHEMA, model="small")
+        recipeplan.generate("Bell", ["bell"], schema=SCHEMA, plan=["remark"])
 
 
 def test_raters_get_the_run_s_own_instructions_to_label(run):

@@ -147,9 +147,11 @@ def _decoding_times(run: Run, test_recipes: int) -> Iterator[tuple[str, float]]:
         if not _is_decoded(run, bool(is_zero_shot)):
             seconds = trials.writing(bool(is_zero_shot))
             yield name, sum(count * seconds(method) for method, count in recipes.items())
-    if cookable.sample_size(run) and not cookable.is_stored(run):
-        # Checked decoding has two rows, and the greedy ones together take as long as a third.
-        yield "Decode the large model", 3 * cookable.sample_size(run) * trials.checking()
+    large = min(s.large_model_recipes, test)
+    if large and not (_is_decoded(run, True) and cookable.is_stored(run)):
+        # Each sample has a checked row, and a greedy one that takes about half as long.
+        count = 1.5 * (large + min(s.large_model_head, large))
+        yield "Decode the large model", count * trials.checking()
     left = (
         entry.model for entry in _entries(run) if not run.store.find(translations_job(run, entry))
     )

@@ -16,9 +16,8 @@ from transformers import (
 )
 
 from recipeplan.decoding.loop import rows_that_fit
-from recipeplan.experiments import cookable
 from recipeplan.experiments.data import corpus, decodable, liu_split
-from recipeplan.experiments.outputs import generator
+from recipeplan.experiments.outputs import System, generator
 from recipeplan.experiments.run import Run
 from recipeplan.models.classifier import StageClassifier
 from recipeplan.models.generator import Generator
@@ -98,7 +97,7 @@ class Trials:
 
     def checking(self) -> float:
         """The seconds for one recipe of the large model, from two caps on its length."""
-        system = cookable.systems(self._run)[cookable.CHECKED]
+        system = System(self._settings.decoding("checked"), zero_shot=True, large=True)
         assert system.decoding
         model, seconds = generator(self._run, system), []
         recipes = self._recipes(model.model, system.decoding.rows_per_recipe)

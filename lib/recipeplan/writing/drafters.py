@@ -89,10 +89,11 @@ def by_language_model(
     avoid: Sequence[str],
 ) -> Drafter:
     """Checks that every recipe fits the model, before any is decoded."""
-    # First, since loading briefly takes twice its size.
-    generator, schema = shipped.generator(model, steering.placement), steering.schema
     planning = steering.planning() if options.wants_plans and not all(every_plan) else None
-    is_guided = decoding.method in GUIDED_METHODS and (planning or any(every_plan))
+    if is_guided := decoding.method in GUIDED_METHODS and (planning or any(every_plan)):
+        steering.check_guide(options.scorer)
+    # Before the guide, since loading briefly takes twice its size.
+    generator, schema = shipped.generator(model, steering.placement), steering.schema
     writer = Writer(
         generator,
         steering.guide(options.scorer) if is_guided else Guide(),

@@ -36,21 +36,28 @@ class Steering:
         self._check(planner, "planner", "similar_plans")
         self._check(classifier, "classifier", "fast_guide")
 
-    def guide(self, scorer: Scorer | str | None = None) -> Guide:
-        """A user's scorer, the fast guide, or else the classifier."""
+    def check_guide(self, scorer: Scorer | str | None = None) -> None:
+        """Loads no model, so that a mistake need not wait for one."""
         if callable(scorer):
-            return ScorerGuide(scorer, self.schema)
+            return
         if scorer not in (None, FAST):
             raise RecipeplanError(f"scorer must be {FAST!r} or a function, not {scorer!r}")
+        if not self._classifier:
+            self._check_shipped("classifier", "classifier")
+        elif scorer:
+            raise RecipeplanError("the fast guide works only with the shipped classifier")
+
+    def guide(self, scorer: Scorer | str | None = None) -> Guide:
+        """A user's scorer, the fast guide, or else the classifier."""
+        self.check_guide(scorer)
+        if callable(scorer):
+            return ScorerGuide(scorer, self.schema)
         if self._classifier:
-            if scorer:
-                raise RecipeplanError("the fast guide works only with the shipped classifier")
             from recipeplan.models.classifier import StageClassifier
 
             return ClassifierGuide(
                 StageClassifier.load(self._classifier, self.schema, self.placement)
             )
-        self._check_shipped("classifier", "classifier")
         classifier = shipped.classifier("classifier", self.placement)
         if scorer:
             return FastGuide(classifier, shipped.classifier("fast_guide", self.placement))
