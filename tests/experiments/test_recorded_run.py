@@ -8,7 +8,7 @@ import pytest
 import recipeplan
 from recipeplan import Procedure, Requirement
 from recipeplan.corpora.splits import title_key
-from recipeplan.experiments import beyond, blind, claims, geluykens, liu
+from recipeplan.experiments import beyond, blind, claims, cookable, geluykens, liu
 from recipeplan.experiments.classifying import classified_job
 from recipeplan.experiments.data import corpus, ingredients_job, liu_split, near_copies_job, sample
 from recipeplan.experiments.labels import gold_instructions, gold_requirements, silver_plans
@@ -27,6 +27,7 @@ from recipeplan.recipes.words import stems
 from recipeplan.tagging.tagger import Tagger
 from recipeplan.writing import shipped
 
+VERDICTS = ("sound", "flawed", "absurd")
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
@@ -47,6 +48,12 @@ def test_it_holds_every_job_and_nothing_else(run):
         found.add(folder)
     assert found == {*RESULTS.glob("*/*"), *SHIPPED.glob("*/*")}
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) <= 25_000_000
+
+
+def test_every_recipe_of_the_large_model_has_a_blind_verdict(run):
+    for system in cookable.systems(run).values():
+        verdicts = blind.verdicts(run, system)
+        assert len(verdicts) == len(system.sample(run)) and set(verdicts) <= set(VERDICTS)
 
 
 def test_no_title_is_in_two_splits_and_no_near_copy_is_scored(run):
@@ -135,8 +142,9 @@ def test_the_readme_repeats_the_main_claims_verdicts_and_two_figures(run, tmp_pa
     for claim in [claims.liu_on_raters(run, tmp_path), *claims.geluykens_on_table_4(run)]:
         assert f"| {claim.text} | {claim.verdict} |" in README
     speedup = run.json(benchmark_job(run, "speedup"), "benchmark.json")["speedup"]
-    judged = blind.verdicts(run, beyond.systems(run)[beyond.STRICT])
-    for figure in (f"{speedup:.1f} times", f"{judged.count('absurd')} of {len(judged)}"):
+    judged = blind.verdicts(run, cookable.systems(run)[cookable.CHECKED])
+    counts = "{} sound, {} flawed and {} absurd".format(*map(judged.count, VERDICTS))
+    for figure in (f"{speedup:.1f} times", f"Of {len(judged)} from the default", counts):
         assert figure in " ".join(README.split())
 
 
