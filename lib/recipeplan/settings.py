@@ -131,6 +131,7 @@ class Checked:
     margin: Positive = 5.0  # a draft this far behind the best is dropped
     lag: PositiveInt = 3  # and so is one that parted from the best more steps ago than this
     invented: float = -2.0
+    too_much: float = -6.0  # more of a requirement than is listed
     copied_step: float = -4.0  # one that opens as an earlier one did
     after_closing: float = -2.0
     left_idle: float = -3.0
@@ -142,6 +143,7 @@ class Checked:
     new_requirement: float = 1.0
     added_again: float = -2.0
     closed_early: float = -4.0  # with more than a step of the plan to come
+    left_planned: float = -3.0  # each step of the plan that an ending leaves unwritten
 
 
 @dataclass(frozen=True)
@@ -223,8 +225,8 @@ class Settings:
     ablation_recipes: NonNegativeInt = 0  # for strict decoding with each part taken out
     large_model: Pretrained = Pretrained(DEFAULT_MODEL)  # for checked decoding
     large_model_precision: Literal["int8", "fp32", "bf16"] = "int8"  # which runs on the CPU
-    large_model_recipes: NonNegativeInt = 40
-    large_model_head: PositiveInt = 20  # of those, also along a plan and unquantised
+    large_model_recipes: NonNegativeInt = 60
+    large_model_head: PositiveInt = 20  # of those, also unquantised
     large_model_tokens: PositiveInt = 512
     checked: Checked = Checked()
     judge: Pretrained = Pretrained("openai-community/gpt2")  # the evaluator of fluency

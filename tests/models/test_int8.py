@@ -1,4 +1,4 @@
-"""The 8-bit engine against transformers, on a random Llama whose heads share their keys."""
+"""The 8-bit engine against transformers, on random Llamas whose heads share their keys."""
 
 import subprocess
 import sys
@@ -6,7 +6,7 @@ from itertools import chain
 
 import pytest
 import torch
-from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from recipeplan import RecipeplanError
 from recipeplan.decoding.core import read
@@ -18,13 +18,23 @@ from recipeplan.runtime.devices import Placement
 INT8 = Placement.of("auto", "int8")
 
 
+MULTIPLIERS = {"embedding_multiplier": 3.0, "residual_multiplier": 0.5, "attention_multiplier": 0.1}
+KINDS = {
+    "llama": {},
+    "smollm3": {"no_rope_layers": [1, 0], "pad_token_id": 0},
+    "granite": {**MULTIPLIERS, "logits_scaling": 2.0},
+}
+
+
 @pytest.fixture(scope="module")
-def saved(tmp_path_factory, any_model):
+def saved(request, tmp_path_factory, any_model):
     """The checkpoint's folder, the model as it is, and the model in 8 bits."""
     torch.manual_seed(0)
-    folder, sizes = tmp_path_factory.mktemp("llama"), {"hidden_size": 32, "intermediate_size": 64}
-    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "num_hidden_layers": 2}
-    exact = LlamaForCausalLM(LlamaConfig(vocab_size=40, initializer_range=0.2, **sizes, **heads))
+    kind, folder = getattr(request, "param", "llama"), tmp_path_factory.mktemp("llama")
+    sizes = {"vocab_size": 40, "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+    config = AutoConfig.for_model(kind, initializer_range=0.2, **sizes, **heads, **KINDS[kind])
+    exact = AutoModelForCausalLM.from_config(config)
     for part in (exact, AutoTokenizer.from_pretrained(any_model)):
         part.save_pretrained(folder)
     with pytest.MonkeyPatch.context() as patch:
@@ -33,6 +43,7 @@ def saved(tmp_path_factory, any_model):
         yield folder, exact.eval().requires_grad_(False), Generator.load(folder, INT8).model
 
 
+@pytest.mark.parametrize("saved", ["smollm3", "granite", "llama"], indirect=True)
 def test_a_whole_text_has_nearly_the_same_logits(saved):
     _, exact, quantized = saved
     ids = torch.randint(40, (2, 30), generator=torch.Generator().manual_seed(0))

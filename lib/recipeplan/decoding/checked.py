@@ -230,7 +230,7 @@ class CheckedSearch:
             stopping = 1
         going_on = math.log(max(1 - stopping, _LEAST))
         ended = draft.earned + draft.checks.score_end(stopping)
-        if self.stage(draft) is None and ended > (self.best.earned if self.best else -math.inf):
+        if ended > (self.best.earned if self.best else -math.inf):
             self.best = draft._replace(earned=ended)
         self._pool.append(draft._replace(earned=draft.earned + going_on))
 

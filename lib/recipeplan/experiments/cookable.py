@@ -31,7 +31,7 @@ def systems(run: Run) -> dict[str, System]:
         ALONE: alone,
         UNQUANTIZED: replace(alone, precision="fp32", recipes=head),
         CHECKED: ours,
-        WITH_PLAN: replace(ours, oracle=True, recipes=head),
+        WITH_PLAN: replace(ours, oracle=True),
         REFERENCES: System(None, recipes=count),
     }
     if s.large_model_precision != INT8:

@@ -55,7 +55,7 @@ class Int8Model:
                 self._pages.madvise(mmap.MADV_DONTNEED)
 
     def empty_cache(self, rows: int) -> list[Tensor]:
-        shape = rows, self.config.num_key_value_heads, 1, self.config.head_dim
+        shape = rows, self.config.num_key_value_heads, 1, llama_graph.head_width(self.config)
         return [torch.zeros(shape)] * (2 * self.config.num_hidden_layers)
 
     def run(

@@ -1,6 +1,7 @@
 """Llama's forward pass as an OpenVINO graph with 8-bit weights, which keeps no cache of its own.
 
 The caller passes the cached keys and values, and a mask over them, and gets the new ones back.
+SmolLM3 is a Llama with some layers that ignore positions, and Granite one with four multipliers.
 """
 
 import sys
@@ -29,12 +30,16 @@ _ROWS_AT_ONCE = 256  # of a weight, so that its passes stay in the processor's c
 Node = Any
 
 
+def head_width(config: Any) -> int:
+    return getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+
+
 def build(config: Any, weight: Callable[[str], Tensor]) -> Any:
     """Takes tokens, positions, a mask, the tokens whose logits are wanted, and then the cache."""
     tokens, positions = (op.parameter([-1, -1], np.int64) for _ in range(2))
     mask = op.parameter([-1, 1, -1, -1], np.float32)  # over the cache, and then the new tokens
     wanted = op.parameter([-1], np.int64)
-    shape = [-1, config.num_key_value_heads, -1, config.head_dim]
+    shape = [-1, config.num_key_value_heads, -1, head_width(config)]
     cache = [op.parameter(shape, np.float32) for _ in range(2 * config.num_hidden_layers)]
 
     def normed(states: Node, name: str) -> Node:
@@ -47,26 +52,34 @@ def build(config: Any, weight: Callable[[str], Tensor]) -> Any:
         parts = [weight(f"model.layers.{layer}.{name}_proj.weight") for name in names]
         return op.matmul(states, _quantized(torch.cat(parts)), False, True)
 
+    def scaled(states: Node, multiplier: str, power: int = 1) -> Node:
+        factor = getattr(config, multiplier, 1) ** power
+        return states if factor == 1 else op.multiply(states, np.float32(factor))
+
     table = _quantized(weight("model.embed_tokens.weight"))
-    states, new = op.gather(table, tokens, 0), list[Node]()
+    states, new = scaled(op.gather(table, tokens, 0), "embedding_multiplier"), list[Node]()
     attend = _attention(config, positions, mask)
+    rotary = getattr(config, "no_rope_layers", [True] * config.num_hidden_layers)  # 1 means rotary
     for n in range(config.num_hidden_layers):
         inputs = normed(states, f"layers.{n}.input_layernorm")
         heads = linear(inputs, n, "self_attn.q", "self_attn.k", "self_attn.v")
-        attended, keys, values = attend(heads, *cache[2 * n : 2 * n + 2])
+        attended, keys, values = attend(heads, rotary[n], *cache[2 * n : 2 * n + 2])
         new += [keys, values]
-        states += linear(attended, n, "self_attn.o")
+        states += scaled(linear(attended, n, "self_attn.o"), "residual_multiplier")
         inputs = normed(states, f"layers.{n}.post_attention_layernorm")
         gate, up = (linear(inputs, n, f"mlp.{name}") for name in ("gate", "up"))
-        states += linear(op.swish(gate) * up, n, "mlp.down")
+        states += scaled(linear(op.swish(gate) * up, n, "mlp.down"), "residual_multiplier")
     head = table if config.tie_word_embeddings else _quantized(weight("lm_head.weight"))
-    logits = op.matmul(normed(op.gather(states, wanted, 1), "norm"), head, False, True)
+    states = scaled(normed(op.gather(states, wanted, 1), "norm"), "logits_scaling", -1)
+    logits = op.matmul(states, head, False, True)
     return ov.Model([logits.output(0), *new], [tokens, positions, mask, wanted, *cache])
 
 
 def _attention(config: Any, positions: Node, mask: Node) -> Callable[..., tuple[Node, ...]]:
     """The cache and the new tokens are attended to apart, since joining them copies the cache."""
-    heads, shared, width = config.num_attention_heads, config.num_key_value_heads, config.head_dim
+    heads, shared = config.num_attention_heads, config.num_key_value_heads
+    width = head_width(config)
+    scale = np.float32(getattr(config, "attention_multiplier", width**-0.5))
     frequencies = LlamaRotaryEmbedding(config).inv_freq.repeat(2).numpy()
     angles = op.multiply(op.unsqueeze(op.convert(positions, np.float32), [1, 3]), frequencies)
     cos, sin = op.cos(angles), op.sin(angles)
@@ -76,18 +89,18 @@ def _attention(config: Any, positions: Node, mask: Node) -> Callable[..., tuple[
         first, second = op.split(states, 3, 2).outputs()
         return op.multiply(states, cos) + op.concat([op.negative(second), first], 3) * sin
 
-    def attend(states: Node, old_keys: Node, old_values: Node) -> tuple[Node, ...]:
+    def attend(states: Node, is_rotary: bool, old_keys: Node, old_values: Node) -> tuple[Node, ...]:
         states = op.transpose(op.reshape(states, [0, 0, -1, width], True), [0, 2, 1, 3])
         queries, keys, values = op.variadic_split(states, 1, [heads, shared, shared]).outputs()
-        queries = op.reshape(turned(queries), [0, shared, -1, width], True)
-        queries = op.multiply(queries, np.float32(width**-0.5))
-        keys = turned(keys)
+        if is_rotary:
+            queries, keys = turned(queries).output(0), turned(keys).output(0)
+        queries = op.multiply(op.reshape(queries, [0, shared, -1, width], True), scale)
         scores = [op.matmul(queries, part, False, True) for part in (old_keys, keys)]
         sizes = op.concat([op.gather(op.shape_of(part), [2], 0) for part in (old_keys, keys)], 0)
         old, own = op.variadic_split(op.softmax(op.concat(scores, 3) + mask, 3), 3, sizes).outputs()
         mixed = op.matmul(old, old_values, False, False) + op.matmul(own, values, False, False)
         mixed = op.transpose(op.reshape(mixed, [0, heads, -1, width], True), [0, 2, 1, 3])
-        return op.reshape(mixed, [0, 0, heads * width], True), keys.output(0), values
+        return op.reshape(mixed, [0, 0, heads * width], True), keys, values
 
     return attend
 

@@ -17,6 +17,7 @@ from recipeplan.runtime.files import write_json
 from recipeplan.runtime.parallel import cores
 
 ADAPTER = "adapter_model.safetensors"
+_LLAMAS = ("llama", "smollm3", "granite")  # what `llama_graph` builds
 _LARGE = 8e8  # weights in its layers
 
 # Each architecture has its own names for its sizes; a config takes those that it knows.
@@ -86,10 +87,11 @@ def load_int8(name: str, placement: Placement) -> Any:
 
 
 def _is_plain_llama(config: Any) -> bool:
-    if config.model_type != "llama" or config.hidden_act != "silu":
+    if config.model_type not in _LLAMAS or config.hidden_act != "silu":
         return False
     has_bias = config.attention_bias or config.mlp_bias
-    return not has_bias and config.rope_parameters["rope_type"] in ("default", "llama3", "linear")
+    has_fixed_angles = config.rope_parameters["rope_type"] in ("default", "llama3", "linear")
+    return has_fixed_angles and not (has_bias or getattr(config, "use_sliding_window", False))
 
 
 def fetch_model(name: str, weights: bool = True) -> None:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from datetime import date
 from functools import cache
 from itertools import accumulate, cycle, groupby
 from operator import add
@@ -18,6 +19,7 @@ _NUMBERED_SENTENCE = re.compile(r"(?:^|(?<=[.!?]) )\d+ ?\.(?!\d)")
 _BULLET = re.compile(r"\s*[-*•]\s|\s+\w+[.)]\s")
 # A line so far that may yet be the next step or a part of this one. A second "1." is a new list.
 _IN_LIST = re.compile(r"\s*(?:[-*•](?:\s.*)?|\d*)|(?!1\D)\d+[.)].*|\s+\d+[.)].*")
+_CLOCK, _DAY = re.compile(r"""strftime_now\(["'](.*?)["']\)"""), date(2025, 7, 1)
 _LINE_START_TOKENS = 6
 _ANCHOR = "a"  # some tokenizers add or drop a space at the start of a text, so text follows this
 
@@ -55,6 +57,7 @@ class NumberedLayout(Layout):
             roles = cycle(["user", "assistant"])
             start = self._tokenizer.apply_chat_template(
                 [{"role": role, "content": text} for text, role in zip(turns, roles, strict=False)],
+                chat_template=_undated(self._tokenizer.get_chat_template()),
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=False,
@@ -150,3 +153,8 @@ class NumberedLayout(Layout):
 
 def _clean(text: str) -> str:
     return " ".join(text.replace("**", "").split())
+
+
+def _undated(template: str) -> str:
+    """Some chat templates state today's date, which would change a recipe from day to day."""
+    return _CLOCK.sub(lambda call: repr(_DAY.strftime(call[1])), template)

@@ -2,22 +2,27 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import product
 
 from recipeplan.decoding.guidance import Guide
 from recipeplan.decoding.phrases import PhraseTable
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.plans import ngrams
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.amounts import amounts
 from recipeplan.recipes.domain import Appliance, Domain
 from recipeplan.recipes.phrases import ingredient_phrases
 from recipeplan.recipes.words import stems
 from recipeplan.settings import Checked
 
-VERSION = 1  # raise it when a check or the search changes: stored outputs follow
+VERSION = 2  # raise it when a check or the search changes: stored outputs follow
 _MARKUP = re.compile(r"^[^\w(]|^\d+[.)] |[*#`]|^[\w ]*[^\W\d]:")  # or a heading, as in "Tip:"
 _LOOP, _SAME_START = 5, 7  # words
-_INCLINED = 0.2
+_INCLINED = 0.2  # a probability of stopping
+_ROUNDING = 0.9
+_ECHO = 0.7  # the share of their words that two steps have in common
 _AGAIN = re.compile(r"\b(?:remaining|rest of|more|back|another|additional|reserved)\b")
 
 
@@ -38,6 +43,10 @@ class Checks(Guide):
         self._table = PhraseTable(map(tokens_of, own) for own in phrases)
         self._allowed = {*stems(recipe.title), *(stems(name)[-1] for name in domain.at_hand)}
         self._unused, self._added = frozenset(range(len(phrases))), frozenset[int]()
+        self._listed = Counter[tuple[int, str]]()  # how much, by requirement and unit
+        for line in recipe.requirements:
+            for index, amount in product(self._named(line.object), amounts(line.text)):
+                self._listed[index, amount.unit] += amount.value
         self._earlier: tuple[tuple[str, ...], ...] = ()
         self._idle: frozenset[Appliance] = frozenset()
         self._is_closed = False
@@ -47,12 +56,15 @@ class Checks(Guide):
 
     def score_whole(self, step: str, stage: int, stop_probability: float = 0.0) -> float:
         is_repeat = stems(step) in self._earlier and not self._domain.repeats
-        return -math.inf if is_repeat or " " not in step else self._reward(step)
+        if is_repeat or " " not in step:
+            return -math.inf
+        return self._reward(step) + self._weights.copied_step * self._is_padding(step)
 
     def score_end(self, stop_probability: float) -> float:
         """A recipe ends only where the model is inclined to, or once it has been served."""
         chance, w = max(stop_probability, _INCLINED * self._is_closed), self._weights
         left = w.left_idle * len(self._idle) + w.left_unused * len(self._unused)
+        left += w.left_planned * max(0, self._planned - len(self._earlier))
         return math.log(chance) + left if chance >= _INCLINED else -math.inf
 
     def wanted(self, tokens: Sequence[int]) -> list[int]:
@@ -83,9 +95,25 @@ class Checks(Guide):
         return (
             w.new_requirement * len(new) * (left > 0)
             + w.invented * len(invented)
+            + w.too_much * self._too_much(text)
             + w.added_again * len(self._adds(text) & self._added) * (left > 0)
             + w.copied_step * (is_copy and not self._domain.repeats)
             + timing
+        )
+
+    def _is_padding(self, step: str) -> bool:
+        """Whether it fills a place in the plan with an earlier step's words, numbers aside."""
+        if self._domain.repeats or len(self._earlier) >= self._planned:
+            return False
+        own, *others = (set(filter(str.isalpha, one)) for one in (stems(step), *self._earlier))
+        return any(len(own & other) > _ECHO * len(own | other) for other in others)
+
+    def _too_much(self, text: str) -> int:
+        """How many amounts are above what the list has of that requirement, in that unit."""
+        return sum(
+            0 < self._listed[index, amount.unit] < amount.value * _ROUNDING
+            for amount in amounts(text)
+            for index in self._named(amount.of)
         )
 
     def _named(self, text: str) -> frozenset[int]:
