@@ -143,7 +143,7 @@ class Checked:
     new_requirement: float = 1.0
     added_again: float = -2.0
     closed_early: float = -4.0  # with more than a step of the plan to come
-    left_planned: float = -3.0  # each step of the plan that an ending leaves unwritten
+    left_planned: float = -5.0  # each step of the plan that an ending leaves unwritten
 
 
 @dataclass(frozen=True)

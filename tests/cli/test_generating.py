@@ -9,6 +9,7 @@ from recipeplan.cli.saving import SavedRecipes
 from recipeplan.locations import ROOT
 from recipeplan.writing import shipped
 from recipeplan.writing.guides import ScorerGuide
+from recipeplan.writing.methods import DECODERS, Written
 from recipeplan.writing.steering import Steering
 from recipeplan.writing.writer import Writer
 
@@ -124,6 +125,16 @@ def test_a_flag_with_no_effect_gets_a_warning(generate, flags, idle):
     status, _, err = generate([TEA], "--json", *flags.split())
     assert status == 0
     assert [line.split()[0] for line in err.splitlines() if "has no effect" in line] == idle
+
+
+def test_a_recipe_that_ends_before_its_plan_gets_a_warning(generate, monkeypatch):
+    monkeypatch.setitem(DECODERS, "checked", lambda _: iter([[Written(0, ["Boil the tea."])]]))
+    short, whole = (
+        generate([TEA], "--method=checked", "--fast-guide", f"--plan={plan}")[2]
+        for plan in ("cooking,mixing,final", "cooking")
+    )
+    assert "before its plan, which goes on with: mixing, final" in short
+    assert "its plan" not in whole
 
 
 def test_ingredients_are_read_in_the_schema_s_units(generate):

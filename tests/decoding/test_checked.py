@@ -95,6 +95,36 @@ def test_a_plan_picks_an_unlikely_recipe_and_is_written_to_its_end():
     assert write(recipes, plan=["Rinse", "Steam"]) == planned
 
 
+def test_a_finished_recipe_leaves_a_long_plan_and_is_not_padded():
+    recipe, plan = "Boil the rice. | Serve it hot.", ["Boil", "Serve", "Boil"]
+    recipes = {recipe: 0.9, f"{recipe} | Boil the rice again.": 0.1}
+    assert write(recipes, plan=plan) == recipe
+    assert write(recipes, plan=plan, left_planned=-99).endswith("again.")
+
+
+def test_a_plan_is_not_filled_with_a_step_in_other_numbers():
+    first, plan = "Boil the rice for 9 minutes. | ", ["Boil"] * 2
+    recipes = {first + "Boil the rice for 5 minutes.": 0.6, first + "Boil it dry.": 0.4}
+    assert write(recipes, plan=plan).endswith("dry.")
+    assert write(recipes, plan=plan, domain=Domain()).endswith("5 minutes.")
+
+
+@pytest.mark.parametrize(
+    ("needs", "amount", "is_kept"),
+    [
+        (["¼ cup rice"], "1 cup", False),
+        (["1½ cups (300 g) rice"], "400 g", False),
+        (["1½ cups (300 g) rice"], "1 cup", True),  # the rest may come later
+        (["1 cup rice", "2 cups rice"], "3 cups", True),
+        (["¼ cup rice"], "4 spoons", True),
+        (["rice", "¼ cup peas"], "1 cup", True),
+    ],
+)
+def test_a_step_takes_no_more_than_is_listed(needs, amount, is_kept):
+    stated = f"Boil {amount} of rice and the peas."
+    assert (write({stated: 0.8, "Boil the rice and the peas.": 0.2}, needs) == stated) == is_kept
+
+
 def test_a_protocol_keeps_its_terms_and_its_second_wash():
     protocol = "Dilute E. coli 1:1000. | Wash with PBS. | Spin it down. | Wash with PBS."
     recipes = {protocol: 0.9, protocol.removesuffix("Wash with PBS.") + "Dry it.": 0.1}

@@ -97,7 +97,7 @@ def test_only_a_large_model_is_quantized_unasked(saved, monkeypatch):
 
 
 def test_what_cannot_be_quantized_is_refused():
-    with pytest.raises(RecipeplanError, match="need a whole Llama model"):
+    with pytest.raises(RecipeplanError, match="need a whole Llama, SmolLM3 or Granite"):
         Generator.load("openai-community/gpt2", INT8)
     with pytest.raises(RecipeplanError, match="only on the CPU"):
         Placement.of("cuda", "int8")

@@ -68,6 +68,14 @@ def test_a_chat_model_is_asked_and_a_plan_can_be_stated(chat):
     assert text.endswith("assistant\n1.")
 
 
+@pytest.mark.parametrize("call", ["strftime_now('%d %B %Y')", 'strftime_now("%d %B %Y")'])
+def test_a_prompt_does_not_change_with_the_date(call):
+    tokenizer = TOKENIZERS["chat"]()
+    tokenizer.chat_template = "Today is {{ " + call + " }}. {{ messages[0].content }}"
+    layout = NumberedLayout(tokenizer)
+    assert layout.spelling(layout.prompt("Tea", ["tea"])).startswith("Today is 01 July 2025. Write")
+
+
 def test_bullets_join_their_step_and_decimals_start_none(chat):
     tokens = chat.phrase("**Sauce:**\n   - Melt it.\n\n2. Add\n3. 1.5 cups.\n\nEnjoy")
     assert chat.steps(tokens) == ["Sauce: Melt it.", "Add", "1.5 cups."]

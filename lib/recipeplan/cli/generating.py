@@ -88,6 +88,14 @@ def _written(
             advance(len(skipped))
             if generation.truncated:
                 log.warning("%r was cut off at the length cap", generation.title)
+            elif generating.decoding.method == "checked" and (
+                unwritten := generation.plan[len(generation.instructions) :]
+            ):
+                log.warning(
+                    "%r was finished before its plan, which goes on with: %s",
+                    generation.title,
+                    ", ".join(unwritten),
+                )
             if generation.unused:
                 log.warning("%r does not name: %s", generation.title, ", ".join(generation.unused))
     if len(skipped) == total:

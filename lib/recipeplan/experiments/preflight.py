@@ -149,8 +149,8 @@ def _decoding_times(run: Run, test_recipes: int) -> Iterator[tuple[str, float]]:
             yield name, sum(count * seconds(method) for method, count in recipes.items())
     large = min(s.large_model_recipes, test)
     if large and not (_is_decoded(run, True) and cookable.is_stored(run)):
-        # Each sample has a checked row, and a greedy one that takes about half as long.
-        count = 1.5 * (large + min(s.large_model_head, large))
+        # Two checked rows, and two greedy ones that take about half as long.
+        count = 2.5 * large + min(s.large_model_head, large) / 2
         yield "Decode the large model", count * trials.checking()
     left = (
         entry.model for entry in _entries(run) if not run.store.find(translations_job(run, entry))

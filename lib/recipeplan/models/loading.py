@@ -75,7 +75,9 @@ def load_int8(name: str, placement: Placement) -> Any:
     config = None if Path(name, ADAPTER).exists() else load_config(name)
     if not (config and _is_plain_llama(config)):
         if is_asked:
-            raise RecipeplanError(f"8-bit weights need a whole Llama model, which {name} is not")
+            raise RecipeplanError(
+                f"8-bit weights need a whole Llama, SmolLM3 or Granite model, which {name} is not"
+            )
         return None
     layer = config.hidden_size * (4 * config.hidden_size + 3 * config.intermediate_size)
     if not is_asked and layer * config.num_hidden_layers < _LARGE:
