@@ -54,5 +54,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
 	  --constraint constraints.txt --editable '.[book,dev]'
 	@# On all cores, unlike pip. Some packages hold files that are not meant to compile.
-	$(BIN)/python -m compileall -qq -j0 $$($(BIN)/python -c 'import site; print(*site.getsitepackages())') || true
+	$(BIN)/python -m compileall -qq -j0 lib $$($(BIN)/python -c 'import site; print(*site.getsitepackages())') || true
 	touch $@

@@ -4,12 +4,13 @@ import json
 
 import pytest
 
-from recipeplan.benchmark.decoders import DECODERS, Workload, ours, transformers_greedy
+from recipeplan.benchmark.decoders import DECODERS, Workload, baseline, ours, transformers_greedy
 from recipeplan.cli import main
 from recipeplan.settings import Settings
 from recipeplan.writing import shipped
 
 
+@pytest.mark.slow
 def test_bench_finds_identical_tokens_and_its_ratios_follow_from_its_rows(capsys):
     assert main(["bench", "--recipes", "1", "--max-new-tokens", "6", "--scale", "2", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
@@ -31,8 +32,11 @@ def test_bench_finds_identical_tokens_and_its_ratios_follow_from_its_rows(capsys
     assert result["loop"]["same_rows"] > 0.99 * result["loop"]["rows"] > 1000
 
 
-def test_the_library_s_greedy_decoding_writes_what_ours_does(schema, short_and_long):
+@pytest.mark.parametrize(
+    ("method", "rival"), [("plan-aware", baseline), ("greedy", transformers_greedy)]
+)
+def test_a_rival_writes_what_ours_does(schema, short_and_long, method, rival):
     folders = [shipped.folder(job) for job in ("generator", "classifier", "fast_guide")]
-    greedy = Settings(no_repeat=0).decoding("greedy", max_new_tokens=5)
-    workload = Workload(*folders, schema, short_and_long, [[4], [2]], greedy, 2)
-    assert transformers_greedy(workload)() == ours(workload, "greedy")()
+    decoding = Settings(no_repeat=0).decoding(method, max_new_tokens=5, alpha=0.5)
+    workload = Workload(*folders, schema, short_and_long, [[4], [2]], decoding, 2)
+    assert rival(workload)() == ours(workload, method)()

@@ -24,6 +24,7 @@ def run(tmp_path):
     return Run.open("smoke", str(tmp_path / "data"), recorded=False, runs=tmp_path / "runs")
 
 
+@pytest.mark.slow
 def test_a_week_on_a_cpu_is_refused_unless_told_to_go_on(run, caplog):
     run = run.changed(
         profile="small",

@@ -14,14 +14,14 @@ from recipeplan.runtime.files import digest, read_rows
 
 STEP_LABELS = DATA / "generated_step_labels.jsonl"
 VERDICTS = DATA / "generated_recipe_labels.jsonl"
-LABELLED_RECIPES = 40  # the head of the recorded test sample
+LABELLED_RECIPES = 40  # of each row of Table 4, at the head of the recorded test sample
 
 
-def plan_matches(run: Run, system: System) -> list[float]:
+def plan_matches(run: Run, system: System, recipes: int = LABELLED_RECIPES) -> list[float]:
     """Each recipe's plan match by the labels, or NaN if a step within its plan has none."""
     stages = {row["text"]: row["stage"] for row in read_rows(STEP_LABELS)}
     given, found = plans(run, system), []
-    for output in outputs(run, system)[:LABELLED_RECIPES]:
+    for output in outputs(run, system)[:recipes]:
         plan = run.schema.named(given[output["id"]])
         labels = [stages.get(digest(step.lower())) for step in output["instructions"][: len(plan)]]
         found.append(plan_match(labels, plan) if labels and all(labels) else math.nan)
