@@ -1,11 +1,12 @@
 import json
+import re
 
 import pytest
 
 from recipeplan.book import building
 from recipeplan.book.__main__ import default_profile, main
 from recipeplan.book.building import build_book
-from recipeplan.book.executing import execute_chapter
+from recipeplan.book.executing import execute_chapter, read_chapter
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import recording
 from recipeplan.locations import ROOT
@@ -106,3 +107,13 @@ def test_only_the_small_profile_may_replace_the_recorded_run(option, capsys, mon
     monkeypatch.setattr(recording, "record", lambda run: pytest.fail("it went on to record"))
     assert main(["record", "--profile=small", option]) == 2
     assert "would replace the recorded run" in capsys.readouterr().err
+
+
+def test_a_link_names_a_file_for_jupyterlab_and_a_page_or_a_label_for_the_book(chapter):
+    for path in ROOT.glob("chapters/*.md"):
+        links = re.findall(r"\]\(([\w.-]+)(?:#([\w-]+))?\)", path.read_text(encoding="utf-8"))
+        for name, label in links:
+            target = path.with_name(name).read_text(encoding="utf-8")
+            assert not label or f"({label})=" in target, f"{path.name}: {name}#{label}"
+    chapter.write_text(CHAPTER.replace("(nowhere)", "(two.md) [b](two.md#top) [c](https://a.md)"))
+    assert read_chapter(chapter).cells[0].source.endswith("(two) [b](top) [c](https://a.md)")

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from recipeplan.runtime.files import write_json
 
 KERNEL = "python3"
 OPTIONAL = {"systems"}  # parameters that only some chapters take
+_LINK = re.compile(r"\]\((?P<page>[\w-]+)\.md(?:#(?P<label>[\w-]+))?\)")
 _SETTINGS_PROMPTS = {
     "code_prompt_show": "Show the settings",
     "code_prompt_hide": "Hide the settings",
@@ -65,8 +67,12 @@ def copy_unexecuted(source: Path, target: Path) -> None:
 
 
 def read_chapter(source: Path) -> Any:
-    """Editors on Windows may start the file with a byte-order mark, which hides its header."""
-    return jupytext.reads(source.read_text(encoding="utf-8-sig"), "md:myst")
+    """Its links name files, so that JupyterLab can follow them. Sphinx wants a page or a label."""
+    notebook = jupytext.reads(source.read_text(encoding="utf-8-sig"), "md:myst")
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = _LINK.sub(lambda link: f"]({link['label'] or link['page']})", cell.source)
+    return notebook
 
 
 def declared_parameters(notebook: Any, source: Path) -> list[str]:
