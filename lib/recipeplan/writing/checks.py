@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import product
 
@@ -43,7 +43,7 @@ class Checks(Guide):
         self._table = PhraseTable(map(tokens_of, own) for own in phrases)
         self._allowed = {*stems(recipe.title), *(stems(name)[-1] for name in domain.at_hand)}
         self._unused, self._added = frozenset(range(len(phrases))), frozenset[int]()
-        self._listed = Counter[tuple[int, str]]()  # how much, by requirement and unit
+        self._listed = defaultdict[tuple[int, str], float](float)  # by requirement and unit
         for line in recipe.requirements:
             for index, amount in product(self._named(line.object), amounts(line.text)):
                 self._listed[index, amount.unit] += amount.value
