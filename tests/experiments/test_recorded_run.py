@@ -146,6 +146,8 @@ def test_the_readme_repeats_the_main_claims_verdicts_and_two_figures(run, tmp_pa
     counts = "{} sound, {} flawed and {} absurd".format(*map(judged.count, VERDICTS))
     for figure in (f"{speedup:.1f} times", f"Of {len(judged)} from the default", counts):
         assert figure in " ".join(README.split())
+    planned = blind.verdicts(run, cookable.systems(run)[cookable.WITH_PLAN])
+    assert f"it wrote {planned.count('absurd')} absurd ones" in README
 
 
 @pytest.mark.parametrize("model", TABLE_4_MODELS)
