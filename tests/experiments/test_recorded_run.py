@@ -134,7 +134,7 @@ def test_the_readme_repeats_table_4(run):
         assert f"| {name} | {' | '.join(cells)} |" in README
 
 
-def test_the_readme_repeats_the_main_claims_verdicts_and_two_figures(run, tmp_path):
+def test_the_readme_repeats_the_main_claims_verdicts_and_headline_figures(run, tmp_path):
     for tuned, zero_shot in zip(
         *(claims.liu_on_table_4(run, z) for z in (False, True)), strict=True
     ):
