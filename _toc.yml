@@ -4,6 +4,7 @@ parts:
   - caption: Findings
     chapters:
       - file: chapters/scorecard
+      - file: chapters/protocol
       - file: chapters/paper-and-code
       - file: chapters/explorer
   - caption: "Paper 1: Liu et al. 2022"

@@ -12,12 +12,14 @@ from recipeplan.errors import RecipeplanError
 
 MethodName = Literal["greedy", "top-k", "beam", "neurologic", "plan-aware", "strict", "checked"]
 TranslatorName = Literal["lstm", "cnn", "transformer", "gpt2", "bart", "bart_from_scratch"]
-METHODS, TRANSLATORS = get_args(MethodName), get_args(TranslatorName)
+Problem = Literal["P1", "P2"]
+METHODS, TRANSLATORS, PROBLEMS = get_args(MethodName), get_args(TranslatorName), get_args(Problem)
 GUIDED_METHODS = ("plan-aware", "strict", "checked")
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SMALLER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_BERTSCORE_MODEL = "distilbert/distilbert-base-uncased"
 RELEASED_ALPHA = 0.5  # the authors' code takes the plain product, which ranks as this does
+SPEED_SETTINGS = ("device", "decode_batch_size", "device_batch_size")  # they change no result
 _TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 
 
@@ -61,6 +63,7 @@ class Translating(Training):
     """How one of Geluykens et al.'s models is trained."""
 
     updates: NonNegativeInt = 0  # if set, in place of the epochs
+    operations: Annotated[float, _Checked(ge=0)] = 0  # if set, as many updates as take so many
     smoothing: float = 0.0
     random_start: bool = False  # take only the base's architecture and tokenizer
     shortlist: NonNegativeInt = 0  # a sampled softmax has so many frequent tokens, and draws
@@ -175,14 +178,17 @@ class Settings:
 
     profile: str = "small"
     data: str = ""  # a corpus file; empty for the Wikibooks Cookbook
+    corpus_sha256: str = ""  # if set, the corpus is the study's archive, with this content
     columns: str = ""  # the corpus's unusual names, as in title=Dish
     skip_bad: bool = False
     schema: str = ""  # a file of stages and verbs; empty for Liu et al.'s
     max_recipes: NonNegativeInt = 0  # 0 keeps the whole corpus
     deduplicate: bool = True  # drop duplicates, and score no near-copy of a training recipe
+    near_copy_bleu: Positive = 25  # the sentence BLEU with a training recipe that makes one
     tagger_rule: Literal["paper", "released"] = "paper"
     seed: NonNegativeInt = 0
     precision: Literal["fp32", "bf16"] = "fp32"
+    bf16_training: bool = False  # train in bfloat16 though the precision is fp32
 
     generator: Training = Training("openai-community/gpt2", 1, 4, 1e-3, 20, lora_rank=8)
     planner: Training = Training("facebook/bart-base", 1, 8, 1e-3, 20, 0.01, lora_rank=8)
@@ -210,9 +216,9 @@ class Settings:
     beams: PositiveInt = 5
     max_new_tokens: PositiveInt = 320
     no_repeat: NonNegativeInt = 4  # the guard: no run of so many words twice; 0 allows any
-    no_repeat_trials: Annotated[tuple[PositiveInt, ...], _LISTED] = (4, 5, 6)  # on validation
-    guard_recipes: PositiveInt = 12  # in those trials, and in the test sample that has no guard
     test_recipes: PositiveInt = 100
+    control_recipes: PositiveInt = 12  # of those, also with another guard or another's plan
+    control_no_repeat: NonNegativeInt = 0  # that guard
     validation_recipes: PositiveInt = 40
     sampling_seeds: PositiveInt = 5
 
@@ -231,7 +237,7 @@ class Settings:
     checked: Checked = Checked()
     judge: Pretrained = Pretrained("openai-community/gpt2")  # the evaluator of fluency
 
-    # The models below that run, on P1 and P2.
+    # The models below that run, on each of the `problems`.
     translators: Annotated[tuple[TranslatorName, ...], _LISTED] = TRANSLATORS[:5]
     lstm: Scratch = Scratch("lstm", 3, 8, 1e-2, 50, **_SMALL)
     cnn: Scratch = Scratch("cnn", 3, 8, 4e-3, 50, convolutions="3x96x3", **_SMALL)
@@ -243,6 +249,7 @@ class Settings:
     bart_from_scratch: Translating = Translating(
         "facebook/bart-base", 0.5, 4, 1e-4, 100, random_start=True
     )
+    problems: Annotated[tuple[Problem, ...], _Checked(min_length=1), _LISTED] = PROBLEMS
     translation_recipes: PositiveInt = 85
     translation_beams: PositiveInt = 10
     translation_tokens: PositiveInt = 400
@@ -304,6 +311,13 @@ def _paper_scratch(base: Any, **sizes: Any) -> Scratch:
     )
 
 
+def _study_translator(kind: Any, base: str, batch: int, rate: float, **more: Any) -> Any:
+    """All five get the same compute, which is about one epoch of GPT-2."""
+    warmup = 300 if kind is Scratch else 50
+    sizes = {"vocabulary": 8000, "tied": True} if kind is Scratch else {"lora_rank": 16}
+    return kind(base, 1, batch, rate, warmup, 0.01, operations=5e15, **sizes, **more)
+
+
 _PAPER_BART = Translating("facebook/bart-large-cnn", 1, 128, 3e-5, 300, 0.01, updates=10_000)
 
 PROFILES = {
@@ -319,9 +333,8 @@ PROFILES = {
         plan_samples=4,
         alphas=(0.0, 0.5),
         max_new_tokens=24,
-        no_repeat_trials=(4,),
-        guard_recipes=2,
         test_recipes=6,
+        control_recipes=2,
         validation_recipes=4,
         sampling_seeds=2,
         language_model=Pretrained("openai-community/gpt2", tiny=True),
@@ -348,6 +361,40 @@ PROFILES = {
         bench_tokens=6,
         bench_corpus=0,
     ),
+    "study": Settings(
+        profile="study",
+        corpus_sha256="0ef9b25a219b8a43302b59bdf3626bc36c3b4d77af235fbfd30add975fddb771",
+        near_copy_bleu=50,  # at 25, the site's house style would make half of all recipes one
+        bf16_training=True,
+        generator=Training("openai-community/gpt2", 3, 32, 1e-3, 100, lora_rank=16),
+        planner=Training("facebook/bart-base", 3, 128, 1e-3, 50, 0.01, lora_rank=8),
+        classifier=Training(
+            "distilbert/distilbert-base-uncased", 1, 256, 1.5e-3, 50, 0.01, lora_rank=8
+        ),
+        cuts_per_instruction=1,
+        plans_from="bart",
+        plan_samples=0,
+        plan_beams=4,
+        alpha=RELEASED_ALPHA,
+        no_repeat=0,
+        test_recipes=1000,
+        control_recipes=250,
+        control_no_repeat=5,
+        validation_recipes=500,
+        lstm=_study_translator(Scratch, "lstm", 128, 2e-3, width=512, dropout=0.2),
+        cnn=_study_translator(Scratch, "cnn", 128, 1e-3, width=512, convolutions="4x512x3"),
+        transformer=_study_translator(
+            Scratch, "transformer", 128, 7e-4, width=512, layers=3, feed_forward=1024
+        ),
+        gpt2=_study_translator(Translating, "openai-community/gpt2", 32, 1e-3),
+        bart=_study_translator(Translating, "facebook/bart-base", 64, 1e-3),
+        problems=("P1",),
+        translation_recipes=500,
+        translation_tokens=320,
+        translation_no_repeat=0,
+        scratch_min_tokens=0,
+        device_batch_size=256,
+    ),
     "paper": Settings(
         profile="paper",
         precision="bf16",
@@ -362,8 +409,9 @@ PROFILES = {
         plan_samples=0,
         max_new_tokens=512,
         no_repeat=0,
-        no_repeat_trials=(),
         test_recipes=4000,
+        control_recipes=1000,
+        control_no_repeat=5,
         validation_recipes=500,
         language_model_recipes=1000,
         language_model_tokens=512,

@@ -32,13 +32,19 @@ def launch(launcher: str, parameters: Mapping[str, Any], chapter: str = "") -> N
 
 
 def _work(parameters: Mapping[str, Any], chapter: str = "") -> None:
+    from recipeplan.experiments.data import corpus_job
     from recipeplan.experiments.pipeline import result_jobs
+    from recipeplan.experiments.recording import fill_record
     from recipeplan.experiments.run import Run
 
     run = replace(Run.open(**parameters), long_training=True)
     with distributed.joined(run.placement.torch_device().type == "cuda"):
-        for job in result_jobs(run, chapter):
-            run.store.obtain_together(job)
+        if run.store.record:
+            run.store.obtain_together(corpus_job(run))
+            fill_record(run, run.store.record, run.store.obtain_together)
+        else:
+            for job in result_jobs(run, chapter):
+                run.store.obtain_together(job)
 
 
 if __name__ == "__main__":

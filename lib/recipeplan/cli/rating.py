@@ -95,7 +95,12 @@ def add_rate(subcommands: Any) -> None:
     add(
         "--stages", metavar="FILE", help="recipes whose steps are labelled, in place of --a and --b"
     )
-    add("--out", required=True, metavar="PAGE.html", help="where to write the page")
+    add(
+        "--out",
+        required=True,
+        metavar="PAGE.html",
+        help="the page; or ITEMS.jsonl, for a model judge",
+    )
     add("--key", metavar="FILE", help="where to write the key (default: PAGE.key.json)")
     add("--items", **count(DEFAULT_ITEMS, "pairs or steps to rate"))
     add("--seed", type=int, default=0, help="for the sample and the sides (default: %(default)s)")

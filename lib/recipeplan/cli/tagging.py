@@ -11,14 +11,14 @@ from itertools import tee
 from typing import Any
 
 from recipeplan.cli.options import add_reading, add_schema, subcommand
+from recipeplan.corpora.archives import RECIPE_FILE, is_collection
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import open_schema
-from recipeplan.runtime.text_files import as_text, open_bytes
+from recipeplan.runtime.text_files import as_text, existing_corpus, open_bytes
 from recipeplan.tagging.tagger import Tagger
 
 Step = dict[str, Any]  # its text, and in a corpus its recipe's id and title and its number
 
-_CORPUS_NAME = re.compile(r"\.(json|jsonl|ndjson|jsonld|csv|tsv|parquet|html?)(\.gz)?$", re.I)
 _OPENS_A_RECORD = re.compile(rb'\W{0,8}\{\s*"')
 _EXAMPLE_CHARACTERS = 70
 
@@ -61,20 +61,23 @@ def _steps(options: Namespace) -> Iterator[Step]:
 
 
 def _is_corpus(source: str) -> bool:
-    if source == "-" or _CORPUS_NAME.search(source):
-        return source != "-"
+    if source == "-":
+        return False
+    if RECIPE_FILE.search(source.removesuffix(".gz")) or is_collection(existing_corpus(source)):
+        return True
     with open_bytes(source) as stream:
         return bool(_OPENS_A_RECORD.match(stream.read(256)))
 
 
 def _corpus_steps(options: Namespace) -> Iterator[Step]:
-    """The steps as the reader gives them, so that the rows pair with the file's own lists."""
+    """Cut into sentences, as for training and for scoring."""
     from recipeplan.corpora.reading import read_records
+    from recipeplan.corpora.sentences import cut_steps
 
     if options.file == "-":
         raise RecipeplanError("--corpus needs a file, and cannot read standard input")
     for row in read_records(options.file, ("instructions",), options.columns, options.skip_bad):
-        for number, text in enumerate(row["instructions"], 1):
+        for number, text in enumerate(cut_steps(row["instructions"]), 1):
             yield {"id": row["id"], "title": row["title"], "step": number, "text": text}
 
 

@@ -12,7 +12,7 @@ from datasets import Dataset, DatasetDict
 from datasets.arrow_writer import ArrowWriter
 from tqdm import tqdm
 
-from recipeplan.corpora.sentences import split_sentences
+from recipeplan.corpora.sentences import cut_steps
 from recipeplan.corpora.splits import (
     SPLITS,
     DuplicateFinder,
@@ -77,7 +77,7 @@ def _write_cleaned(rows: Iterable[Row], path: Path, counts: Counter[str]) -> Dup
 
 def _cleaned(row: Row) -> tuple[Row, Fingerprint] | str:
     """Or else the reason to drop it."""
-    steps = [sentence for step in row["instructions"] for sentence in split_sentences(step)]
+    steps = cut_steps(row["instructions"])
     if not (row["title"] and row["ingredients"] and steps):
         return "incomplete"
     if row.get("damaged"):

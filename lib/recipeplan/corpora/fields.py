@@ -10,7 +10,7 @@ from recipeplan.corpora.items import Items
 from recipeplan.corpora.markers import unmarked
 from recipeplan.corpora.markup import blocks, one_line, scalar
 from recipeplan.corpora.records import BadRecord, Omissions, Repeated, cells
-from recipeplan.corpora.sentences import split_sentences
+from recipeplan.corpora.sentences import cut_steps
 
 
 def normalise(record: Any, required: Iterable[str], columns: Columns) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def as_sentences(steps: Sequence[str]) -> list[str]:
     """Steps as a file's would be read, and then cut as the corpus is."""
     with suppress(BadRecord):  # what a model wrote is scored, however poor
         steps = _lines({"instructions": list(steps)}, "instructions", {})
-    return [sentence for step in steps for sentence in split_sentences(step)]
+    return cut_steps(steps)
 
 
 def _values(record: Mapping[str, Any], columns: Columns, omitted: Omissions) -> dict[str, Any]:

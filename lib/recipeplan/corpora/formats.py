@@ -1,5 +1,6 @@
 """Finding a file's layout by its content, and its records with their places."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
+from recipeplan.corpora.archives import is_collection, recipe_files
 from recipeplan.corpora.columns import Columns
 from recipeplan.corpora.pages import page_records
 from recipeplan.corpora.records import MAX_RECORD_CHARACTERS, BadRecord, Located, as_record, fatal
@@ -26,29 +28,40 @@ _JSON = json.JSONDecoder(object_pairs_hook=as_record)
 
 
 def located_records(path: Path, columns: Columns) -> Iterator[Located]:
-    with open_bytes(path) as stream:
-        is_parquet = stream.read(4) == b"PAR1"
-        stream.seek(0)
-        if is_parquet:
-            yield from _parquet(stream)
-            return
-        text = as_text(stream, path)
-        head = text.read(MAX_RECORD_CHARACTERS + 1)
-        text.seek(0)
-        if "\0" in head:
-            yield fatal(1, "this is not a text file; save it as CSV or JSON Lines")
-        elif nodes := _flat_graph(head):
-            yield from recipes_in({"@graph": nodes}, "line 1", columns)
-        elif re.match(r"\s*\[\s*([{\[\]]|null|$)", head):
-            yield from _json_array(text, columns)
-        elif head.lstrip().startswith(("{", "null")):
-            yield from (_json_lines if _is_json_lines(text) else _json_document)(text, columns)
-        elif _PREFACED_JSON.match(head):
-            yield fatal(1, "a code fence or a comment stands before the JSON; take it out")
-        elif _PAGE.match(head):
-            yield from page_records(text.read(MAX_DOCUMENT_CHARACTERS), path)
-        elif head.strip():
-            yield from table_records(text, head, columns, path)
+    if not is_collection(path):
+        with open_bytes(path) as stream:
+            yield from _file_records(stream, path, columns)
+        return
+    for name, content in recipe_files(path):
+        for place, record in _file_records(io.BytesIO(content), path / name, columns):
+            if isinstance(record, BadRecord):
+                record.ends_file = False  # the next file can still be read
+            yield f"{name}, {place}", record
+
+
+def _file_records(stream: IO[bytes], path: Path, columns: Columns) -> Iterator[Located]:
+    is_parquet = stream.read(4) == b"PAR1"
+    stream.seek(0)
+    if is_parquet:
+        yield from _parquet(stream)
+        return
+    text = as_text(stream, path)
+    head = text.read(MAX_RECORD_CHARACTERS + 1)
+    text.seek(0)
+    if "\0" in head:
+        yield fatal(1, "this is not a text file; save it as CSV or JSON Lines")
+    elif nodes := _flat_graph(head):
+        yield from recipes_in({"@graph": nodes}, "line 1", columns)
+    elif re.match(r"\s*\[\s*([{\[\]]|null|$)", head):
+        yield from _json_array(text, columns)
+    elif head.lstrip().startswith(("{", "null")):
+        yield from (_json_lines if _is_json_lines(text) else _json_document)(text, columns)
+    elif _PREFACED_JSON.match(head):
+        yield fatal(1, "a code fence or a comment stands before the JSON; take it out")
+    elif _PAGE.match(head):
+        yield from page_records(text.read(MAX_DOCUMENT_CHARACTERS), path)
+    elif head.strip():
+        yield from table_records(text, head, columns, path)
 
 
 def _parquet(stream: IO[bytes]) -> Iterator[Located]:

@@ -1,4 +1,4 @@
-"""Taking a list's bullets, numbers and headings off its lines."""
+"""Taking a list's bullets and numbers off its lines, and leaving out what is no item of it."""
 
 import re
 
@@ -14,7 +14,7 @@ _BOLD_NUMBER = re.compile(r"^\*\*((?i:step )?\d+[.):]?)\*\*")
 _STEP_LABEL = re.compile(r"(?i:step)\s*#?\d+\s*(?:[:.)](?!\d)|$)")
 _MARKED = (
     r"#{1,6} [^\d\s].{0,60}(?<![.!])|[-=]{2,} ?[^\W\d].{0,60}[-=]{2,}"
-    r"|(?i:for the)(?: [^\W\d]+){1,3}"
+    r"|(?i:for the)(?: [^\W\d]+){1,3}|\[[^\W\d][^\[\]]{0,60}(?<![.!])\]"
 )
 _PURPOSE = "for|make the|to (?:make|prepare|cook|bake|assemble|finish|serve)"
 _HEADINGS = {
@@ -26,6 +26,24 @@ _HEADINGS = {
         r":[*_]*"
     ),
 }
+_ASIDES = {  # lines that are no item of their list, and what a message calls them
+    "ingredients": (
+        "equipment and serving notes",
+        re.compile(
+            r"(?i)\W*(?:(?:special )?equipment|glassware|accompaniments?|serving suggestions?"
+            r"|ingredient info|notes?|test-kitchen tip)(?: if desired| needed)? ?:"
+        ),
+    ),
+    "instructions": (
+        "credits",
+        re.compile(
+            r"\W*(?:(?i:photo(?:graph)?s?|photography|styling|(?:this )?recipe)"
+            r"(?i: is made available as a)? (?i:by|courtesy|copyright)\b"
+            r"|(?i:(?:recipe )?(?:adapted|reprinted|excerpted) (?:from|by|with))\b"
+            r"|(?i:copyright)\b|by [A-Z].*\d{4}\)\.?$)|©"
+        ),
+    ),
+}
 
 
 def has_marker(line: str) -> bool:
@@ -35,7 +53,7 @@ def has_marker(line: str) -> bool:
 def unmarked(lines: list[str], field: str, omitted: Omissions) -> list[str]:
     lines = [_BOLD_NUMBER.sub(r"\1", line) if line[:2] == "**" else line for line in lines]
     lines = [item for line in lines for item in _without_bullets(line) if item]
-    lines = _without_headings(lines, field, omitted)
+    lines = _without_headings(_without_asides(lines, field, omitted), field, omitted)
     if field == "instructions":
         if len(lines) > 1 and all(map(str.isdecimal, lines)):
             raise BadRecord("the instructions are only numbers; name their column with --columns")
@@ -68,6 +86,15 @@ def _without_headings(lines: list[str], field: str, omitted: Omissions) -> list[
     if 0 < len(kept) < len(lines):
         omitted.setdefault("headings", next(filter(is_heading, lines)))
     return kept or lines
+
+
+def _without_asides(lines: list[str], field: str, omitted: Omissions) -> list[str]:
+    if field not in _ASIDES:
+        return lines
+    kind, aside = _ASIDES[field]
+    if example := next(filter(aside.match, lines), None):
+        omitted.setdefault(kind, example)
+    return [line for line in lines if not aside.match(line)]
 
 
 def _is_outlined(line: str) -> bool:

@@ -16,7 +16,7 @@ from recipeplan.corpora.hub import hub_records, is_hub_id
 from recipeplan.corpora.records import BadRecord, Located
 from recipeplan.errors import RecipeplanError, first_line
 from recipeplan.runtime.parallel import map_items
-from recipeplan.runtime.text_files import existing_file
+from recipeplan.runtime.text_files import existing_corpus
 
 WHOLE_RECIPE = ("title", "ingredients", "instructions")
 SEARCHED_RECORDS = 1000  # for a name in ``columns``
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 def raw_records(source: str | Path, columns: Columns) -> Iterator[Located]:
     if is_hub_id(source):
         return hub_records(str(source))
-    return located_records(existing_file(source), columns)
+    return located_records(existing_corpus(source), columns)
 
 
 def share_columns(columns: str | Columns, sources: Sequence[str | Path]) -> list[Columns]:

@@ -10,7 +10,7 @@ from recipeplan.experiments.run import Run
 from recipeplan.locations import DATA
 from recipeplan.metrics.metric import Row
 from recipeplan.metrics.plans import plan_match
-from recipeplan.runtime.files import digest, read_rows
+from recipeplan.runtime.files import digest, read_rows, text_digest
 
 STEP_LABELS = DATA / "generated_step_labels.jsonl"
 VERDICTS = DATA / "generated_recipe_labels.jsonl"
@@ -35,7 +35,7 @@ def judgements(run: Run, system: System) -> list[Row]:
     is ``unfinished`` or has a ``repeated`` step.
     """
     known = {(row["id"], row["text"]): row for row in read_rows(VERDICTS)}
-    keys = ((row["id"], digest("\n".join(row["instructions"]))) for row in outputs(run, system))
+    keys = ((row["id"], text_digest(row["instructions"])) for row in outputs(run, system))
     return [known.get(key, {}) for key in keys]
 
 

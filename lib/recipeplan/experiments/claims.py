@@ -1,56 +1,58 @@
 """The papers' main claims, which the front page and the scorecard both show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 from recipeplan.experiments import liu, studies
-from recipeplan.experiments.geluykens import eight_metrics
-from recipeplan.experiments.outputs import scores
 from recipeplan.experiments.reported import MODEL_NAMES, REPORTED, TABLE_4_MODELS
+from recipeplan.experiments.results import Results
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.translating import PROBLEMS, Entry
+from recipeplan.experiments.translating import Entry
 from recipeplan.metrics.catalogue import METRICS
-from recipeplan.metrics.verdicts import Claim, Comparison
+from recipeplan.metrics.verdicts import NOT_AT_THIS_SCALE, Claim, Comparison, corrected
 from recipeplan.ratings.analysis import compare
 
 OVERLAP = ("bleu", "rouge_1", "meteor", "bertscore")
 COVERAGE = ("requirement_coverage", "essential_coverage")
 EIGHT = ("bits_per_character", *OVERLAP, *COVERAGE, "kendall_tau")  # vocabularies differ
+RECURRENT_AND_CONVOLUTIONAL, FROM_SCRATCH = TABLE_4_MODELS[:2], TABLE_4_MODELS[:3]
+LEAST_USABLE = 0.2  # the share of a model's judged outputs that must not be absurd
 
 
 def decoder_claim(
-    run: Run,
+    results: Results,
     text: str,
     metric: str,
     name: str = liu.PLAN_AWARE,
     rivals: Sequence[str] = liu.BASELINES,
-    zero_shot: bool = False,
 ) -> Claim:
     """That one row of Liu et al.'s Table 4 beats its rivals."""
-    rows, paper = liu.table_4_systems(run, zero_shot), REPORTED["table_4"]
-    ours, *others = ([scores(run, system) for system in rows[row]] for row in (name, *rivals))
+    paper, column = REPORTED["table_4"], metric.removesuffix("_released")
     found = [
-        Comparison(rival, METRICS[metric].difference(ours, theirs), lower="extra" in metric)
-        for rival, theirs in zip(rivals, others, strict=True)
+        Comparison(
+            rival,
+            METRICS[metric].difference(results.scores(name), results.scores(rival)),
+            lower=column == "extra",
+            reported=paper[name][column] - paper[rival][column] if rival in paper else None,
+            comparable=column != "plan_match",  # our tagger's verbs are our own
+        )
+        for rival in rivals
     ]
-    claim = Claim(text, "4.3.3", found)
-    # The tagger's verbs are our own, so no reported plan match has our definition.
-    if metric == "plan_match" or not claim.deciding or claim.deciding.rival not in paper:
-        return claim
-    a, b = (paper[row][metric.removesuffix("_released")] for row in (name, claim.deciding.rival))
-    return replace(claim, reported=f"{a - b:+.1f}")
+    return Claim(text, "4.3.3", found)
 
 
-def liu_on_table_4(run: Run, zero_shot: bool = False) -> Iterator[Claim]:
+def liu_on_table_4(results: Results) -> list[Claim]:
     """Each metric is the one that made the paper's figure, where its code shows which."""
-    for text, metric in [
-        ("Plan-aware decoding follows the plan better than every baseline", "plan_match"),
-        ("Plan-aware decoding has a higher BLEU than every baseline", "bleu"),
-        ("Plan-aware decoding has a higher ROUGE-L than every baseline", "rouge_l_released"),
-    ]:
-        yield decoder_claim(run, text, metric, zero_shot=zero_shot)
+    return corrected(
+        decoder_claim(results, f"Plan-aware decoding {does} than every baseline", metric)
+        for does, metric in [
+            ("follows the plan better", "plan_match"),
+            ("has a higher BLEU", "bleu"),
+            ("has a higher ROUGE-L", "rouge_l_released"),
+        ]
+    )
 
 
 def liu_on_raters(run: Run, ratings: str | Path) -> Claim:
@@ -62,30 +64,62 @@ def liu_on_raters(run: Run, ratings: str | Path) -> Claim:
         for aspect, judged in compare(answers[page]).items()
     ]
     text = "People rate its recipes above beam search's and NeuroLogic's, on fluency and quality"
-    return Claim(text, "4.3.3", found, lacks="Awaits raters")
+    return corrected([Claim(text, "4.3.3", found, lacks="Awaits raters")])[0]
 
 
 def translator_claim(
-    run: Run, text: str, models: Sequence[str], problems: Sequence[str], metrics: Sequence[str]
+    results: Results,
+    text: str,
+    models: Sequence[str],
+    problem: str,
+    metrics: Sequence[str],
+    rivals: Sequence[str] = TABLE_4_MODELS,
 ) -> Claim:
-    """That some of Geluykens et al.'s five models each beat all the rest."""
-    is_run = set(TABLE_4_MODELS) <= set(run.settings.translators)
-    rivals, found = [name for name in TABLE_4_MODELS if is_run and name not in models], []
-    for model, rival, problem, metric in product(
-        models, rivals, problems, map(METRICS.__getitem__, metrics)
-    ):
-        ours, theirs = ([eight_metrics(run, Entry(name, problem))] for name in (model, rival))
+    """That some of Geluykens et al.'s five models each beat their rivals on one problem."""
+    if not results.has_translators(problem, *TABLE_4_MODELS):
+        return Claim(text, "6", lacks=f"Not trained for {problem}")
+    paper, found = REPORTED["geluykens"]["table_4"][problem], []
+    rivals = [name for name in rivals if name not in models]
+    for model, rival, metric in product(models, rivals, map(METRICS.__getitem__, metrics)):
+        ours, theirs = ([results.eight_metrics(Entry(name, problem))] for name in (model, rival))
+        figures = dict(zip(TABLE_4_MODELS, paper.get(metric.name, ()), strict=False))
         pair = f"{MODEL_NAMES[model]} against " if len(models) > 1 else ""
-        label = f"{pair}{MODEL_NAMES[rival]}, {problem}: {metric.label}"
-        lower, decimals = metric.name == EIGHT[0], max(2, metric.decimals)
-        found.append(Comparison(label, metric.difference(ours, theirs), lower, decimals))
-    return Claim(text, "6", found, lacks="Not trained in this run")
+        found.append(
+            Comparison(
+                f"{pair}{MODEL_NAMES[rival]}: {metric.label}",
+                metric.difference(ours, theirs),
+                lower=metric.name == "bits_per_character",
+                decimals=max(2, metric.decimals),
+                reported=figures[model] - figures[rival] if figures else None,
+                comparable=metric.name in ("bleu", "meteor"),  # the rest are released otherwise
+            )
+        )
+    return Claim(text, "6", found)
 
 
-def geluykens_on_table_4(run: Run) -> Iterator[Claim]:
-    text = "The Transformer, GPT-2 and BART beat the LSTM and the CNN on all eight metrics"
-    yield translator_claim(run, text, TABLE_4_MODELS[2:], PROBLEMS, EIGHT)
-    text = "Given the title (P1), BART orders tasks best"
-    yield translator_claim(run, text, ["bart"], ["P1"], ["kendall_tau"])
-    text = "Without the title (P2), BART covers the most requirements"
-    yield translator_claim(run, text, ["bart"], ["P2"], COVERAGE)
+def geluykens_on_table_4(results: Results) -> list[Claim]:
+    def beat_the_older(text: str, *models: str) -> Claim:
+        text = f"{text} the LSTM and the CNN on all eight metrics (P1)"
+        claim = translator_claim(results, text, models, "P1", EIGHT, RECURRENT_AND_CONVOLUTIONAL)
+        shares = usable_shares(results)
+        if all(shares.get(model, 1) < LEAST_USABLE for model in FROM_SCRATCH):
+            lacks = "The models that start from nothing write no usable recipes"
+            return replace(claim, comparisons=(), lacks=lacks, untested=NOT_AT_THIS_SCALE)
+        return claim
+
+    orders = "Given the title (P1), BART orders tasks best"
+    covers = "Without the title (P2), BART covers the most requirements"
+    return corrected(
+        [
+            beat_the_older("The pretrained GPT-2 and BART beat", "gpt2", "bart"),
+            beat_the_older("The Transformer beats", "transformer"),
+            translator_claim(results, orders, ["bart"], "P1", ["kendall_tau"]),
+            translator_claim(results, covers, ["bart"], "P2", COVERAGE),
+        ]
+    )
+
+
+def usable_shares(results: Results) -> dict[str, float]:
+    """For each model whose outputs for P1 were judged, the share that are not absurd."""
+    judged = {model: results.verdicts(Entry(model, "P1")) for model in TABLE_4_MODELS}
+    return {model: 1 - said.count("absurd") / len(said) for model, said in judged.items() if said}

@@ -3,7 +3,7 @@
 import random
 from pathlib import Path
 
-from recipeplan.experiments.labels import STAGE_LABELS, gold_instructions, labelled_split
+from recipeplan.experiments.labels import gold_instructions, labelled_split, stage_labels_file
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job
 from recipeplan.runtime.files import checksum, write_rows
@@ -55,5 +55,5 @@ def classified_job(run: Run) -> Job:
             ),
         )
 
-    inputs = {"gold": checksum(STAGE_LABELS), "seed": settings.seed}
+    inputs = {"gold": checksum(stage_labels_file(run)), "seed": settings.seed}
     return Job("classified", 1, inputs, build, [classifier_job(run)])

@@ -9,7 +9,7 @@ from typing import Any
 
 from datasets import Dataset, DatasetDict
 
-from recipeplan.corpora import near_copies, wikibooks
+from recipeplan.corpora import allrecipes, near_copies, wikibooks
 from recipeplan.corpora.corpus import build_corpus, liu_view
 from recipeplan.corpora.hub import is_hub_id, revision
 from recipeplan.corpora.reading import read_records
@@ -21,10 +21,10 @@ from recipeplan.recipes import Procedure, Requirement
 from recipeplan.recipes.domain import LIU_FILTER
 from recipeplan.runtime.files import checksum, digest, write_json, write_rows
 from recipeplan.runtime.parallel import map_items
-from recipeplan.runtime.text_files import existing_file
+from recipeplan.runtime.text_files import existing_corpus
 from recipeplan.store.jobs import SCRATCH, Job
 
-READER = 2  # raise it when a user's file would read differently
+READER = 3  # raise it when a user's file would read differently
 MAX_PROMPT_CHARACTERS = 2000  # longer titles and lists may not fit the generator
 CHECKED_RECIPES = 10_000  # the head of a held-out split, which is searched for near-copies
 SAMPLE_SETTINGS = ("recipes", "near_copies")  # they choose recipes, and change no output
@@ -36,42 +36,53 @@ def corpus_job(run: Run) -> Job:
     reading: dict[str, Any] = {"columns": settings.columns, "skip_bad": settings.skip_bad}
     reading = {name: value for name, value in reading.items() if value}
 
+    def rows() -> Iterator[dict[str, Any]]:
+        if pin := settings.corpus_sha256:
+            source = existing_corpus(settings.data) if settings.data else allrecipes.fetch(pin)
+            return allrecipes.read(source)
+        if settings.data:
+            return read_records(settings.data, on_all_cores=True, **reading)
+        return wikibooks.read()
+
     def build(folder: Path) -> None:
-        rows = (
-            read_records(settings.data, on_all_cores=True, **reading)
-            if settings.data
-            else wikibooks.read()
-        )
         splits, counts = build_corpus(
-            rows, folder / SCRATCH, settings.max_recipes, not settings.deduplicate
+            rows(), folder / SCRATCH, settings.max_recipes, not settings.deduplicate
         )
         splits.save_to_disk(folder / "splits")
         write_json(folder / "counts.json", counts)
 
-    sha256 = wikibooks.SHA256
-    if is_hub_id(settings.data):
+    sha256 = settings.corpus_sha256 or wikibooks.SHA256
+    is_own = bool(settings.data) and not settings.corpus_sha256
+    if settings.data and not is_own:
+        allrecipes.check(existing_corpus(settings.data), sha256)
+    elif is_hub_id(settings.data):
         sha256 = f"{settings.data}@{_revision(settings.data)}"
     elif settings.data:
-        path = existing_file(settings.data).resolve()
+        path = existing_corpus(settings.data).resolve()
         sha256 = _checksum(path, path.stat().st_size, path.stat().st_mtime_ns)
     inputs = {"sha256": sha256, "max_recipes": settings.max_recipes, **reading}
     if run.schema.step_filter != LIU_FILTER:  # here, since all that reads the view descends from it
         inputs |= asdict(run.schema.step_filter)
     first = Job("corpus", 1, inputs | ({} if settings.deduplicate else {"duplicates": True}), build)
-    return _as_read_today(run, first) if settings.data else first
+    return _as_read_today(run, first) if is_own else first
 
 
 def _as_read_today(run: Run, first: Job) -> Job:
-    """A corpus that the first reader stored keeps its key, if it still reads the same."""
-    today = replace(first, settings={**first.settings, "reader": READER})
+    """A corpus that an earlier reader stored keeps its key, if it still reads the same."""
+    later = (replace(first, settings={**first.settings, "reader": n}) for n in range(2, READER + 1))
+    *earlier, today = first, *later
 
-    def compare(folder: Path) -> None:
-        old, new = (DatasetDict.load_from_disk(run.folder(j) / "splits") for j in (first, today))
-        is_same = old.keys() == new.keys() and all(old[n].data.equals(new[n].data) for n in old)
-        write_json(folder / "same.json", is_same)
+    def reads_the_same(stored: Job) -> bool:
+        def compare(folder: Path) -> None:
+            old, new = (
+                DatasetDict.load_from_disk(run.folder(j) / "splits") for j in (stored, today)
+            )
+            is_same = old.keys() == new.keys() and all(old[n].data.equals(new[n].data) for n in old)
+            write_json(folder / "same.json", is_same)
 
-    reread = Job("reread", 1, {}, compare, [first, today])
-    return first if run.store.find(first) and run.json(reread, "same.json") else today
+        return bool(run.json(Job("reread", 1, {}, compare, [stored, today]), "same.json"))
+
+    return next((job for job in earlier if run.store.find(job) and reads_the_same(job)), today)
 
 
 _revision = lru_cache(revision)
@@ -84,6 +95,8 @@ def _checksum(path: Path, size: int, modified: int) -> str:
 
 
 def corpus_name(run: Run) -> str:
+    if run.settings.corpus_sha256:
+        return allrecipes.NAME
     return Path(run.settings.data).name if run.settings.data else wikibooks.NAME
 
 
@@ -110,7 +123,8 @@ def near_copies_job(run: Run) -> Job:
         training = liu_split(run, "train")
         for split in HELD_OUT:
             head = liu_split(run, split)[:CHECKED_RECIPES]
-            found = near_copies.near_copies(list(map(" ".join, head["instructions"])), training)
+            texts = list(map(" ".join, head["instructions"]))
+            found = near_copies.near_copies(texts, training, run.settings.near_copy_bleu)
             write_rows(
                 folder / f"{split}.jsonl",
                 (
@@ -123,7 +137,7 @@ def near_copies_job(run: Run) -> Job:
                 ),
             )
 
-    inputs = {"bleu": near_copies.LEAST_BLEU, "recipes": CHECKED_RECIPES}
+    inputs = {"bleu": run.settings.near_copy_bleu, "recipes": CHECKED_RECIPES}
     return Job("near_copies", 1, inputs, build, [corpus_job(run)])
 
 

@@ -30,7 +30,8 @@ def training_cost(settings: Settings, role: str, recipes: int) -> Cost:
     trained = size / 50 if training.lora_rank else size
     # Two checkpoints are kept, each with the weights and Adam's two moments.
     passing = 24 * trained + 8 * recipes * each  # and so are the tokenised examples
-    return Cost((4 if training.lora_rank else 6) * size * tokens, 4 * trained, passing)
+    operations = (4 if training.lora_rank else 6) * size * tokens
+    return Cost(getattr(training, "operations", 0) or operations, 4 * trained, passing)
 
 
 @cache

@@ -18,12 +18,12 @@ from recipeplan.experiments.outputs import (
 )
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.translating import (
-    PROBLEMS,
     Entry,
     translation_sample,
     translations_job,
     translator_job,
 )
+from recipeplan.metrics import ingredients
 from recipeplan.metrics.behaviours import outcomes
 from recipeplan.metrics.catalogue import GELUYKENS_METRICS, METRICS, TITLE_METRICS
 from recipeplan.metrics.metric import Pair, Row
@@ -38,7 +38,8 @@ Source = Entry | System  # what wrote some tasks
 
 
 def entries(run: Run) -> list[Entry]:
-    return [Entry(model, problem) for problem, model in product(PROBLEMS, run.settings.translators)]
+    pairs = product(run.settings.problems, run.settings.translators)
+    return [Entry(model, problem) for problem, model in pairs]
 
 
 def guided_systems(run: Run) -> dict[str, System]:
@@ -90,6 +91,7 @@ def eight_metrics_job(run: Run, source: Source) -> Job:
 
     inputs = {
         "metrics": GELUYKENS_METRICS,
+        "parser": ingredients.MATCHER,
         "matcher": str(bertscore_settings(run)),
         "recipes": run.settings.translation_recipes,
     }

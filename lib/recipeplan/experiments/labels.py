@@ -11,14 +11,16 @@ from tqdm import tqdm
 from recipeplan.corpora.splits import SPLITS
 from recipeplan.experiments.data import corpus, corpus_job, liu_split
 from recipeplan.experiments.run import Run
-from recipeplan.locations import DATA
+from recipeplan.locations import DATA, STUDY
 from recipeplan.recipes.schema import cooking_schema
 from recipeplan.runtime.files import append_rows, read_rows, resume_rows
 from recipeplan.runtime.parallel import map_batches
+from recipeplan.settings import PROFILES
 from recipeplan.store.jobs import Job
 from recipeplan.tagging import english, tagger
 
 STAGE_LABELS = DATA / "stage_labels.jsonl"
+STUDY_STAGE_LABELS = STUDY / "labels" / "gold_stages.jsonl"
 REQUIREMENT_LABELS = DATA / "requirement_labels.jsonl"
 _RECIPES_AT_ONCE = 256
 _UNLABELLED_INSTRUCTIONS = 300
@@ -67,8 +69,15 @@ def has_gold_labels(run: Run) -> bool:
     return run.schema.names == cooking_schema().names
 
 
+def stage_labels_file(run: Run) -> Path:
+    """The study's corpus has its own. Any other is checked on the Wikibooks Cookbook's."""
+    study, s = PROFILES["study"], run.settings
+    is_study = s.corpus_sha256 == study.corpus_sha256 and s.deduplicate and not s.max_recipes
+    return STUDY_STAGE_LABELS if is_study else STAGE_LABELS
+
+
 def gold_instructions(run: Run) -> list[dict[str, Any]]:
-    """Wikibooks test instructions with model-labelled ``stages``, whatever the run's corpus.
+    """Test instructions with model-labelled ``stages``.
 
     With other stages, some of the run's own test instructions, which only raters can label.
     """
@@ -79,8 +88,10 @@ def gold_instructions(run: Run) -> list[dict[str, Any]]:
             for step, text in enumerate(row["instructions"])
         )
         return list(islice(own, _UNLABELLED_INSTRUCTIONS))
-    steps = {row["id"]: row["instructions"] for row in liu_split(_on_wikibooks(run), "test")}
-    return [{**row, "text": steps[row["id"]][row["step"]]} for row in read_rows(STAGE_LABELS)]
+    file = stage_labels_file(run)
+    recipes = liu_split(_on_wikibooks(run) if file == STAGE_LABELS else run, "test")
+    steps = {row["id"]: row["instructions"] for row in recipes}
+    return [{**row, "text": steps[row["id"]][row["step"]]} for row in read_rows(file)]
 
 
 def gold_requirements(run: Run) -> list[dict[str, Any]]:
@@ -91,6 +102,12 @@ def gold_requirements(run: Run) -> list[dict[str, Any]]:
 
 
 def _on_wikibooks(run: Run) -> Run:
-    reading = {"max_recipes": 0, "columns": "", "skip_bad": False, "deduplicate": True}
+    reading = {
+        "max_recipes": 0,
+        "columns": "",
+        "corpus_sha256": "",
+        "skip_bad": False,
+        "deduplicate": True,
+    }
     settings = replace(run.settings, data="").changed(reading)
     return replace(run, settings=settings, schema=cooking_schema())

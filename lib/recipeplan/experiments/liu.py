@@ -10,7 +10,13 @@ from recipeplan.experiments.classifying import classified_job
 from recipeplan.experiments.data import ingredients_job, near_copies_job
 from recipeplan.experiments.labels import labels_job
 from recipeplan.experiments.outputs import NEAREST, System, scores, scores_job, system_jobs
-from recipeplan.experiments.planning import planners, plans_job, prior_job, similar_plans_job
+from recipeplan.experiments.planning import (
+    planners,
+    plans_job,
+    prior_job,
+    reference_plans_job,
+    similar_plans_job,
+)
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import (
     classifier_job,
@@ -24,6 +30,7 @@ from recipeplan.store.jobs import Job
 
 BASELINES = ("Top-k", "Beam", "NeuroLogic")
 PLAN_AWARE, ORACLE, REFERENCES = "Plan-aware", "Plan-aware, oracle", "References"
+GREEDY, OTHER_PLAN = "Greedy", "Plan-aware, another plan"
 COPIED, IN_PROMPT = "Nearest recipe, copied", "Plan in the prompt"
 _ERRORS_IN_AN_INTERVAL = 3.92  # standard errors, in one of 95%
 
@@ -84,6 +91,8 @@ def table_4_systems(run: Run, zero_shot: bool = False) -> dict[str, list[System]
     }
     if zero_shot:  # the generator's layout has no place for a plan
         rows[IN_PROMPT] = [replace(method_system(run, "greedy", zero_shot), plan_in_prompt=True)]
+    else:
+        rows = {GREEDY: [method_system(run, "greedy", zero_shot)]} | rows
     same = replace(guided, decoding=None, zero_shot=False)
     return rows | {COPIED: [replace(same, name=NEAREST)], REFERENCES: [same]}
 
@@ -96,29 +105,13 @@ def method_system(run: Run, method: str, zero_shot: bool, **options: Any) -> Sys
     return System(decoding, recipes=s.language_model_recipes, zero_shot=True)
 
 
-def guard_trials(run: Run) -> dict[int, System]:
-    """NeuroLogic, which loops most, on validation recipes with each size of the guard."""
-    return {
-        size: System(
-            run.settings.decoding("neurologic", no_repeat=size),
-            "validation",
-            recipes=run.settings.guard_recipes,
-            name=f"guard-trial-{size}",
-        )
-        for size in run.settings.no_repeat_trials
-    }
-
-
-def unguarded(run: Run) -> dict[str, System]:
-    """The paper's methods as it ran them, on the sample's head. Empty if the run has no guard."""
-    if not run.settings.no_repeat:
-        return {}
-    rows = table_4_systems(run.changed(no_repeat=0, alpha=chosen_alpha(run)))
-    size = run.settings.guard_recipes
-    return {
-        name: replace(rows[name][0], recipes=size, name=f"unguarded-{name.lower()}")
-        for name in (*BASELINES, PLAN_AWARE)
-    }
+def controls(run: Run) -> dict[str, System]:
+    """On the sample's head: three rows with another guard, and one on another recipe's plan."""
+    s, alpha = run.settings, chosen_alpha(run)
+    rows = table_4_systems(run.changed(no_repeat=s.control_no_repeat, alpha=alpha))
+    found = {name: rows[name][0] for name in (*BASELINES[1:], PLAN_AWARE)}
+    found[OTHER_PLAN] = replace(table_4_systems(run)[PLAN_AWARE][0], other_plans=True)
+    return {name: replace(one, recipes=s.control_recipes) for name, one in found.items()}
 
 
 def jobs(run: Run) -> Iterator[Job]:
@@ -143,6 +136,7 @@ def planner_jobs(run: Run) -> Iterator[Job]:
     if run.settings.plans_from == "similar":
         yield similar_plans_job(run)
     yield from (planner_job(run), prior_job(run), plans_job(run, "validation"))
+    yield reference_plans_job(run)
     yield from (plans_job(planning, "test") for planning in planners(run).values())
 
 
@@ -155,5 +149,5 @@ def alpha_jobs(run: Run) -> Iterator[Job]:
 
 def table_4_jobs(run: Run) -> Iterator[Job]:
     blocks = (table_4_systems(run, zero_shot).values() for zero_shot in (False, True))
-    for system in chain(guard_trials(run).values(), *chain(*blocks), unguarded(run).values()):
+    for system in chain(*chain(*blocks), controls(run).values()):
         yield from system_jobs(run, system)

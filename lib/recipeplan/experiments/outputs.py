@@ -26,12 +26,13 @@ from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job, identity_of
 from recipeplan.metrics import ingredients
 from recipeplan.metrics.catalogue import LIU_METRICS
+from recipeplan.metrics.faults import repeated_steps
 from recipeplan.metrics.metric import Evaluators, Pair, Row
 from recipeplan.metrics.scoring import rounded, score_recipes
 from recipeplan.metrics.task_order import BertScoreSettings
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.devices import AUTO, INT8, Placement
-from recipeplan.runtime.files import write_rows
+from recipeplan.runtime.files import text_digest, write_rows
 from recipeplan.settings import GUIDED_METHODS, Decoding, Pretrained
 from recipeplan.store.jobs import Job
 from recipeplan.store.rows import fill_rows
@@ -54,6 +55,7 @@ class System:
     decoding: Decoding | None  # None for text that is not decoded: the references, a copy, a file
     split: str = "test"
     oracle: bool = False  # use the reference plans in place of the planner's
+    other_plans: bool = False  # use the planner's plan for the split's next recipe
     recipes: int = 0  # only the sample's first so many; 0 for all
     zero_shot: bool = False  # the run's language model, in place of its trained generator
     plan_in_prompt: bool = False
@@ -103,7 +105,9 @@ def outputs_job(run: Run, system: System) -> Job:
     def build(folder: Path) -> None:
         # A recipe's output does not depend on its batch, so a sample can grow from a smaller one.
         known = (other / "outputs.jsonl" for other in run.store.variants(job, *SAMPLE_SETTINGS))
-        fill_rows(folder / "outputs.jsonl", system.sample(run), decoded, known)
+        fill_rows(
+            folder / "outputs.jsonl", system.sample(run), decoded, known, run.store.save_progress
+        )
 
     inputs = {**asdict(decoding), **sample_of(run, system)}
     weights = {method: inputs.pop(method) for method in ("strict", "checked")}
@@ -123,7 +127,7 @@ def outputs_job(run: Run, system: System) -> Job:
     if system.reads_plans:
         parents.append(_plan_source(run, system))
     if decoding.method == "neurologic":  # its clauses are the parser's ingredients
-        inputs["parser"] = ingredients.VERSION
+        inputs["parser"] = ingredients.MATCHER
     if decoding.method in weights:
         version = rules.VERSION if decoding.method == "strict" else checks.VERSION
         inputs |= {decoding.method: version, "weights": weights[decoding.method], "domain": domain}
@@ -155,14 +159,25 @@ def scores_job(run: Run, system: System) -> Job:
         rows = score_recipes(pairs, LIU_METRICS, evaluators(run))
         write_rows(
             folder / "scores.jsonl",
-            ({"id": recipe.id, **rounded(row)} for recipe, row in zip(recipes, rows, strict=True)),
+            (
+                {"id": one["id"], **rounded(row), "plan": given[one["id"]], **shape_of(one)}
+                for one, row in zip(written, rows, strict=True)
+            ),
         )
 
     parents = [ingredients_job(run), _plan_source(run, system)]
     if not (system.is_reference or system.given):
         parents.append(outputs_job(run, system))
-    inputs = {"metrics": LIU_METRICS, **tagger_identity(run), **sample_of(run, system)}
+    inputs = {"metrics": LIU_METRICS, "parser": ingredients.MATCHER}
+    inputs |= tagger_identity(run) | sample_of(run, system)
     return Job("scores", 1, inputs, build, parents)
+
+
+def shape_of(output: Row) -> Row:
+    """What a table needs of a text that it may not hold. Labels point at it by ``text``."""
+    steps = output["instructions"]
+    found = {"repeats": bool(repeated_steps(steps)), "truncated": output["truncated"]}
+    return {"text": text_digest(steps), **found}
 
 
 def evaluators(run: Run) -> Evaluators:
@@ -201,7 +216,9 @@ def scores(run: Run, system: System) -> list[Row]:
 
 def plans(run: Run, system: System) -> dict[str, list[int]]:
     """The plans that guide a system, or that an unguided one is measured against."""
-    return (silver_plans if system.oracle else predicted_plans)(run, system.split)
+    own = (silver_plans if system.oracle else predicted_plans)(run, system.split)
+    ids = list(own)
+    return dict(zip(ids[-1:] + ids[:-1], own.values(), strict=True)) if system.other_plans else own
 
 
 def generator(run: Run, system: System) -> "Generator":
@@ -251,6 +268,7 @@ def _plan_source(run: Run, system: System) -> Job:
 def sample_of(run: Run, system: System) -> dict[str, Any]:
     size = sample_size(run, system.split)
     named = {"system": system.name, "fingerprint": system.fingerprint}
+    named |= {"plans": "another recipe's" if system.other_plans else ""}
     return {
         "split": system.split,
         **sample_identity(run, min(size, system.recipes or size)),

@@ -1,5 +1,6 @@
 """The planner's plans for the held-out splits."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -7,19 +8,27 @@ from typing import Any
 
 from tqdm import tqdm
 
-from recipeplan.experiments.data import left_out, liu_split, sample, sample_identity, sample_size
+from recipeplan.experiments.data import (
+    HELD_OUT,
+    left_out,
+    liu_split,
+    sample,
+    sample_identity,
+    sample_size,
+)
 from recipeplan.experiments.labels import labelled_split, labels_job, silver_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import data_card, planner_job
 from recipeplan.metrics.mbr import best_fixed_plan, feature_shares
 from recipeplan.models.similar_plans import SimilarPlanner, save_votes
 from recipeplan.recipes import Procedure
-from recipeplan.runtime.files import write_json
+from recipeplan.runtime.files import write_json, write_rows
 from recipeplan.store.jobs import Job
 from recipeplan.store.rows import Row, fill_rows
 
 _PLANS_AT_ONCE = 64
 SIMILAR, BART = "Similar recipes", "BART"
+COMMONEST, BEST_FIXED = "Most common plan", "Best fixed plan"
 SUMMARISED_PLANS = 10_000  # the head of a split: a bootstrap over all Recipe1M's would take hours
 
 
@@ -86,7 +95,7 @@ def plans_job(run: Run, split: str) -> Job:
             recipes = [Procedure.from_text(**row) for row in liu_split(run, split)]
         else:
             recipes = sample(run, split)
-        fill_rows(folder / "plans.jsonl", recipes, planned)
+        fill_rows(folder / "plans.jsonl", recipes, planned, (), run.store.save_progress)
 
     inputs: dict[str, Any] = {"split": split, "recipes": "all"}
     if split != "test":
@@ -103,15 +112,35 @@ def predicted_plans(run: Run, split: str) -> dict[str, list[int]]:
     return {row["id"]: row["plan"] for row in run.rows(plans_job(run, split), "plans.jsonl")}
 
 
+def reference_plans_job(run: Run) -> Job:
+    """What Table 2 compares with: the held-out silver plans, and two plans that never change."""
+
+    def build(folder: Path) -> None:
+        sampled = {recipe.id for recipe in sample(run, "validation")}
+        for split in HELD_OUT:
+            skipped, silver = left_out(run, split), silver_plans(run, split)
+            ids = (id_ for id_ in list(silver)[:SUMMARISED_PLANS] if id_ not in skipped)
+            ids = (id_ for id_ in ids if split == "test" or id_ in sampled)
+            write_rows(folder / f"{split}.jsonl", ({"id": id_, "plan": silver[id_]} for id_ in ids))
+        training = list(silver_plans(run, "train").values())
+        ((commonest, _),) = Counter(map(tuple, training)).most_common(1)
+        best = best_fixed_plan(training[:SUMMARISED_PLANS], len(run.schema.names))
+        write_json(folder / "fixed.json", {COMMONEST: commonest, BEST_FIXED: best})
+
+    inputs = sample_identity(run, sample_size(run, "validation"))
+    return Job("reference_plans", 1, inputs, build, [labels_job(run)])
+
+
 def held_out_plans(run: Run) -> tuple[list[list[int]], list[list[int]]]:
     """The planner's plans for the test split, and the reference plans in the same order."""
-    predicted, references = predicted_plans(run, "test"), silver_plans(run, "test")
-    skipped = left_out(run, "test")
-    ids = [id_ for id_ in list(predicted)[:SUMMARISED_PLANS] if id_ not in skipped]
-    return [predicted[id_] for id_ in ids], [references[id_] for id_ in ids]
+    return paired_plans(
+        run.rows(plans_job(run, "test"), "plans.jsonl"),
+        run.rows(reference_plans_job(run), "test.jsonl"),
+    )
 
 
-def fixed_plan(run: Run) -> list[int]:
-    """The baseline: the one plan that suits the training split best."""
-    training = list(silver_plans(run, "train").values())[:SUMMARISED_PLANS]
-    return best_fixed_plan(training, len(run.schema.names))
+def paired_plans(
+    predicted: list[Row], references: list[Row]
+) -> tuple[list[list[int]], list[list[int]]]:
+    plans = {row["id"]: row["plan"] for row in predicted}
+    return [plans[row["id"]] for row in references], [row["plan"] for row in references]

@@ -1,5 +1,6 @@
 """A run: settings, and the store that holds their results."""
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,12 +8,13 @@ from typing import Any
 
 from recipeplan.corpora.reading import raw_records
 from recipeplan.experiments.patches import TRANSLATING, refuse_patches
-from recipeplan.locations import RESULTS, RUNS, SHIPPED
+from recipeplan.locations import RESULTS, RUNS, SHIPPED, STUDY
 from recipeplan.recipes.schema import Schema, cooking_schema, open_schema
 from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.files import read_json, read_rows
-from recipeplan.settings import METHODS, Settings, load_settings
+from recipeplan.settings import METHODS, PROFILES, SPEED_SETTINGS, Settings, load_settings
 from recipeplan.store.jobs import Job, Store
+from recipeplan.store.records import Record
 from recipeplan.tagging.released import ReleasedTagger
 from recipeplan.tagging.tagger import Tagger
 
@@ -40,7 +42,8 @@ class Run:
         """The run that a chapter's parameters describe. A change of None changes nothing."""
         settings = load_settings(profile, data, overrides)
         settings = settings.changed({k: v for k, v in changes.items() if v is not None})
-        store = Store(Path(runs or RUNS), (RESULTS, SHIPPED) if recorded else ())
+        root = Path(runs or RUNS)
+        store = Store(root, (RESULTS, SHIPPED) if recorded else (), _record(settings, root))
         return cls(settings, store, open_schema(settings.schema))
 
     def changed(self, **settings: Any) -> "Run":
@@ -49,6 +52,11 @@ class Run:
     @property
     def placement(self) -> Placement:
         return Placement.of(self.settings.device, self.settings.precision)
+
+    @property
+    def training_placement(self) -> Placement:
+        is_mixed = self.settings.bf16_training
+        return replace(self.placement, dtype="bfloat16") if is_mixed else self.placement
 
     @property
     def tagger(self) -> Tagger:
@@ -64,6 +72,20 @@ class Run:
 
     def rows(self, job: Job, name: str) -> list[dict[str, Any]]:
         return read_rows(self.folder(job) / name)
+
+
+def _record(settings: Settings, runs: Path) -> Record | None:
+    """The study's. With other settings, a copy of it in the run store, so that ours is kept."""
+    if settings.profile != "study":
+        return None
+    usual = PROFILES["study"].flat()
+    if all(
+        usual[name] == value or name in SPEED_SETTINGS for name, value in settings.flat().items()
+    ):
+        return Record(STUDY)
+    if not (runs / "study").exists() and STUDY.exists():
+        shutil.copytree(STUDY, runs / "study")
+    return Record(runs / "study")
 
 
 def default_profile(data: str) -> str:

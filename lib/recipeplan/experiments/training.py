@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from recipeplan.corpora import allrecipes
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import corpus, corpus_job, corpus_name, liu_split
 from recipeplan.experiments.estimates import TWO_CORES, training_cost
@@ -16,7 +18,7 @@ from recipeplan.store.jobs import Job
 
 CHECKPOINT_ROLES = ("generator", "planner", "classifier")
 _VERSION = 1
-_OPTIONAL = ("shortlist", "tied", "swaps")  # in a key only if they are on
+_OPTIONAL = ("shortlist", "tied", "swaps", "operations")  # in a key only if they are on
 _LONG_TRAINING_MINUTES = 5
 WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
 
@@ -81,15 +83,18 @@ def training_job(
     def build(folder: Path) -> None:
         _refuse_long_training(run, name, training)
         from recipeplan.training import tasks
+        from recipeplan.training.checkpoints import PassingOn
         from recipeplan.training.loop import train
 
-        size = settings.device_batch_size
-        train(task(tasks), training, folder, settings.seed, run.placement, size)
+        placement, size = run.training_placement, settings.device_batch_size
+        progress = PassingOn(partial(run.store.save_progress, folder))
+        train(task(tasks), training, folder, settings.seed, placement, size, [progress])
 
     inputs = {
         **identity_of(training),
         "seed": settings.seed,
         "precision": settings.precision,
+        **({"bf16_training": True} if settings.bf16_training else {}),
         **more,
     }
     return Job(name, _VERSION, inputs, build, [parent], shared=True)
@@ -123,4 +128,6 @@ def _refuse_long_training(run: Run, name: str, training: Training) -> None:
 
 
 def data_card(run: Run) -> dict[str, str]:
+    if run.settings.corpus_sha256:
+        return {"trained_on": allrecipes.CREDIT}
     return {"trained_on": corpus_name(run) if run.settings.data else WIKIBOOKS_CREDIT}

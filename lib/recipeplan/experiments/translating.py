@@ -29,7 +29,6 @@ from recipeplan.store.rows import Row, fill_rows
 if TYPE_CHECKING:
     from recipeplan.translation.translator import Translator
 
-PROBLEMS = ("P1", "P2")
 _CURVE_RECIPES = 16
 
 
@@ -40,6 +39,10 @@ class Entry:
     model: str
     problem: str
     shuffled: bool = False  # decode with the requirements in another order
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}_{self.problem.lower()}"
 
 
 def translator_job(run: Run, entry: Entry) -> Job:
@@ -52,8 +55,7 @@ def translator_job(run: Run, entry: Entry) -> Job:
         recipes = corpus(run)["train"]
         return translation_task(recipes, held_out, entry.problem, training, data_card(run))
 
-    name = f"{entry.model}_{entry.problem.lower()}"
-    return training_job(run, name, training, task, corpus_job(run))
+    return training_job(run, entry.name, training, task, corpus_job(run))
 
 
 def translation_sample(run: Run) -> list[Procedure]:
@@ -103,7 +105,9 @@ def translations_job(run: Run, entry: Entry) -> Job:
             ("outputs.jsonl", translation_sample(run)),
             ("examples.jsonl", examples),
         ]:
-            fill_rows(folder / name, recipes, translated, (other / name for other in others))
+            known = (other / name for other in others)
+            progress = run.store.save_progress if name == "outputs.jsonl" else None
+            fill_rows(folder / name, recipes, translated, known, progress)
         if distributed.is_first() and others:
             for name in ("curve.jsonl", "model.json"):
                 shutil.copyfile(others[0] / name, folder / name)

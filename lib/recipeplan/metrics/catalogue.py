@@ -21,7 +21,7 @@ _ANY_TOKEN = "match:any token|case:lower"
 def _matching(kind: str) -> Callable[[Evaluators], str]:
     def signature(e: Evaluators) -> str:
         units = digest(repr(sorted(e.tagger.schema.units))) if e.tagger.schema.units else "kitchen"
-        return f"match:{kind}|list:{e.names}|parser:{ingredients.VERSION}|units:{units}|case:lower"
+        return f"match:{kind}|list:{e.names}|parser:{ingredients.MATCHER}|units:{units}|case:lower"
 
     return signature
 

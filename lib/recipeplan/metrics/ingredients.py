@@ -9,6 +9,7 @@ from recipeplan.metrics.plans import ngrams
 from recipeplan.recipes import Requirement
 from recipeplan.recipes.names import (
     FORMS,
+    MOSTLY_VERBS,
     NO_NAME_ALONE,
     Name,
     by_stems,
@@ -21,7 +22,8 @@ from recipeplan.recipes.words import stem, stems, words
 
 MIN_RECIPES = 2  # a name that only one recipe has is often a slip of the parser
 MAX_NAMES = 1200  # the commonest; with a longer list, more words would count as extra
-VERSION = 2  # of the parser and the matcher: raise it when a rule changes, and the scores follow
+VERSION = 2  # of the list: raise it when the parser would make another
+MATCHER = 3  # raise it when a text would match differently; the scores and NeuroLogic follow
 _LONGEST_NAME = 8
 # Punctuation, and a likeness such as "the size of peas", which puts nothing in the dish.
 _BETWEEN_PHRASES = re.compile(
@@ -32,6 +34,8 @@ _BETWEEN_PHRASES = re.compile(
 )
 _BETWEEN_ITEMS = re.compile(r",? and (?!half\b)|, ")  # "half and half" is one item
 _BEFORE_AN_OBJECT = frozenset(stems("the a an it them together both each lightly until"))
+_BEFORE_A_NOUN = frozenset(words("the a an each of in with add remaining reserved"))
+_AFTER_A_NOUN = frozenset(words("and or in into to with until over"))
 _PARTS = ("juice", "zest", "peel", "rind", "yolk", "white")  # "lemon zest" uses the lemon
 _OF_ANY_KIND = frozenset(stems("oil flour sugar salt vinegar stock broth wine cheese rice water"))
 # A word for a class names any member that the recipe has.
@@ -193,6 +197,8 @@ class Finder:
                         continue
                     if length == 2 and (joined := (stem("".join(phrase[start:][:2])),)) in self.own:
                         name = name if name in self.own else joined  # "bread crumbs"
+                    if length == 1 and _is_command(phrase, start):
+                        continue
                     is_verb = length == 1 and _BEFORE_AN_OBJECT.intersection(
                         folded[span.stop :][:1]
                     )
@@ -231,6 +237,14 @@ class Finder:
         return a == b or (
             ends_alike and all((a in ns) == (b in ns) for ns in self.names) and a in self.own
         )
+
+
+def _is_command(phrase: Sequence[str], position: int) -> bool:
+    """Whether a word that could name a food is the verb: "spread the oil", "cream the butter"."""
+    before, word, after = ["", *phrase, ""][position : position + 3]
+    if word in MOSTLY_VERBS:
+        return before not in _BEFORE_A_NOUN
+    return word == "cream" and before in ("", "then") and after not in ("", *_AFTER_A_NOUN)
 
 
 def _other_forms(name: str) -> Iterator[Name]:

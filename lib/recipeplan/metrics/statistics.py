@@ -1,7 +1,7 @@
 """Bootstrap intervals, and paired tests."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,24 +42,43 @@ def share(outcomes: Sequence[bool]) -> Score:
 
 @dataclass(frozen=True)
 class Difference:
+    """With a t test. Its interval and its p are corrected for the ``tests`` that it is among."""
+
     value: float
-    low: float  # of its 95% interval
-    high: float
-    p_value: float  # two-sided
+    error: float  # the standard error
+    size: int  # the number of pairs
+    tests: int = 1
+
+    def among(self, tests: int) -> "Difference":
+        return replace(self, tests=tests)
+
+    @property
+    def low(self) -> float:
+        return self.value - self._margin
+
+    @property
+    def high(self) -> float:
+        return self.value + self._margin
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided. A few pairs may have no spread, but no paired test can give less than this."""
+        alone = 2 * stats.t.sf(abs(self.value) / self.error, self.size - 1)
+        return min(1.0, self.tests * max(float(alone), 0.5 ** (self.size - 1)))
+
+    @property
+    def _margin(self) -> float:
+        return float(stats.t.isf(0.025 / self.tests, self.size - 1) * self.error)
 
 
 def paired_difference(size: int, ours: Statistic, theirs: Statistic) -> Difference | None:
-    """A t test with the paired bootstrap's standard error. None with fewer than two items."""
+    """Its standard error is the paired bootstrap's. None with fewer than two items."""
     if size < 2:
         return None
     value = float(ours(np.arange(size)) - theirs(np.arange(size)))
     resamples = np.random.default_rng(0).integers(size, size=(RESAMPLES, size))
-    spread = np.std([ours(sample) - theirs(sample) for sample in resamples])
-    error, t = max(spread * (size / (size - 1)) ** 0.5, 1e-9), stats.t(size - 1)
-    margin = float(t.ppf(0.975) * error)
-    # A few items that happen to agree have no spread, yet no paired test can give less than this.
-    p_value = max(2 * t.sf(abs(value) / error), 0.5 ** (size - 1))
-    return Difference(value, value - margin, value + margin, float(p_value))
+    spread = float(np.std([ours(sample) - theirs(sample) for sample in resamples]))
+    return Difference(value, max(spread * (size / (size - 1)) ** 0.5, 1e-9), size)
 
 
 def mean_difference(ours: Sequence[float], theirs: Sequence[float]) -> Difference | None:

@@ -70,11 +70,13 @@ class Planner:
             ids,
             attention_mask=ids != self._pad,
             decoder_input_ids=ids.new_tensor([self._start] * len(ids)),
-            prefix_allowed_tokens_fn=lambda _, so_far: (
-                choices if len(so_far) > len(self._start) else choices[:-1]
-            ),
+            logits_processor=[self._only_plans],
         )
         return [[choices.index(t) for t in row if t in choices[:-1]] for row in written.tolist()]
+
+    def _only_plans(self, so_far: Tensor, scores: Tensor) -> Tensor:
+        allowed = self._choices if so_far.shape[1] > len(self._start) else self._choices[:-1]
+        return torch.full_like(scores, -torch.inf).index_copy(1, allowed, scores[:, allowed])
 
     def plan(
         self, recipes: Sequence[Procedure], samples: int, prior: Mapping[str, float], seed: int = 0
@@ -129,7 +131,8 @@ class Planner:
             use_cache=True,
             **{CACHE: cache},
         )
-        logits = output.last_hidden_state[:, -1] @ self._model.lm_head.weight[self._choices].T
+        weights = self._model.lm_head.weight[self._choices]
+        logits = output.last_hidden_state[:, -1].float() @ weights.float().T
         return (logits + self._model.final_logits_bias[0, self._choices]).float(), output[CACHE]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from recipeplan.corpora.pairing import Record, pair_records
 from recipeplan.corpora.reading import read_records
+from recipeplan.corpora.sentences import cut_steps
 from recipeplan.errors import RecipeplanError
 from recipeplan.ratings.study import (
     KEY_SUFFIX,
@@ -66,7 +67,9 @@ def study_of_steps(file: str, schema: Schema, count: int, seed: int) -> Study:
     for row in rows:  # labels are gathered by id, so each recipe needs its own
         if not row["id"] or uses[row["id"]] > 1:
             row["id"] += f"#{row['number']}"
-    steps = [(row["id"], *step) for row in rows for step in enumerate(row["instructions"])]
+    steps = [
+        (row["id"], *step) for row in rows for step in enumerate(cut_steps(row["instructions"]))
+    ]
     if not steps:
         raise RecipeplanError(f"{file}: no instructions found")
     return stage_study(steps, schema, count, seed)

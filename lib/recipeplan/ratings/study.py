@@ -11,11 +11,13 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.ratings.blinding import alike
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
-from recipeplan.runtime.files import digest, read_json, write_json
+from recipeplan.recipes.words import words
+from recipeplan.runtime.files import digest, read_json, write_json, write_rows, write_text
 
 FORMAT = 1  # of a key, of a rater's file, and of imported ratings
 PAIRS, STAGES = "pairs", "stages"
 KEY_SUFFIX = ".key.json"
+ITEMS_SUFFIX = ".jsonl"  # of a file of items, in place of a page
 DEFAULT_ITEMS = 100
 
 _TEMPLATE = Path(__file__).with_name("page.html")
@@ -37,16 +39,25 @@ class Study:
         page = _TEMPLATE.read_text(encoding="utf-8").replace("/* script */", script)
         return page.replace("/* study */", data)
 
+    def items(self) -> list[dict[str, Any]]:
+        """What the page shows, for a model judge."""
+        named = zip(self.key["items"], self.page["items"], strict=True)
+        return [{"study": self.id, "item": name, **item} for name, item in named]
+
     def write(self, page: Path, key: Path) -> None:
         for path in (page, key):
             path.parent.mkdir(parents=True, exist_ok=True)
         write_json(key, self.key)
-        page.write_text(self.html(), encoding="utf-8")
+        if page.suffix == ITEMS_SUFFIX:
+            write_rows(page, self.items())
+        else:
+            write_text(page, self.html())
 
 
 def is_page(path: Path) -> bool:
     with path.open("rb") as stream:
-        return b"<title>Rating study</title>" in stream.read(2000)
+        start = stream.read(2000)
+    return b"<title>Rating study</title>" in start or start.startswith(b'{"study": "study-')
 
 
 def pair_study(
@@ -77,8 +88,14 @@ def pair_study(
     ]
     # The id comes from the texts and not from their layout. Stored ratings are found by it.
     texts = {name: [list(map(str.capitalize, steps)) for steps in written[name]] for name in names}
-    study = _study(page(texts), {"systems": names}, hidden, credit)
+    about = {"systems": names, "texts": [words_digest(written[name]) for name in names]}
+    study = _study(page(texts), about, hidden, credit)
     return Study(study.page | page(alike(written)), study.key)
+
+
+def words_digest(recipes: Sequence[Sequence[str]]) -> str:
+    """Of one system's rated texts, in the items' order and whatever their layout."""
+    return digest(json.dumps([words(" ".join(steps)) for steps in recipes]))
 
 
 def stage_study(

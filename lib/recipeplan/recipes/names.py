@@ -19,7 +19,15 @@ FORMS = frozenset(
         "bulbs stems powder paste granules halves wings wingettes legs drumsticks steaks chops "
         "loin shoulder "
         "tenderloin belly roast parts ribs nuts peppers pasta noodles lettuce mushrooms threads "
-        "rings hearts flesh crumbs mince shells weed chiles starch sauce puree packet mix blend"
+        "rings hearts flesh crumbs mince shells weed chiles starch sauce puree packet mix blend "
+        "spread"
+    )
+)
+# Last words that are more often verbs, and whose action does not use the food of that name.
+MOSTLY_VERBS = frozenset(
+    words(
+        "spread mix blend roast chop slice cube strip mince puree shell wrap roll dip rub glaze "
+        "crumble sprinkle boil fry"
     )
 )
 NO_NAME_ALONE = ("cream", "baking", "pine")  # cream cheese is not cream

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.names import ingredients_of, short_forms
+from recipeplan.recipes.names import MOSTLY_VERBS, ingredients_of, short_forms
 from recipeplan.recipes.words import inflections, words
 
 
@@ -33,8 +33,13 @@ def ingredient_phrases(recipe: Procedure) -> list[set[str]]:
 def recipe_phrases(recipe: Procedure, avoid: Sequence[str] = (), require: bool = False) -> Phrases:
     own_words = words(" ".join([recipe.title, *recipe.ingredients]))
     clauses = [
-        {form for phrase in phrases for form in inflections(phrase)}
+        {_as_noun(form) for phrase in phrases for form in inflections(phrase)}
         for phrases in (ingredient_phrases(recipe) if require else [])
     ]
     allowed = {form for word in own_words for form in inflections(word)}
     return Phrases(clauses, banned_phrases(avoid), allowed)
+
+
+def _as_noun(phrase: str) -> str:
+    """So that "mix well" does not meet the clause of a cake mix."""
+    return f"the {phrase}" if phrase in MOSTLY_VERBS else phrase

@@ -147,6 +147,7 @@ def parse_requirement(line: str, units: Sequence[str] = ()) -> Parse:
     """``"2 tbsp ground coffee (optional)"`` is ground coffee, 2 tbsp of it, optional."""
     text = " ".join(re.sub("[‐‑‒−]", "-", _PRICE.sub(" ", line)).split() or line.split())
     text = re.sub(rf"^[^\d:,()]+:\s*(?={_NUMBER})", "", text)  # "Sauce: 2 tbsp miso"
+    text = re.sub(r"(?i)^(optional )?garnish(es)?( if desired)? ?: ?(?=\w)", "", text)
     text = re.sub(r"^\W*optional(ly)?\s*[:,-]\s*", "", text, flags=re.IGNORECASE)
     measured, text = measures.take_out(text, tuple(units)) if units else ("", text)
     quantity, rest = _split_quantity(text)

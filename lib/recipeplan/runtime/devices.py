@@ -53,6 +53,8 @@ class Placement:
             if insist or self.device != AUTO:
                 raise RecipeplanError(idle)
             _warn_once(idle)
+        if counts["cuda"]:  # cuDNN's attention makes a new plan for each new shape
+            torch.backends.cuda.enable_cudnn_sdp(False)
         if self.device == AUTO:
             return torch.device(next(kind for kind, count in counts.items() if count))
         device = torch.device(self.device)

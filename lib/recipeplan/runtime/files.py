@@ -12,6 +12,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+_HASHED_UP_TO = 32 << 20  # larger files are checked by size
+
 log = logging.getLogger(__name__)
 
 
@@ -32,9 +34,19 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def describe(path: Path) -> dict[str, Any]:
+    """What a manifest says of a file."""
+    size = path.stat().st_size
+    return {"bytes": size, **({"sha256": checksum(path)} if size <= _HASHED_UP_TO else {})}
+
+
 def digest(text: str) -> str:
     """A short name for a text, so that a label can point at it without holding it."""
     return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def text_digest(steps: Iterable[str]) -> str:
+    return digest("\n".join(steps))
 
 
 @contextmanager
@@ -59,6 +71,10 @@ def read_json(path: Path) -> Any:
 
 def write_json(path: Path, value: Any) -> None:
     _replace(path, [json.dumps(value, indent=1, ensure_ascii=False) + "\n"])
+
+
+def write_text(path: Path, text: str) -> None:
+    _replace(path, [text])
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:

@@ -21,8 +21,11 @@ _HUB_ID = re.compile(r"[\w.-]+(?:/[\w.-]+)?")
 
 
 def provenance() -> dict[str, Any]:
-    versions = {name: metadata.version(name) for name in _LIBRARIES}
-    return {"commit": _commit(), "versions": {"python": platform.python_version(), **versions}}
+    versions = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):  # training and decoding need only some
+            versions[name] = metadata.version(name)
+    return {"commit": _commit(), "versions": versions}
 
 
 def revisions(settings: Any) -> dict[str, str]:

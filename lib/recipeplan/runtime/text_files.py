@@ -23,6 +23,11 @@ def user_path(name: str | Path) -> Path:
     return Path(name)
 
 
+def existing_corpus(source: str | Path) -> Path:
+    """A file, or a folder of them."""
+    return user_path(source) if source and user_path(source).is_dir() else existing_file(source)
+
+
 def existing_file(source: str | Path) -> Path:
     path = user_path(source)
     if not path.is_file():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.store.jobs import damage, read_manifest
+from recipeplan.store.records import Record
 
 
 class Stored(NamedTuple):
@@ -18,7 +19,7 @@ class Stored(NamedTuple):
 
 
 def inventory(root: Path) -> Iterator[Stored]:
-    for folder in sorted(path for path in root.glob("*/*") if path.is_dir()):
+    for folder in sorted(path for path in root.glob("*/*") if _is_job(path)):
         state = _state(folder)
         manifest = read_manifest(folder) if state == "whole" else {}
         size = sum(_size(path) for path in folder.rglob("*"))
@@ -30,6 +31,10 @@ def inventory(root: Path) -> Iterator[Stored]:
             manifest.get("seconds"),
             manifest.get("settings", {}),
         )
+
+
+def _is_job(path: Path) -> bool:
+    return path.is_dir() and not path.name.startswith(".") and not Record.is_at(path.parent)
 
 
 def _state(folder: Path) -> str:

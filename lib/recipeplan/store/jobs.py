@@ -7,7 +7,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,13 +16,12 @@ from typing import Any
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.runtime import distributed
-from recipeplan.runtime.files import checksum, locked, read_json, write_json
+from recipeplan.runtime.files import describe, locked, read_json, write_json
 from recipeplan.runtime.provenance import device_used, provenance, revisions
+from recipeplan.store.records import MANIFEST, Record
 
 FORMAT = 1
-MANIFEST = "manifest.json"
 SCRATCH = "scratch"  # inside a partial folder: survives a kill, goes when the job is whole
-_HASHED_UP_TO = 32 << 20  # larger files are checked by size
 _FULL_BELOW = 1 << 20  # bytes
 
 log = logging.getLogger(__name__)
@@ -61,10 +60,15 @@ def as_stored(job: Job, folder: Path) -> Job:
 
 
 class Store:
-    """Builds jobs under ``root``, unless it or a read-only ``recorded`` store holds them."""
+    """Builds jobs under ``root``, unless it or a read-only ``recorded`` store holds them.
 
-    def __init__(self, root: Path, recorded: Sequence[Path] = ()) -> None:
-        self.root = root
+    With a ``record``, it takes back the jobs and the progress that the record holds.
+    """
+
+    def __init__(
+        self, root: Path, recorded: Sequence[Path] = (), record: Record | None = None
+    ) -> None:
+        self.root, self.record = root, record
         self.recorded = tuple(recorded)
         self._counted = 0.0  # seconds; a job that builds another does not count them again
 
@@ -77,7 +81,14 @@ class Store:
                     raise RecipeplanError(f"{folder} is damaged ({problem}); restore it from git")
                 return folder
         folder = self.root / job.name / job.key
+        if self.record and not folder.exists() and distributed.is_first():
+            self.record.restore(folder)
         return folder if folder.exists() and not damage(folder) else None
+
+    def save_progress(self, partial: Path, files: Iterable[Path]) -> None:
+        """A job says which files of its folder another machine would need to go on."""
+        if self.record and distributed.is_first():
+            self.record.save_progress(partial, files)
 
     def variants(self, job: Job, *ignored: str) -> Iterator[Path]:
         """The whole folders that differ from the job in those settings alone."""
@@ -123,6 +134,8 @@ class Store:
                 return
             _set_aside(folder)
             partial = folder.with_suffix(".partial")
+            if self.record:
+                self.record.resume(partial)
             earlier, origin = _start_clock(partial), provenance()
             started = time.monotonic() - self._counted
             log.info("Building %s/%s", job.name, job.key)
@@ -210,11 +223,6 @@ def _set_aside(folder: Path) -> None:
         problem = damage(folder)
         aside = folder.rename(folder.with_suffix(f".damaged-{time.time_ns()}"))
         log.warning("%s is damaged (%s). Kept as %s; building it again", folder, problem, aside)
-
-
-def describe(path: Path) -> dict[str, Any]:
-    size = path.stat().st_size
-    return {"bytes": size, **({"sha256": checksum(path)} if size <= _HASHED_UP_TO else {})}
 
 
 def _canonical(value: Any) -> Any:

@@ -17,6 +17,7 @@ def fill_rows(
     recipes: Sequence[Procedure],
     make: Callable[[list[Procedure]], Iterable[list[Row]]],
     known: Iterable[Path] = (),
+    save_progress: Callable[[Path, Iterable[Path]], None] | None = None,
 ) -> None:
     """``make`` gets the recipes that are left to this process, and gives rows with their ``id``.
 
@@ -27,15 +28,19 @@ def fill_rows(
 
     reused = {row["id"]: row for other in known for row in read_rows(other)}
 
+    def parts() -> list[Path]:
+        return [path, *sorted(scratch.glob(f"{path.name}.*"))] if distributed.is_first() else []
+
     def found() -> dict[str, Row]:
-        parts = [path, *sorted(scratch.glob(f"{path.name}.*"))] if distributed.is_first() else []
-        return reused | {row["id"]: row for part in parts for row in resume_rows(part)}
+        return reused | {row["id"]: row for part in parts() for row in resume_rows(part)}
 
     done = distributed.agreed(set(found()))
     if left := distributed.share([recipe for recipe in recipes if recipe.id not in done]):
         own = path if distributed.is_first() else scratch / f"{path.name}.{distributed.rank()}"
         for batch in make(left):
             append_rows(own, batch)
+            if save_progress:
+                save_progress(path.parent, parts())
     distributed.wait()
     if distributed.is_first():
         rows = found()

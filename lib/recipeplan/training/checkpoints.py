@@ -3,6 +3,7 @@
 import logging
 import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,11 @@ import torch
 from transformers import TrainerCallback
 
 from recipeplan.runtime import distributed
-from recipeplan.runtime.files import read_json, write_json
-from recipeplan.store.jobs import describe
+from recipeplan.runtime.files import describe, read_json, write_json
 
 CHECKPOINT_SECONDS = 90.0
 _WORK_PER_SAVE = 20  # a large model saves less often, so that saving takes a twentieth at most
+OPTIMISER = "optimizer.pt"  # two thirds of a checkpoint, which a run can go on without
 _WHOLE = "whole"  # written last; lists the checkpoint's files
 
 log = logging.getLogger(__name__)
@@ -37,13 +38,30 @@ def _is_whole(folder: Path) -> bool:
     marker = folder / _WHOLE
     try:
         is_unlisted = marker.stat().st_size == 0  # by an earlier release
-        return is_unlisted or read_json(marker) == _listing(folder)
+        if is_unlisted:
+            return True
+        expected = read_json(marker)
+        return _listing(folder) in (
+            expected,
+            {n: expected[n] for n in expected.keys() - {OPTIMISER}},
+        )
     except (OSError, ValueError):
         return False
 
 
 def _listing(folder: Path) -> dict[str, Any]:
     return {path.name: describe(path) for path in folder.iterdir() if path.name != _WHOLE}
+
+
+class PassingOn(TrainerCallback):
+    """Hands each checkpoint's files to a function, less the optimiser's state."""
+
+    def __init__(self, receive: Callable[[list[Path]], None]) -> None:
+        self._receive = receive
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        folder = Path(args.output_dir, f"checkpoint-{state.global_step}")
+        self._receive([path for path in folder.iterdir() if path.name != OPTIMISER])
 
 
 class Resumable(TrainerCallback):

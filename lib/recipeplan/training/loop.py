@@ -53,6 +53,7 @@ class Task:
     validate: Callable[[Any, Any], float] | None = None  # of those two, for a learning curve
     arguments: dict[str, Any] = field(default_factory=dict)  # more for the Trainer
     prepare: Callable[[Any, "Dataset"], None] | None = None  # the model, given the examples
+    updates: Callable[[Any, "Dataset"], int] | None = None  # of the same, in place of the epochs
     on_all_cores: bool = True  # unless the encoder runs a model
 
     def examples(self, tokenizer: Any, folder: Path) -> "Dataset":
@@ -74,6 +75,7 @@ class Prepared(NamedTuple):
     tokenizer: Any
     examples: "Dataset"
     at_once: int  # examples in one pass, for all processes together
+    updates: int  # 0 if the epochs decide
 
 
 def train(
@@ -120,16 +122,16 @@ def prepare(
     _start_embeddings(model, tokenizer, task.new_tokens)
     if settings.lora_rank:
         model = _with_lora(model, task, settings, tokenizer.convert_tokens_to_ids(new_tokens))
+    examples = task.examples(tokenizer, scratch)
+    updates = task.updates(model, examples) if task.updates else 0
     model.to(device)
     if settings.lora_rank and placement.torch_dtype() == torch.float32:
         pack_adapted_layers(model)
-
-    examples = task.examples(tokenizer, scratch)
     if task.prepare:
         task.prepare(base_model, examples)
     sizes = micro_batch.sizes(settings.batch_size, device_batch_size)
     if device.type == "cpu":  # which gives no warning before its memory runs out
-        return Prepared(model, tokenizer, examples, sizes[0])
+        return Prepared(model, tokenizer, examples, sizes[0], updates)
     lengths = lengths_of(examples)
     longest = [
         examples[n] for n in heapq.nlargest(sizes[0], range(len(lengths)), lengths.__getitem__)
@@ -137,7 +139,7 @@ def prepare(
     size = micro_batch.largest_that_fits(
         model, task.collator(tokenizer), longest, sizes, placement.torch_dtype()
     )
-    return Prepared(model, tokenizer, examples, size)
+    return Prepared(model, tokenizer, examples, size, updates)
 
 
 def _fit(
@@ -149,10 +151,11 @@ def _fit(
     placement: Placement,
     callbacks: Sequence[TrainerCallback],
 ) -> None:
-    (model, tokenizer, examples, at_once), checkpoints = prepared, folder / SCRATCH
+    (model, tokenizer, examples, at_once, updates), checkpoints = prepared, folder / SCRATCH
+    arguments = {"max_steps": updates or -1, **task.arguments}
     trainer = DistributedTrainer(
         model,
-        _arguments(settings, checkpoints, seed, placement, at_once, task.arguments),
+        _arguments(settings, checkpoints, seed, placement, at_once, arguments),
         data_collator=task.collator(tokenizer),
         train_dataset=examples,
         callbacks=[Resumable(), *callbacks],
@@ -195,6 +198,8 @@ def _with_lora(model: Any, task: Task, settings: Training, new_ids: list[int]) -
         r=settings.lora_rank,
         lora_alpha=2 * settings.lora_rank,
         target_modules="all-linear",
+        # DistilBERT's head is trained whole.
+        exclude_modules=["pre_classifier"] if hasattr(model, "pre_classifier") else None,
         fan_in_fan_out=any(isinstance(module, Conv1D) for module in model.modules()),
         trainable_token_indices=new_ids or None,
     )

@@ -1,8 +1,11 @@
 """A Trainer whose updates do not depend on how a batch is spread over passes and processes."""
 
+import logging
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import torch
 from pyarrow import compute
 from torch.utils.data import DataLoader
 from transformers import Trainer
@@ -10,8 +13,11 @@ from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from recipeplan.models.tokens import IGNORED
 from recipeplan.runtime import distributed
+from recipeplan.training.checkpoints import OPTIMISER
 
 _COUNTED = "counted_labels"
+
+log = logging.getLogger(__name__)
 
 
 def lengths_of(examples: Any) -> list[int]:
@@ -43,6 +49,16 @@ class DistributedTrainer(Trainer):
             multiprocessing_context="fork" if workers else None,  # the collator is a closure
             pin_memory=self.args.dataloader_pin_memory,
         )
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        """Without the optimiser's state, the run still keeps its place in the schedule."""
+        if not checkpoint or Path(checkpoint, OPTIMISER).exists():
+            return super()._load_optimizer_and_scheduler(checkpoint)  # type: ignore[no-any-return]
+        log.info("Going on from %s, with the optimiser started anew", Path(checkpoint).name)
+        self.lr_scheduler.load_state_dict(torch.load(Path(checkpoint, "scheduler.pt")))
+        rates = self.lr_scheduler.get_last_lr()
+        for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate
 
     def _own_part(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
         own = distributed.share(rows)

@@ -8,6 +8,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForSeq2SeqLM, MarianConfig, PreTrainedTokenizerFast
 
 from recipeplan.recipes import Procedure
+from recipeplan.runtime.parallel import map_items
 from recipeplan.settings import Scratch
 from recipeplan.translation.convolutional import ConvS2SConfig
 from recipeplan.translation.layout import SEPARATORS, moses_tokens
@@ -28,7 +29,8 @@ def learn_vocabulary(recipes: Iterable[Procedure], size: int) -> Any:
         show_progress=False,
     )
     lines = (line for r in recipes for line in (r.title, *r.ingredients, *r.instructions))
-    tokenizer.train_from_iterator((f" {' '.join(moses_tokens(line))}" for line in lines), trainer)
+    spaced = list(map_items(lambda line: f" {' '.join(moses_tokens(line))}", lines))
+    tokenizer.train_from_iterator(spaced, trainer)
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token=_PAD, eos_token=_END)
 
 

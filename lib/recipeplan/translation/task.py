@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
+from statistics import fmean
 from typing import Any
 
 import torch
 from datasets import Dataset
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from recipeplan.errors import RecipeplanError
@@ -17,6 +20,7 @@ from recipeplan.recipes import Procedure
 from recipeplan.settings import Scratch, Translating
 from recipeplan.training.examples import Encoder, Example
 from recipeplan.training.loop import Task
+from recipeplan.training.trainer import lengths_of
 from recipeplan.translation.layout import SEPARATORS, TranslationLayout
 from recipeplan.translation.sampled import train_with_sampled_softmax
 from recipeplan.translation.scratch import learn_vocabulary, new_network
@@ -87,6 +91,14 @@ def translation_task(
         # A causal model shifts its labels itself, unless they come shifted.
         return inputs | {"shift_labels": inputs["labels"]} if causal else inputs
 
+    def updates(model: Any, examples: Dataset) -> int:
+        if settings.updates or not settings.operations:
+            return settings.updates
+        source, whole = round(fmean(examples["labels"])), round(fmean(lengths_of(examples)))
+        of_mean_length = collate([{"input_ids": [0] * whole, "labels": source}])
+        each = settings.batch_size * count_operations(model, of_mean_length)
+        return max(1, round(settings.operations / each))
+
     def validate(model: Any, tokenizer: Any) -> float:
         found = list(map(Translator(model, layout(tokenizer)).likelihood, held_out))
         return sum(one.bits for one in found) / sum(one.characters for one in found)
@@ -102,8 +114,19 @@ def translation_task(
         start=start,
         validate=validate,
         prepare=use_shortlist if settings.shortlist else None,
-        arguments={
-            "max_steps": settings.updates or -1,
-            "label_smoothing_factor": settings.smoothing,
-        },
+        updates=updates,
+        arguments={"label_smoothing_factor": settings.smoothing},
     )
+
+
+def count_operations(model: Any, inputs: dict[str, Any]) -> int:
+    """The floating-point operations of a forward and a backward pass, as torch counts them."""
+    # The counter cannot see into a CPU's fused kernels for attention and for an LSTM.
+    with (
+        sdpa_kernel(SDPBackend.MATH),
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        FlopCounterMode(display=False) as counter,
+    ):
+        model(**inputs).loss.backward()
+    model.zero_grad()
+    return counter.get_total_flops()

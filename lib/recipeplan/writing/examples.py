@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from recipeplan.corpora.sentences import split_sentences
+from recipeplan.corpora.sentences import cut_steps
 from recipeplan.corpora.similar import Index
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
@@ -27,6 +27,6 @@ class Examples:
         found, _ = self._index.nearest([(title, ingredients)], _LOOKED_AT)
         for one in map(self._procedures.__getitem__, found[0].tolist()):
             if one.instructions and (one.title, tuple(one.ingredients)) != (title, ingredients):
-                steps = [s for step in one.instructions for s in split_sentences(step)]
+                steps = cut_steps(one.instructions)
                 return Procedure.from_text(one.title, one.ingredients, steps)
         return None
