@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -101,6 +102,31 @@ def any_model(tmp_path_factory):
     for part in (LlamaForCausalLM(config), tokenizer):
         part.save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def make_recipe_folder():
+    """Forty invented recipes in the layout of the study's corpus, and one from another site."""
+
+    def make(parent):
+        (index := parent / "recipes-main" / "index" / "a").mkdir(parents=True)
+        for n in range(41):
+            one, other = FOODS[n % len(FOODS)], FOODS[n // 3]
+            recipe = {
+                "title": f"{one} with {other}, kind {n}x".title(),
+                "ingredients": [f"{n + 1} cups {one}", f"2 cups {other}"],
+                "directions": [f"Chop the {one} in {n} bits. Boil the {other} for {n} minutes."],
+                "source": "allrecipes.com" if n else "example.org",
+            }
+            (index / f"dish-{n}.json").write_text(json.dumps(recipe))
+        return parent / "recipes-main"
+
+    return make
+
+
+@pytest.fixture
+def recipe_folder(make_recipe_folder, tmp_path):
+    return make_recipe_folder(tmp_path)
 
 
 @pytest.fixture

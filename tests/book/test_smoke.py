@@ -68,7 +68,9 @@ def test_what_was_finished_before_the_kill_is_not_built_again(smoke):
     assert not any(folder.glob("runs/*/*.partial"))
 
 
-@pytest.mark.parametrize("chapter", [page.split("/")[1] for page in chapters(ROOT)])
+@pytest.mark.parametrize(
+    "chapter", sorted({p.split("/")[1] for p in chapters(ROOT)} - {"protocol"})
+)
 def test_every_chapter_has_its_page_and_its_table(smoke, chapter):
     page = (smoke[0] / "build" / "html" / "chapters" / f"{chapter}.html").read_text(
         encoding="utf-8"
@@ -124,8 +126,8 @@ def test_all_ten_translators_are_scored_on_every_output(run):
 def test_a_larger_sample_takes_the_outputs_of_a_smaller_one(run, monkeypatch):
     asked = []
 
-    def spy(path, recipes, make, known):
-        fill_rows(path, recipes, lambda left: asked.extend(left) or make(left), known)
+    def spy(path, recipes, make, *rest):
+        fill_rows(path, recipes, lambda left: asked.extend(left) or make(left), *rest)
 
     monkeypatch.setattr("recipeplan.experiments.outputs.fill_rows", spy)
     larger = run.changed(test_recipes=3, max_new_tokens=5)

@@ -13,6 +13,7 @@ from recipeplan.locations import ROOT
 
 GENERATION, OWN_SYSTEM = (ROOT / "chapters" / f"{n}.md" for n in ("generation", "own-system"))
 CELLS = [cell.source for cell in jupytext.read(GENERATION).cells if cell.cell_type == "code"]
+OWN_RUN = "fine_tuned = "  # in the cell that shows the rows of the page's own run
 PATIENCE = 600  # seconds; only a kernel that hangs takes so long
 
 
@@ -75,9 +76,8 @@ def kernel(folder):
 def opened(kernel, folder):
     """The chapter as far as its `try_out`, which here takes one short recipe."""
     kernel(f"{CELLS[0]}\nruns, trial_recipes = {str(folder / 'runs')!r}, 1")
-    names = ("Run.open", "def table_4(", "def paired_tests", "def try_out")
-    tests = "for name in [liu.PLAN_AWARE"
-    return [kernel(cell(name).partition(tests)[0]) for name in names]
+    names = ("Run.open", "def totals(", "tested = ", "def table_4(", OWN_RUN, "def try_out")
+    return [kernel(cell(name)) for name in names]
 
 
 def test_no_warning_comes_first(opened):
@@ -111,7 +111,7 @@ def test_the_chapter_s_patch_is_shown_as_one_and_never_reaches_table_4(kernel, o
     patched = kernel(block(GENERATION, "python").replace("+ 3 *", "- 0.2 *"))
     assert "patched (decoding.plan_aware.equation_3)" in patched.html
     assert first_row(patched) != first_row(before)
-    assert kernel(cell("def table_4(")).html == opened[1].html
+    assert kernel(cell(OWN_RUN)).html == opened[4].html
     after = kernel("plan_aware.equation_3 = equation_3\ntry_out('plan-aware', alpha=0.5)")
     assert after.html == before.html
 
@@ -148,7 +148,7 @@ def test_the_page_on_own_systems_leads_to_a_row_its_tests_and_a_card(kernel, ope
     script = block(OWN_SYSTEM, "python").replace("[:20]", "[:2]").replace("=320", "=12")
     kernel(f"exec({script!r}, {{}})\nsystems = {str(folder / 'mine')!r}")
     name = "Yours: new-verbs (first 2 recipes only)"
-    assert f'<th scope="row">{name}</th>' in kernel(cell("def table_4(")).html
+    assert f'<th scope="row">{name}</th>' in kernel(cell(OWN_RUN)).html
     assert "p = " in kernel(f"paired_tests({name!r}, fine_tuned, origin)").html
     card = """
 from recipeplan.experiments.cases import sample_versions

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,8 +37,9 @@ def test_sentences(sentences):
 
 
 @given(st.text("aB1.!() ", max_size=40))
-def test_splitting_loses_no_character(text):
-    assert "".join(split_sentences(text)).replace(" ", "") == text.replace(" ", "")
+def test_splitting_loses_nothing_but_a_list_s_numbers(text):
+    sentences = (re.escape(sentence.replace(" ", "")) for sentence in split_sentences(text))
+    assert re.fullmatch(r"(11?\.)*".join(["", *sentences, ""]), text.replace(" ", ""))
 
 
 @given(st.sets(st.text("abcd", min_size=3, max_size=3), min_size=3, max_size=30))
@@ -113,3 +116,16 @@ def test_all_cores_make_the_corpus_that_one_makes(tmp_path, monkeypatch):
         found.append({n: split.to_list() for n, split in build_corpus(rows, tmp_path)[0].items()})
     assert found[0] == found[1]
     assert [len(split) for split in found[0].values()] == [42, 9, 9]
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("Add 2 Tbsp. Parmesan and serve.", ["Add 2 Tbsp. Parmesan and serve."]),
+        ("Leave 2 tbsp. Fry the leeks in it.", ["Leave 2 tbsp.", "Fry the leeks in it."]),
+        ("Write: 1. Boil water. 2. Add pasta. 3.", ["Write: 1. Boil water.", "Add pasta."]),
+        ("Divide by 2. Chill.", ["Divide by 2.", "Chill."]),
+    ],
+)
+def test_a_measure_or_a_list_s_number_ends_no_sentence(text, sentences):
+    assert split_sentences(text) == sentences

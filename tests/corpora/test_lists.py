@@ -141,3 +141,19 @@ def test_outline_numbers_bold_numbers_and_run_on_bullets_are_taken_off(value):
 def test_a_decimal_amount_at_the_start_of_a_step_is_kept():
     steps = ["1.1 L of water is enough.", "1.5 Tbsp of salt goes in."]
     assert read("instructions", steps) == steps
+
+
+@pytest.mark.parametrize(
+    ("ingredient", "step"),
+    [
+        ("[Pastry]", "[For the filling]"),
+        ("Special equipment: a toaster", "Photograph by Jo Bloggs"),
+        ("Accompaniments: lemon wedges", "Adapted from The Toast Book"),
+        ("Equipment : a whisk", "Recipe courtesy of Jo Bloggs"),
+    ],
+)
+def test_headings_equipment_and_credits_are_no_items(recipes_of, caplog, ingredient, step):
+    kept = ["1 slice [stale] bread"], ["Photograph the toast.", "[Toast it twice.]"]
+    recipe = {"title": "T", "ingredients": [ingredient, *kept[0]], "steps": [*kept[1], step]}
+    assert recipes_of(recipe) == [("T", *kept)]
+    assert ingredient in caplog.text

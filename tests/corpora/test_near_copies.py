@@ -10,7 +10,7 @@ CAKE = "Cream the butter and the sugar. Beat in the eggs one at a time. Bake unt
 def test_a_text_with_another_dish_s_sentences_is_found_with_its_source():
     training = Dataset.from_dict({"instructions": [[CAKE], [STEW]]})
     held_out = ["Add the onions to the salad, and chill it.", STEW.replace("beef", "lamb"), "Stir."]
-    ((position, source, bleu),) = near_copies(held_out, training)
+    ((position, source, bleu),) = near_copies(held_out, training, 25)
     assert (position, source) == (1, 1) and 80 < bleu < 100
 
 

@@ -24,7 +24,6 @@ def run(tmp_path):
     return Run.open("smoke", str(tmp_path / "data"), recorded=False, runs=tmp_path / "runs")
 
 
-@pytest.mark.slow
 def test_a_week_on_a_cpu_is_refused_unless_told_to_go_on(run, caplog):
     run = run.changed(
         profile="small",
@@ -36,9 +35,7 @@ def test_a_week_on_a_cpu_is_refused_unless_told_to_go_on(run, caplog):
         preflight.preflight(run)
     with caplog.at_level("INFO", "recipeplan"):
         preflight.preflight(run, go_on=True)
-    assert all(
-        text in caplog.text for text in ("7 train", "Decode lstm", "the large model", "Roughly")
-    )
+    assert "7 train" in caplog.text and "hours on this CPU" in caplog.text
 
 
 def test_a_model_that_cannot_be_had_stops_it_before_any_training(run):

@@ -1,7 +1,8 @@
 import pytest
 
 from recipeplan.metrics.ingredients import Lexicon, common_names
-from recipeplan.recipes import Requirement
+from recipeplan.recipes import Procedure, Requirement
+from recipeplan.recipes.phrases import recipe_phrases
 
 LEXICON = Lexicon(["oil", "ice", "cream", "cream cheese", "egg", "eggplant", "salt", "olive oil"])
 
@@ -9,6 +10,13 @@ LEXICON = Lexicon(["oil", "ice", "cream", "cream cheese", "egg", "eggplant", "sa
 @pytest.mark.parametrize(
     ("lines", "text", "given_used_extra"),
     [
+        (["cream cheese spread", "flour"], "Spread the oil in a pan.", (2, 0, 1)),
+        (["cream cheese spread", "flour"], "Mix in the cream cheese.", (2, 1, 0)),
+        (["1 box cake mix"], "Add the water and mix well.", (1, 0, 0)),
+        (["1 box cake mix", "2 pork chops"], "Coat chops with the mix.", (2, 2, 0)),
+        (["heavy cream", "butter"], "Cream butter until pale.", (2, 1, 0)),
+        (["heavy cream", "butter"], "Melt butter, cream and stir in cream.", (2, 2, 0)),
+        (["Garnish: chopped chives"], "Top with chives.", (1, 1, 0)),
         (["oil", "ice"], "Boil and slice.", (2, 0, 0)),
         (["2 eggs", "1 tomato"], "Beat an EGG with the tomatoes.", (2, 2, 0)),
         (["1 egg"], "Roast the eggplant.", (1, 0, 1)),
@@ -46,3 +54,9 @@ def test_the_released_form_finds_raw_substrings():
 def test_the_list_holds_names_that_two_recipes_share():
     recipes = [["1 cup rice", "salt or miso"], ["Rice", "salt", "leek", "1 leek"]]
     assert common_names(map(Requirement.parse, lines) for lines in recipes) == ["rice", "salt"]
+
+
+def test_a_verb_does_not_meet_neurologic_s_clause():
+    recipe = Procedure.from_text("Cake", ["1 box cake mix"])
+    (clause,) = recipe_phrases(recipe, require=True).clauses
+    assert {"cake mix", "the mix"} <= clause and "mix" not in clause

@@ -6,13 +6,17 @@ import random
 import pytest
 
 from recipeplan.metrics.statistics import mean_difference
-from recipeplan.metrics.verdicts import Claim, Comparison
+from recipeplan.metrics.verdicts import Claim, Comparison, corrected
+
+SMALLER = "Smaller than reported"
 
 
-def against(rival, gap, lower=False):
+def against(rival, gap, lower=False, **paper):
     """Scores with the same noise each time, whose mean differs by exactly ``gap``."""
     noise = [n % 21 - 10 for n in range(42)]
-    return Comparison(rival, mean_difference([50 + gap + n for n in noise], [50] * 42), lower)
+    return Comparison(
+        rival, mean_difference([50 + gap + n for n in noise], [50] * 42), lower, **paper
+    )
 
 
 @pytest.mark.parametrize(
@@ -25,6 +29,13 @@ def against(rival, gap, lower=False):
         ([against("a", 9), against("b", 0), against("c", -4)], "Contradicted", "c"),
         ([against("a", -4, lower=True)], "Reproduced", "a"),
         ([against("a", 4, lower=True)], "Contradicted", "a"),
+        ([against("a", 9, reported=10), against("b", 12, reported=20)], SMALLER, "b"),
+        ([against("a", 1, reported=5)], SMALLER, "a"),
+        ([against("a", 1, reported=2)], "Inconclusive", "a"),
+        ([against("a", -1, reported=5)], "Inconclusive", "a"),
+        ([against("a", 4, reported=20, comparable=False)], "Reproduced", "a"),
+        ([against("a", -4, lower=True, reported=-9)], SMALLER, "a"),
+        ([against("a", 4, reported=-9)], "Reproduced", "a"),
         ([against("a", 9), Comparison("b", None)], "Inconclusive", "b"),
     ],
 )
@@ -38,10 +49,19 @@ def test_only_a_claim_with_no_comparison_is_not_tested():
 
 
 @pytest.mark.parametrize("gap", [-3, -1.8, 0, 1.8, 2.1, 3])
-def test_the_interval_and_p_agree(gap):
-    found = against("a", gap)
-    assert found.difference.value == pytest.approx(gap)
-    assert found.is_significant == (not found.difference.low <= 0 <= found.difference.high)
+@pytest.mark.parametrize("tests", [1, 9])
+def test_the_interval_and_p_agree(gap, tests):
+    found = against("a", gap).difference.among(tests)
+    assert found.value == pytest.approx(gap)
+    assert (found.p_value < 0.05) == (not found.low <= 0 <= found.high)
+
+
+def test_a_family_is_corrected_for_all_its_comparisons():
+    alone = Claim("It is better", "1", [against("a", 2.1)])
+    among, _ = corrected([alone, Claim("It is cheaper", "2", [against("b", 9)] * 8)])
+    assert (alone.verdict, among.verdict) == ("Reproduced", "Inconclusive")
+    p_values = [claim.deciding.difference.p_value for claim in (alone, among)]
+    assert p_values[1] == pytest.approx(9 * p_values[0])
 
 
 def test_chance_is_seldom_taken_for_a_result():

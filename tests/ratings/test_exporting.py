@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from recipeplan.runtime.files import read_json, write_json, write_rows
+from recipeplan.runtime.files import read_json, read_rows, write_json, write_rows
 
 EXPORT = ["export", "--a", "alpha.jsonl", "--b", "omega.jsonl"]
 DISHES = ["Tea", "Jam", "Pie"]
@@ -95,3 +95,17 @@ def test_exporting_overwrites_nothing_else(rate, key, arguments, message):
     assert status == 2
     assert message in err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_model_judge_gets_the_page_s_items_as_text_and_its_answers_are_imported(rate):
+    for _ in range(2):  # the second replaces the first
+        assert rate(*EXPORT, "--out", "items.jsonl")[0] == 0
+    items = read_rows(Path("items.jsonl"))
+    assert [set(item) for item in items] == [
+        {"study", "item", "title", "ingredients", "a", "b"}
+    ] * 4
+    answers = (f"{item['study']},judge,{item['item']},4,2,a" for item in items)
+    Path("answers.csv").write_text(
+        "\n".join(["study,rater,item,fluency_a,fluency_b,quality", *answers])
+    )
+    assert "items rated: judge 4" in rate("import", "answers.csv")[1]

@@ -16,7 +16,7 @@ ODD = (
 )
 TABLES = {
     "narrow": [["Beam", Score(6.1, 5.0, 7.2), reported(12.2)]],
-    "wide": [["Nearest recipe, copied", *[Difference(-1.2, -2.3, -0.1, 0.034)] * 6]] * 6,
+    "wide": [["Nearest recipe, copied", *[Difference(-1.2, 0.55, 100)] * 6]] * 6,
     "wordy": [[SENTENCE, SENTENCE * 3, 1]] * 4,
     "tall": [[f"setting_{n}", n] for n in range(120)],
     "unbroken": [["x" * 300, 1]],

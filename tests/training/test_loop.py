@@ -141,3 +141,24 @@ def test_the_micro_batch_is_the_largest_part_of_the_batch_that_fits(room, expect
         with pytest.raises(RecipeplanError, match="too little memory to train bart"):
             micro_batch.largest_that_fits(*arguments)
     assert model.weight.grad is None
+
+
+def test_without_the_optimiser_s_state_it_keeps_its_place_in_the_schedule(
+    tiny_base, toy_recipes, schema, tmp_path, monkeypatch
+):
+    class Rates(TrainerCallback):
+        def __init__(self):
+            self.seen = []
+
+        def on_pre_optimizer_step(self, args, state, control, optimizer, **kwargs):
+            self.seen.append(optimizer.param_groups[0]["lr"])
+
+    task, whole, rest = make_task("classifier", toy_recipes, schema), Rates(), Rates()
+    settings = Training(tiny_base(*BASES["classifier"]), 2, 10, 1e-2, 1, lora_rank=2)
+    loop.train(task, settings, tmp_path / "unbroken", callbacks=[whole])
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        loop.train(task, settings, tmp_path, callbacks=[KillAt(2)])
+    (tmp_path / "scratch" / "checkpoint-2" / "optimizer.pt").unlink()
+    loop.train(task, settings, tmp_path, callbacks=[rest])
+    assert rest.seen == whole.seen[2:]

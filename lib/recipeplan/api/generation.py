@@ -1,7 +1,7 @@
 """Writing a user's recipes. Heavy libraries load on first use, so importing this is quick."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -83,9 +83,17 @@ class Generating:
         from recipeplan.writing.steering import Steering
 
         check_positive(batch_size=self.batch_size, candidates=self.candidates)
-        shipped.check_model(model := self.model)
+        shipped.check_model(self.model)
         self._placement = Placement.of(self.device, self.dtype)
-        self._steering = Steering(self.schema, self.planner, self.classifier, self._placement)
+        self._recorded: Settings | None = None
+        planner, classifier, beams = self.planner, self.classifier, 1
+        if system := shipped.recorded_system(self.model):
+            self.model, self._recorded = system.generator, system.settings
+            beams = 1 if planner else system.settings.plan_beams
+            planner = planner or system.planner
+            classifier = classifier or (None if callable(self.scorer) else system.classifier)
+        model = self.model
+        self._steering = Steering(self.schema, planner, classifier, self._placement, beams)
         self._given = plan_ids(self.plans, len(self.recipes), self._steering.schema)
         self.avoid = list(not_one_string("avoid", self.avoid))
         banned_phrases(self.avoid)
@@ -98,7 +106,9 @@ class Generating:
             raise RecipeplanError("a rule is a function that takes the place of a method; give one")
         has_titles = any(recipe.title for recipe in self.recipes)
         self._translator = translator = shipped.translator(model, self._placement, has_titles)
-        if method is None:
+        if method is None and self._recorded:
+            method = "plan-aware"
+        elif method is None:
             method = "beam" if translator else shipped.default_method(model)
         self.decoding = self._decoding(method)
         if self.scorer is not None and method not in GUIDED_METHODS:
@@ -112,13 +122,16 @@ class Generating:
         from recipeplan.writing import shipped
 
         alpha, cap, no_repeat = self.alpha, self.max_new_tokens, self.no_repeat
+        defaults = self._recorded or replace(_DEFAULTS, max_new_tokens=_DEFAULT_TOKENS)
         if cap is None:
-            cap = max([_DEFAULT_TOKENS, *(_TOKENS_PER_STAGE * len(plan) for plan in self._given)])
+            cap = max(
+                [defaults.max_new_tokens, *(_TOKENS_PER_STAGE * len(plan) for plan in self._given)]
+            )
         if no_repeat is None and self._translator:
             no_repeat = _DEFAULTS.translation_no_repeat
         if alpha is None and method == "plan-aware":
-            alpha = shipped.alpha()
-        return _DEFAULTS.decoding(
+            alpha = shipped.alpha() if defaults.alpha is None else defaults.alpha
+        return defaults.decoding(
             method,
             width=self.candidates if self.rule or method == "plan-aware" else None,
             max_new_tokens=cap,

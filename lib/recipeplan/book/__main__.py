@@ -17,7 +17,7 @@ from recipeplan.ratings.study import KEY_SUFFIX
 from recipeplan.runtime.console import run_command
 from recipeplan.runtime.devices import release_memory
 from recipeplan.runtime.files import locked
-from recipeplan.runtime.text_files import existing_file
+from recipeplan.runtime.text_files import existing_corpus, existing_file
 from recipeplan.settings import PROFILES
 
 _RATING_CHAPTER = "human-evaluation"
@@ -26,7 +26,7 @@ _RATING_CHAPTER = "human-evaluation"
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m recipeplan.book", description=__doc__)
     parser.add_argument("action", choices=["build", "reproduce", "record"])
-    parser.add_argument("--profile", default="", help="smoke, small, paper or published")
+    parser.add_argument("--profile", default="", help=", ".join(PROFILES))
     parser.add_argument("--data", default="", help="a corpus file")
     parser.add_argument("--schema", default="", help="a file of stages and verbs")
     parser.add_argument("--launch", default="", help="such as 'torchrun --nproc-per-node 8'")
@@ -43,12 +43,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _act(options: argparse.Namespace) -> None:
+    from recipeplan.experiments import recording
     from recipeplan.experiments.own_systems import own_systems
-    from recipeplan.experiments.recording import record
 
     data, only = options.data, _chapter(options.only)
     if data and not is_hub_id(data):
-        data = str(existing_file(data).resolve())
+        data = str(existing_corpus(data).resolve())
     parameters = {
         "profile": options.profile or default_profile(data),
         "data": data,
@@ -65,14 +65,18 @@ def _act(options: argparse.Namespace) -> None:
                 "for another run"
             )
         refuse_patches(*PINNED)
-        record(run)
+        recording.record(run)
         return
     systems = str(Path(options.systems).expanduser().resolve()) if options.systems else ""
-    own_systems(run, systems)  # a bad file is refused now, and not hours in
+    shown = parameters
+    if record := run.store.record:  # the pages that need a corpus keep the small profile's run
+        shown = {"runs": parameters["runs"], "record": str(record.folder)}
+    pages_run = Run.open(runs=parameters["runs"]) if record else run
+    own_systems(pages_run, systems)  # a bad file is refused now, and not hours in
     if options.action == "reproduce":
         _reproduce(run, options, parameters, only)
     build = Path(options.build or ROOT / "build").resolve()
-    html = _build(run, build, parameters | {"systems": systems}, only)
+    html = _build(pages_run, build, shown | {"systems": systems}, only)
     print(f"The book is at {html / (f'chapters/{only}.html' if only else 'index.html')}")
 
 

@@ -20,7 +20,7 @@ from recipeplan.report.narrow_figures import NARROW
 from recipeplan.runtime.files import write_json
 
 KERNEL = "python3"
-OPTIONAL = {"systems"}  # parameters that only some chapters take
+OPTIONAL = {"systems", "record"}  # parameters that only some chapters take
 _LINK = re.compile(r"\]\((?P<page>[\w-]+)\.md(?:#(?P<label>[\w-]+))?\)")
 _SETTINGS_PROMPTS = {
     "code_prompt_show": "Show the settings",

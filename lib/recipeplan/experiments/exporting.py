@@ -10,12 +10,15 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import liu
 from recipeplan.experiments.data import HELD_OUT
 from recipeplan.experiments.labels import labelled_split
-from recipeplan.experiments.outputs import System, outputs, outputs_job, plans
+from recipeplan.experiments.outputs import System, outputs, outputs_job, plans, scores_job
+from recipeplan.experiments.recording import check_corpus
+from recipeplan.experiments.results import named_systems
 from recipeplan.experiments.run import Run
 from recipeplan.metrics.metric import Row
 from recipeplan.recipes.words import words
 from recipeplan.runtime.files import write_rows
 from recipeplan.settings import RELEASED_ALPHA
+from recipeplan.store.records import Record
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,8 @@ def exported_files(run: Run) -> dict[str, Iterator[Row]]:
     """Each file's rows, which are not read until they are asked for."""
     files = {"train.jsonl": _training(run)}
     files |= {f"{split}.jsonl": _written(run, System(None, split)) for split in HELD_OUT}
+    if run.store.record:
+        return files | _recorded(run, run.store.record)
     rows = _table_4(run)
     stored = {
         name: system
@@ -55,6 +60,17 @@ def exported_files(run: Run) -> dict[str, Iterator[Row]]:
             ", ".join(missing),
         )
     return files | {f"outputs/{name}.jsonl": _written(run, one) for name, one in stored.items()}
+
+
+def _recorded(run: Run, record: Record) -> dict[str, Iterator[Row]]:
+    """Each row that the record holds, under its name there."""
+    check_corpus(run, record)
+    systems = named_systems(run)
+    jobs = {name: scores_job(run, system) for name, system in systems.items()}
+    if missing := [name for name, job in jobs.items() if not run.store.find(job)]:
+        log.warning("Not recorded, so left out: %s", ", ".join(missing))
+    kept = (name for name in systems if name not in missing)
+    return {f"outputs/{name}.jsonl": _written(run, systems[name]) for name in kept}
 
 
 def _table_4(run: Run) -> dict[str, System]:

@@ -18,7 +18,7 @@ _TABLE_4 = (liu.alpha_jobs, liu.table_4_jobs)
 _RESULTS = (liu.jobs, beyond.jobs, cookable.jobs, cases.jobs, geluykens.jobs)
 # The slow jobs behind each chapter, which builds any quick one itself. One not listed needs all.
 CHAPTER_JOBS: dict[str, tuple[Callable[[Run], Iterator[Job]], ...]] = {
-    **dict.fromkeys(["usage", "python", "formats", "layout", "credits"], ()),
+    **dict.fromkeys(["usage", "python", "formats", "layout", "credits", "protocol"], ()),
     **dict.fromkeys(["own-system", "own-domain"], ()),
     **dict.fromkeys(["data", "tagging", "translation"], (liu.data_jobs,)),
     **dict.fromkeys(["planner", "plan-lengths"], (liu.planner_jobs,)),

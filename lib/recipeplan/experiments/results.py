@@ -19,6 +19,8 @@ from recipeplan.experiments.translating import Entry, translations_job
 from recipeplan.locations import ROOT, STUDY
 from recipeplan.metrics.metric import Row, Runs
 from recipeplan.metrics.plans import plan_match
+from recipeplan.ratings.importing import Ratings
+from recipeplan.ratings.study import read_versioned, words_digest
 from recipeplan.recipes.words import words
 from recipeplan.runtime.files import read_json, read_rows, text_digest
 from recipeplan.settings import PROFILES
@@ -102,6 +104,22 @@ class Results:
             plan_match(labels[one["text"]], one["plan"]) if one["text"] in labels else math.nan
             for one in self.scores(row)[0][:LABELLED_RECIPES]
         ]
+
+    def judged_pairs(self, rival: str) -> Ratings | None:
+        """A model judge's imported ratings of plan-aware decoding and a rival, on these texts."""
+        names = [self.about["table_4"][row][0] for row in (liu.PLAN_AWARE, rival)]
+        for path in sorted(self.folder.glob(f"{LABELS}/study-*.json")) if self.folder else ():
+            ratings = read_versioned(path, "a file of imported ratings")
+            rated = [item["recipe"] for item in ratings["items"].values()]
+            if [Path(system).stem for system in ratings["systems"]] == names and ratings.get(
+                "texts"
+            ) == [self._words_digest(name, rated) for name in names]:
+                return ratings
+        return None
+
+    def _words_digest(self, name: str, ids: list[str]) -> str:
+        steps = {row["id"]: row["instructions"] for row in self.rows(f"outputs/{name}")}
+        return words_digest([steps.get(id_, []) for id_ in ids])
 
     def labels(self, file: str) -> list[Row]:
         """Empty if no judge has read these results."""

@@ -1,6 +1,7 @@
 """Every metric's one definition."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import metadata
 
@@ -222,6 +223,17 @@ METRICS = {metric.name: metric for metric in _LIU + _GELUYKENS}
 # Each paper's names are part of the keys of its scores.
 LIU_METRICS, GELUYKENS_METRICS = (tuple(m.name for m in paper) for paper in (_LIU, _GELUYKENS))
 TITLE_METRICS = ("bleu", "rouge_1", "meteor", "bertscore")
+
+
+# From the two lengths among BLEU's statistics. Under 100, BLEU has a brevity penalty.
+LENGTH_RATIO = replace(
+    METRICS["bleu"],
+    name="length_ratio",
+    label="Length (%)",
+    field="bleu",
+    aggregate=lambda sums: 100 * sums[0] / max(1, sums[1]),
+    alone=None,
+)
 
 
 def check_metrics(metrics: Sequence[str], known: Sequence[str] = tuple(METRICS)) -> None:

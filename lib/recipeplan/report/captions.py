@@ -1,11 +1,14 @@
 """Saying where a number comes from: one of our runs, or a paper's report."""
 
+from collections.abc import Mapping
 from html import escape
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from recipeplan.experiments.data import corpus, corpus_name
 from recipeplan.experiments.reported import MODEL_NAMES, REPORTED, TABLE_4_MODELS
+from recipeplan.experiments.results import Results
 from recipeplan.experiments.run import Run
 from recipeplan.recipes import Procedure
 from recipeplan.report.cells import link
@@ -19,11 +22,24 @@ _COOKBOOK = "https://en.wikibooks.org/wiki/Cookbook:"
 _LICENCE = link("CC BY-SA 4.0", "https://creativecommons.org/licenses/by-sa/4.0/").html
 
 
-def source(run: Run, sample: str) -> str:
+def source(run: Run | Results, sample: str) -> str:
     """The line under every table and figure. Only the banner has room for many changes."""
     changes = _changes(run)
     few = changes if len(changes) <= _CHANGES_NAMED else [f"{len(changes)} settings changed"]
     return _line(run, few, sample)
+
+
+def departures(run: Run | Results) -> str:
+    """How a run's Table 4 was not made as Liu et al.'s was."""
+    settings = _settings(run)
+    kinds = {
+        "the models are LoRA adapters": settings["generator.lora_rank"],
+        f"a guard bans a second run of {settings['no_repeat']} words": settings["no_repeat"],
+        "the plans come from similar recipes, not BART": settings["plans_from"] == "similar",
+        "near-copies of training recipes are not scored": settings["deduplicate"],
+    }
+    found = [text for text, applies in kinds.items() if applies]
+    return f"Unlike in the paper, {'; '.join(found)}." if found else ""
 
 
 def recipe_credit(run: Run, recipe: Procedure, sample: str) -> str:
@@ -38,24 +54,26 @@ def recipe_credit(run: Run, recipe: Procedure, sample: str) -> str:
     return f'<p class="result-source">{escape(source(run, sample))}{credit}</p>'
 
 
-def _line(run: Run, changes: list[str], sample: str) -> str:
+def _line(run: Run | Results, changes: list[str], sample: str) -> str:
     changed = f" with {', '.join(changes)}" if changes else ""
     toy = "Toy result. " if _is_toy(run) else ""
-    return f"{toy}Ours: profile {run.settings.profile}{changed}; {corpus_name(run)}; {sample}."
+    name = corpus_name(run) if isinstance(run, Run) else run.about["corpus"]["name"]
+    return f"{toy}Ours: profile {_profile(run)}{changed}; {name}; {sample}."
 
 
-def banner(run: Run) -> None:
-    """The note at the top of every chapter."""
-    recipes = len(corpus(run)["train"])
+def banner(run: Run | Results) -> None:
+    """The note above the results of one run."""
+    sizes = run.about["corpus"]["recipes"] if isinstance(run, Results) else corpus(run).num_rows
     if _is_toy(run):
         scale = (
             "This is a toy run with tiny random models. Its numbers only show that the code runs."
         )
-    elif run.settings.checkpoints:
+    elif _settings(run)["checkpoints"]:
         scale = "The generator, the planner and the classifier were trained elsewhere."
     else:
         scale = f"The papers had about {REPORTED['training_recipes']:,}, from Recipe1M+."
-    say(f"{_line(run, _changes(run), f'{recipes:,} training recipes')} {scale}", "run-banner")
+    line = _line(run, _changes(run), f"{sizes['train']:,} training recipes")
+    say(f"{line} {scale}", "run-banner")
 
 
 def note_untrained(run: Run) -> None:
@@ -71,14 +89,23 @@ def model_name(base: str) -> str:
     return Path(base).name
 
 
-def _is_toy(run: Run) -> bool:
-    return any(value for name, value in run.settings.flat().items() if name.endswith(".tiny"))
+def _profile(run: Run | Results) -> str:
+    return run.settings.profile if isinstance(run, Run) else str(run.about["profile"])
 
 
-def _changes(run: Run) -> list[str]:
-    defaults = PROFILES[run.settings.profile].flat()
+def _settings(run: Run | Results) -> Mapping[str, Any]:
+    return run.settings.flat() if isinstance(run, Run) else run.settings
+
+
+def _is_toy(run: Run | Results) -> bool:
+    return any(value for name, value in _settings(run).items() if name.endswith(".tiny"))
+
+
+def _changes(run: Run | Results) -> list[str]:
+    defaults = PROFILES[_profile(run)].flat()
     return [
         f"{name}={model_name(value) if name.endswith(('.base', 'schema')) else value}"
-        for name, value in run.settings.flat().items()
-        if value != defaults[name]
+        for name, value in _settings(run).items()
+        if (tuple(value) if isinstance(value, list) else value) != defaults.get(name, value)
+        and name in defaults
     ]

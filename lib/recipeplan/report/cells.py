@@ -8,14 +8,23 @@ from typing import Any
 
 from recipeplan.metrics.score import Score
 from recipeplan.metrics.statistics import Difference, SignTest
-from recipeplan.metrics.verdicts import CONTRADICTED, INCONCLUSIVE, NOT_TESTED, REPRODUCED
+from recipeplan.metrics.verdicts import (
+    CONTRADICTED,
+    INCONCLUSIVE,
+    NOT_AT_THIS_SCALE,
+    NOT_TESTED,
+    REPRODUCED,
+    SMALLER,
+)
 from recipeplan.recipes.schema import Schema
 
 _VERDICTS = {  # a class for its colour, and its symbol
     REPRODUCED: ("held", "✓"),
+    SMALLER: ("smaller", "<"),
     CONTRADICTED: ("failed", "✗"),
     INCONCLUSIVE: ("open", "?"),
     NOT_TESTED: ("untested", "–"),
+    NOT_AT_THIS_SCALE: ("untested", "–"),
 }
 
 
@@ -51,18 +60,18 @@ def _p(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
-def reported(value: float | str | None, decimals: int = 1) -> Cell | None:
+def reported(value: float | str | None, decimals: int = 1, note: str = "reported") -> Cell | None:
     """A paper's figure, set apart from ours."""
     if value is None:
         return None
     shown = cell(value, decimals)
-    return Cell(f"<em>{shown.html}</em> <small>reported</small>", f"{shown.text} (reported)")
+    return Cell(f"<em>{shown.html}</em> <small>{note}</small>", f"{shown.text} ({note})")
 
 
 def verdict(kind: str, text: str = "") -> Cell:
     """A verdict with its colour and its symbol, in other words if ``text`` gives some."""
     (style, symbol), text = _VERDICTS[kind], text or kind
-    mark = f'<span aria-hidden="true">{symbol}</span>'
+    mark = f'<span aria-hidden="true">{escape(symbol)}</span>'
     return Cell(f'<span class="verdict {style}">{mark} {escape(text)}</span>', text)
 
 

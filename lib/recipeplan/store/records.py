@@ -107,7 +107,7 @@ class Record:
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:
-    manifest = _read_json(path) if path.exists() else {"format": FORMAT, "jobs": {}}
+    manifest: dict[str, Any] = _read_json(path) if path.exists() else {"format": FORMAT, "jobs": {}}
     if manifest.get("format", 0) > FORMAT:
         raise RecipeplanError(f"{path} has record format {manifest['format']}; upgrade recipeplan")
     if not isinstance(manifest.get("jobs"), dict):

@@ -53,7 +53,8 @@ class DistributedTrainer(Trainer):
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
         """Without the optimiser's state, the run still keeps its place in the schedule."""
         if not checkpoint or Path(checkpoint, OPTIMISER).exists():
-            return super()._load_optimizer_and_scheduler(checkpoint)  # type: ignore[no-any-return]
+            super()._load_optimizer_and_scheduler(checkpoint)
+            return
         log.info("Going on from %s, with the optimiser started anew", Path(checkpoint).name)
         self.lr_scheduler.load_state_dict(torch.load(Path(checkpoint, "scheduler.pt")))
         rates = self.lr_scheduler.get_last_lr()

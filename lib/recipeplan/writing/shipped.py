@@ -3,18 +3,19 @@
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.locations import SHIPPED
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.task_order import BertScoreSettings, Match
-from recipeplan.models.model_card import read_card
+from recipeplan.models.model_card import CARD, read_card
 from recipeplan.recipes.schema import cooking_schema
 from recipeplan.runtime.devices import AUTO, FLOAT32, Placement
 from recipeplan.runtime.files import read_json
-from recipeplan.settings import DEFAULT_MODEL
+from recipeplan.settings import DEFAULT_MODEL, Settings
 from recipeplan.store.jobs import MANIFEST, damage
+from recipeplan.store.records import Record
 
 if TYPE_CHECKING:
     from recipeplan.models.classifier import StageClassifier
@@ -77,6 +78,24 @@ def check_model(model: object) -> None:
         f"saved model, {SMALL} or {BART}; or in Python, a loaded causal language model and its "
         "tokenizer, as model=(model, tokenizer)"
     )
+
+
+class RecordedSystem(NamedTuple):
+    generator: Path
+    planner: Path
+    classifier: Path
+    settings: Settings  # with the record's way of decoding
+
+
+def recorded_system(model: Model) -> RecordedSystem | None:
+    """Liu et al.'s three models, if ``model`` is a record's folder, such as results/study."""
+    if not (isinstance(model, str | Path) and Record.is_at(Path(model))):
+        return None
+    record, roles = Record(Path(model)), RecordedSystem._fields[:3]
+    generator, planner, classifier = (record.files(role)[CARD].parent for role in roles)
+    decoding = ("alpha", "max_new_tokens", "no_repeat", "plan_beams", "top_k", "beams")
+    settings = Settings().changed({name: record.manifest["settings"][name] for name in decoding})
+    return RecordedSystem(generator, planner, classifier, settings)
 
 
 def _is_loaded(pair: object) -> bool:

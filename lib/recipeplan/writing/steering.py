@@ -1,6 +1,7 @@
 """A schema with its planner and classifier: the shipped ones, or a user's own."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
@@ -30,7 +31,9 @@ class Steering:
         planner: Source = None,
         classifier: Source = None,
         placement: Placement = FLOAT32,
+        plan_beams: int = 1,  # more make a BART planner search as the authors' code does
     ) -> None:
+        self._plan_beams = plan_beams
         self.schema, self.placement = open_schema(schema), placement
         self._planner, self._classifier = planner, classifier
         self._check(planner, "planner", "similar_plans")
@@ -90,10 +93,10 @@ class Steering:
             return SimilarPlanner(Path(self._planner), self.schema).plan
         from recipeplan.models.planner import Planner
 
-        bart, prior = (
-            Planner(self._planner, self.schema, self.placement),
-            _prior_beside(Path(self._planner)),
-        )
+        bart = Planner(self._planner, self.schema, self.placement)
+        if self._plan_beams > 1:
+            return partial(bart.search, beams=self._plan_beams)
+        prior = _prior_beside(Path(self._planner))
         return lambda recipes: bart.plan(recipes, Settings.plan_samples if prior else 0, prior)
 
     def _check(self, source: Source, *jobs: str) -> None:
