@@ -4,7 +4,6 @@ import json
 import pytest
 
 from recipeplan.cli import main
-from recipeplan.errors import RecipeplanError
 from recipeplan.store.jobs import Job, Store
 
 
@@ -25,7 +24,7 @@ def test_runs_tells_whole_from_damaged_and_from_what_a_full_disk_left(tmp_path, 
     store = Store(tmp_path)
     store.obtain(Job("a", 1, {}, write))
     (store.obtain(Job("b", 1, {}, write)) / "file").write_text("y" * 5000)
-    with pytest.raises(RecipeplanError, match="the disk is full"):
+    with pytest.raises(OSError, match="No space left"):
         store.obtain(Job("c", 1, {}, fill_the_disk))
     assert states() == ["whole", "damaged: file has changed", "partial"]
 

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -9,7 +7,7 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.models.loading import load_trained
 from recipeplan.runtime.files import read_rows
 from recipeplan.settings import Training
-from recipeplan.training import checkpoints, loop, micro_batch, tasks
+from recipeplan.training import checkpoints, loop, tasks
 
 BASES = {
     "generator": (AutoModelForCausalLM, "openai-community/gpt2"),
@@ -123,24 +121,16 @@ def test_out_of_memory_it_goes_on_in_smaller_passes_to_the_same_weights(
     torch.testing.assert_close(*weights, atol=1e-4, rtol=1e-2)
 
 
-@pytest.mark.parametrize(("room", "expected"), [(128, 64), (20, 16), (1, 1), (0, None)])
-def test_the_micro_batch_is_the_largest_part_of_the_batch_that_fits(room, expected):
-    class Card(torch.nn.Linear):
-        device, config = torch.device("cpu"), SimpleNamespace(model_type="bart")
+def test_a_card_that_holds_no_example_is_named(tiny_base, toy_recipes, schema, tmp_path):
+    class NoRoom(TrainerCallback):
+        def on_step_begin(self, *args, **kwargs):
+            raise torch.OutOfMemoryError
 
-        def forward(self, rows):
-            if rows > room:
-                raise torch.OutOfMemoryError
-            return {"loss": self.weight.sum()}
-
-    model, sizes = Card(1, 1), micro_batch.sizes(128, 64)
-    arguments = model, lambda rows: {"rows": len(rows)}, [{}] * 64, sizes, torch.float32
-    if expected:
-        assert micro_batch.largest_that_fits(*arguments) == expected
-    else:
-        with pytest.raises(RecipeplanError, match="too little memory to train bart"):
-            micro_batch.largest_that_fits(*arguments)
-    assert model.weight.grad is None
+    settings = Training(tiny_base(*BASES["classifier"]), 1, 2, 1e-3, 0)
+    with pytest.raises(RecipeplanError, match="too little memory to train"):
+        loop.train(
+            make_task("classifier", toy_recipes, schema), settings, tmp_path, callbacks=[NoRoom()]
+        )
 
 
 def test_without_the_optimiser_s_state_it_keeps_its_place_in_the_schedule(

@@ -1,10 +1,8 @@
 """The run store: one mechanism for caching, resuming and the recorded run."""
 
-import errno
 import hashlib
 import json
 import logging
-import os
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -22,7 +20,7 @@ from recipeplan.store.records import MANIFEST, Record
 
 FORMAT = 1
 SCRATCH = "scratch"  # inside a partial folder: survives a kill, goes when the job is whole
-_FULL_BELOW = 1 << 20  # bytes
+OUT_OF_MEMORY = "examples_at_once.json"  # in there, once a larger pass has run out of memory
 
 log = logging.getLogger(__name__)
 
@@ -128,7 +126,7 @@ class Store:
     def _building(self, job: Job) -> Iterator[Path | None]:
         """The partial folder to fill, or None if another run has finished it meanwhile."""
         folder = self.root / job.name / job.key
-        with locked(folder), _naming_a_full_disk(self.root):
+        with locked(folder):
             if self.find(job):
                 yield None
                 return
@@ -201,21 +199,6 @@ def _start_clock(partial: Path) -> float:
         spent = read_json(clock) + last_write - clock.stat().st_mtime
     write_json(clock, spent)
     return spent
-
-
-@contextmanager
-def _naming_a_full_disk(root: Path) -> Iterator[None]:
-    """Each library that writes has its own error for it, and torch's does not say so."""
-    try:
-        yield
-    except Exception as error:
-        says_so = any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
-        if not says_so and shutil.disk_usage(root).free > _FULL_BELOW:
-            raise
-        raise RecipeplanError(
-            f"the disk is full under {root}. What was finished is stored; make room, and run the "
-            "same command again. `recipeplan runs` lists the sizes"
-        ) from error
 
 
 def _set_aside(folder: Path) -> None:

@@ -1,12 +1,11 @@
 """The one training path: full fine-tuning or LoRA, checkpointed by the clock, resumable."""
 
-import heapq
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import torch
 from peft import LoraConfig, get_peft_model
@@ -19,14 +18,13 @@ from recipeplan.models.loading import load_base, save_trained
 from recipeplan.models.packing import pack_adapted_layers
 from recipeplan.runtime import distributed
 from recipeplan.runtime.devices import FLOAT32, Placement, release_memory
-from recipeplan.runtime.files import write_rows
+from recipeplan.runtime.files import read_json, write_json, write_rows
 from recipeplan.runtime.parallel import workers
 from recipeplan.settings import Settings, Training
-from recipeplan.store.jobs import SCRATCH
-from recipeplan.training import micro_batch
+from recipeplan.store.jobs import OUT_OF_MEMORY, SCRATCH
 from recipeplan.training.checkpoints import Resumable, last_checkpoint
 from recipeplan.training.examples import Encoder, write_examples
-from recipeplan.training.trainer import DistributedTrainer, lengths_of
+from recipeplan.training.trainer import DistributedTrainer
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -68,16 +66,6 @@ class Task:
         return Dataset.from_file(str(path))
 
 
-class Prepared(NamedTuple):
-    """All that an update needs."""
-
-    model: Any
-    tokenizer: Any
-    examples: "Dataset"
-    at_once: int  # examples in one pass, for all processes together
-    updates: int  # 0 if the epochs decide
-
-
 def train(
     task: Task,
     settings: Training,
@@ -89,31 +77,43 @@ def train(
 ) -> int:
     """Train into ``folder``, going on from the last whole checkpoint that it holds.
 
-    Gives the examples in one pass. If they run out of memory after all, it goes on with fewer.
+    Gives the examples in one pass. If they run out of memory, it goes on with half as many.
     """
+    fitting = folder / SCRATCH / OUT_OF_MEMORY
     while True:
-        set_seed(seed)
-        prepared = prepare(task, settings, folder / SCRATCH, placement, device_batch_size)
+        most = min(device_batch_size, read_json(fitting) if fitting.exists() else device_batch_size)
+        at_once = _examples_at_once(settings.batch_size, most * distributed.size())
         try:
-            _fit(task, prepared, settings, folder, seed, placement, callbacks)
-            return prepared.at_once
+            _fit(task, settings, folder, seed, placement, at_once, callbacks)
+            return at_once
         except torch.OutOfMemoryError as error:
-            device_batch_size = prepared.at_once // distributed.size() // 2
-            if not device_batch_size or distributed.size() > 1:  # the others cannot be told
+            if not (half := at_once // distributed.size() // 2):
                 raise RecipeplanError(
-                    f"the GPU ran out of memory in training. Free some, or pass "
-                    f"SET=device_batch_size={device_batch_size or 1}; the run then goes on"
+                    f"the GPU has too little memory to train {settings.base} on one example"
                 ) from error
-            log.warning("Out of GPU memory; going on with %d examples a pass", device_batch_size)
-        finally:
-            del prepared
-            release_memory()
+            write_json(fitting, half)
+            log.warning("Out of GPU memory; going on with %d examples a pass", half)
+            if distributed.size() > 1:  # the others cannot be told, so all are launched again
+                raise
+        release_memory()
 
 
-def prepare(
-    task: Task, settings: Training, scratch: Path, placement: Placement, device_batch_size: int
-) -> Prepared:
-    new_tokens, device = list(task.new_tokens), placement.torch_device()
+def _examples_at_once(batch_size: int, most: int) -> int:
+    """The largest equal part of a batch, for all processes together."""
+    return next(size for size in range(min(batch_size, most), 0, -1) if batch_size % size == 0)
+
+
+def _fit(
+    task: Task,
+    settings: Training,
+    folder: Path,
+    seed: int,
+    placement: Placement,
+    at_once: int,
+    callbacks: Sequence[TrainerCallback],
+) -> None:
+    set_seed(seed)
+    new_tokens, scratch = list(task.new_tokens), folder / SCRATCH
     base = partial(
         load_base, task.auto_class, settings.base, new_tokens, settings.tiny, **task.options
     )
@@ -124,58 +124,37 @@ def prepare(
         model = _with_lora(model, task, settings, tokenizer.convert_tokens_to_ids(new_tokens))
     examples = task.examples(tokenizer, scratch)
     updates = task.updates(model, examples) if task.updates else 0
-    model.to(device)
+    model.to(placement.torch_device())
     if settings.lora_rank and placement.torch_dtype() == torch.float32:
         pack_adapted_layers(model)
     if task.prepare:
         task.prepare(base_model, examples)
-    sizes = micro_batch.sizes(settings.batch_size, device_batch_size)
-    if device.type == "cpu":  # which gives no warning before its memory runs out
-        return Prepared(model, tokenizer, examples, sizes[0], updates)
-    lengths = lengths_of(examples)
-    longest = [
-        examples[n] for n in heapq.nlargest(sizes[0], range(len(lengths)), lengths.__getitem__)
-    ]
-    size = micro_batch.largest_that_fits(
-        model, task.collator(tokenizer), longest, sizes, placement.torch_dtype()
-    )
-    return Prepared(model, tokenizer, examples, size, updates)
 
-
-def _fit(
-    task: Task,
-    prepared: Prepared,
-    settings: Training,
-    folder: Path,
-    seed: int,
-    placement: Placement,
-    callbacks: Sequence[TrainerCallback],
-) -> None:
-    (model, tokenizer, examples, at_once, updates), checkpoints = prepared, folder / SCRATCH
-    arguments = {"max_steps": updates or -1, **task.arguments}
+    more = {"max_steps": updates or -1, **task.arguments}
     trainer = DistributedTrainer(
         model,
-        _arguments(settings, checkpoints, seed, placement, at_once, arguments),
+        _arguments(settings, scratch, seed, placement, at_once, more),
         data_collator=task.collator(tokenizer),
         train_dataset=examples,
         callbacks=[Resumable(), *callbacks],
     )
     trainer.remove_callback(PrinterCallback)
     trainer.remove_callback(ProgressCallback)
-    if not task.arguments.get("disable_tqdm"):
-        trainer.add_callback(_ProgressBar())
+    trainer.add_callback(_ProgressBar())
     if task.validate:
         trainer.add_callback(_Curve(partial(task.validate, model, tokenizer)))
-    trainer.train(resume_from_checkpoint=last_checkpoint(checkpoints))
-    if not distributed.is_first():
-        return
+    trainer.train(resume_from_checkpoint=last_checkpoint(scratch))
+    if distributed.is_first():
+        card = {"base": settings.base, "new_tokens": new_tokens, **task.card}
+        save_trained(model, tokenizer, folder, card)
+        _save_history(trainer.state.log_history, folder)
 
-    card = {"base": settings.base, "new_tokens": list(task.new_tokens), **task.card}
-    save_trained(model, tokenizer, folder, card)
+
+def _save_history(history: list[dict[str, float]], folder: Path) -> None:
     for file, value in [("losses.jsonl", "loss"), ("curve.jsonl", "validation")]:
-        if history := [entry for entry in trainer.state.log_history if value in entry]:
+        if entries := [entry for entry in history if value in entry]:
             names = ("step", "epoch", value)
-            write_rows(folder / file, ({n: round(entry[n], 4) for n in names} for entry in history))
+            write_rows(folder / file, ({n: round(entry[n], 4) for n in names} for entry in entries))
 
 
 def _start_embeddings(model: Any, tokenizer: Any, starts: dict[str, str]) -> None:
