@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
@@ -23,11 +23,8 @@ from recipeplan.runtime.parallel import workers
 from recipeplan.settings import Settings, Training
 from recipeplan.store.jobs import OUT_OF_MEMORY, SCRATCH
 from recipeplan.training.checkpoints import Resumable, last_checkpoint
-from recipeplan.training.examples import Encoder, write_examples
+from recipeplan.training.examples import Encoder, Rows, tokenise
 from recipeplan.training.trainer import DistributedTrainer
-
-if TYPE_CHECKING:
-    from datasets import Dataset
 
 _CURVE_POINTS = 8
 _LOADERS = 4  # processes that collate for a GPU
@@ -41,7 +38,7 @@ class Task:
 
     auto_class: Any
     peft_task: str
-    recipes: "Dataset"
+    recipes: Rows
     encoder: Callable[[Any], Encoder]  # of a tokenizer
     collator: Callable[[Any], Callable[[list[dict[str, Any]]], Any]]  # tokenizer -> batcher
     new_tokens: dict[str, str] = field(default_factory=dict)  # token -> a word to start it from
@@ -50,20 +47,12 @@ class Task:
     start: Callable[[], tuple[Any, Any]] | None = None  # a model and tokenizer, if not the base's
     validate: Callable[[Any, Any], float] | None = None  # of those two, for a learning curve
     arguments: dict[str, Any] = field(default_factory=dict)  # more for the Trainer
-    prepare: Callable[[Any, "Dataset"], None] | None = None  # the model, given the examples
-    updates: Callable[[Any, "Dataset"], int] | None = None  # of the same, in place of the epochs
+    prepare: Callable[[Any, Rows], None] | None = None  # the model, given the examples
+    updates: Callable[[Any, Rows], int] | None = None  # of the same, in place of the epochs
     on_all_cores: bool = True  # unless the encoder runs a model
 
-    def examples(self, tokenizer: Any, folder: Path) -> "Dataset":
-        """With ``input_ids`` and ``labels``, mapped from a file in ``folder``."""
-        from datasets import Dataset
-
-        path = folder / "examples.arrow"
-        if distributed.is_first():
-            folder.mkdir(parents=True, exist_ok=True)
-            write_examples(self.recipes, self.encoder(tokenizer), path, self.on_all_cores)
-        distributed.wait()
-        return Dataset.from_file(str(path))
+    def examples(self, tokenizer: Any, folder: Path) -> Rows:
+        return tokenise(self.recipes, self.encoder(tokenizer), folder, self.on_all_cores)
 
 
 def train(

@@ -5,7 +5,6 @@ import random
 from typing import Any
 
 import torch
-from datasets import Dataset
 from transformers import (
     AutoModelForCausalLM,
     AutoModelForSeq2SeqLM,
@@ -19,7 +18,7 @@ from recipeplan.models.separators import SeparatorLayout
 from recipeplan.models.tokens import IGNORED, token_ids
 from recipeplan.recipes.markup import Separator
 from recipeplan.recipes.schema import Schema
-from recipeplan.training.examples import Encoder, Example
+from recipeplan.training.examples import Encoder, Example, Rows
 from recipeplan.training.loop import Task
 
 GENERATOR_TOKENS = 512
@@ -39,7 +38,7 @@ _SEPARATOR_STARTS = {
 }
 
 
-def generator_task(recipes: Dataset, card: dict[str, Any]) -> Task:
+def generator_task(recipes: Rows, card: dict[str, Any]) -> Task:
     """Language modelling, with the loss on the instructions only."""
 
     def encoder(tokenizer: Any) -> Encoder:
@@ -69,7 +68,7 @@ def generator_task(recipes: Dataset, card: dict[str, Any]) -> Task:
     return Task(AutoModelForCausalLM, "CAUSAL_LM", recipes, encoder, collator, starts, card=card)
 
 
-def planner_task(recipes: Dataset, schema: Schema, card: dict[str, Any]) -> Task:
+def planner_task(recipes: Rows, schema: Schema, card: dict[str, Any]) -> Task:
     """From a title and ingredients to the silver ``plan``."""
 
     def encoder(tokenizer: Any) -> Encoder:
@@ -96,7 +95,7 @@ def planner_task(recipes: Dataset, schema: Schema, card: dict[str, Any]) -> Task
 
 
 def classifier_task(
-    recipes: Dataset,
+    recipes: Rows,
     schema: Schema,
     cuts: int,
     seed: int,

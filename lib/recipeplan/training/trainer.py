@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pyarrow import compute
 from torch.utils.data import DataLoader
 from transformers import Trainer
 from transformers.trainer_pt_utils import LengthGroupedSampler
@@ -14,17 +13,11 @@ from transformers.trainer_pt_utils import LengthGroupedSampler
 from recipeplan.models.tokens import IGNORED
 from recipeplan.runtime import distributed
 from recipeplan.training.checkpoints import OPTIMISER
+from recipeplan.training.examples import lengths_of
 
 _COUNTED = "counted_labels"
 
 log = logging.getLogger(__name__)
-
-
-def lengths_of(examples: Any) -> list[int]:
-    """Of a list, or of a `Dataset` without reading its tokens."""
-    if isinstance(examples, list):
-        return [len(example["input_ids"]) for example in examples]
-    return list(compute.list_value_length(examples.data["input_ids"]).to_pylist())
 
 
 class DistributedTrainer(Trainer):
