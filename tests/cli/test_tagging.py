@@ -76,3 +76,9 @@ def test_mistakes_are_named(tag):
     assert status == 2 and "corpus.jsonl, line 2" in errors
     assert tag("corpus.jsonl", f"{RECORD}\n{{broken", "--skip-bad")[:2] == (0, STAGES)
     assert "at least 1" in tag("steps.txt", "", "--unlisted", "0")[2]
+
+
+def test_a_line_past_the_limit_is_refused(run, tmp_path):
+    (path := tmp_path / "steps.txt").write_text("Stir.\n" + "stir " * 10_000)
+    status, _, err = run("tag", path)
+    assert status == 2 and "steps.txt, line 2: a step may have at most 40,000" in err

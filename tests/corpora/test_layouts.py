@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from recipeplan.corpora.corpus import build_corpus
 from recipeplan.corpora.reading import read_records, share_columns
-from recipeplan.corpora.records import MAX_RECORD_CHARACTERS
+from recipeplan.corpora.records import MAX_RECIPE_CHARACTERS
 from recipeplan.errors import RecipeplanError
 
 NEEDS, STEPS = ["90 g oats", "2 figs"], ["Soak.", "Stir."]
@@ -123,15 +123,15 @@ def test_quantities_that_do_not_pair_are_left_out_and_named(recipes_of, caplog):
     ],
 )
 def test_refusals(recipes_of, content, cause):
-    with pytest.raises(RecipeplanError, match=f"recipes, line .*{cause}"):
+    with pytest.raises(RecipeplanError, match=f"recipes, (line|item) .*{cause}"):
         recipes_of(content)
 
 
 def test_an_oversized_first_line_is_skipped_and_a_long_document_is_read(recipes_of, caplog):
-    large = json.dumps(PLAIN | {"title": "x" * 3 * MAX_RECORD_CHARACTERS})
+    large = json.dumps(PLAIN | {"title": "x" * 3 * MAX_RECIPE_CHARACTERS})
     assert recipes_of(f"{large}\n{json.dumps(PLAIN)}", skip_bad=True) == [MUESLI]
-    assert "line 1: skipped: a record may have at most" in caplog.text
-    assert recipes_of({"note": "x" * MAX_RECORD_CHARACTERS, "recipes": [PLAIN]}) == [MUESLI]
+    assert "line 1: skipped: a recipe may have at most" in caplog.text
+    assert recipes_of({"note": "x" * MAX_RECIPE_CHARACTERS, "recipes": [PLAIN]}) == [MUESLI]
 
 
 def test_a_mapped_name_must_exist_and_no_usual_name_stands_in_for_it(recipes_of):
@@ -195,7 +195,7 @@ HUB_ROWS = {
 def test_a_stand_in_for_a_hub_corpus_is_split_by_title(tmp_path, monkeypatch, name):
     titles = [f"{letter}-muesli{end}" for letter in "abcdefghij" for end in ("", " II")]
     rows = (HUB_ROWS[name](title, f"Soak {title} well.") for title in titles)
-    monkeypatch.setattr(datasets, "load_dataset", lambda *_, streaming: {"train": rows})
+    monkeypatch.setattr(datasets, "load_dataset", lambda *_, **options: {"train": rows})
     corpus, _ = build_corpus(read_records(name), tmp_path)
     assert corpus.num_rows == {"train": 16, "validation": 2, "test": 2}
     first, second = corpus["test"]

@@ -7,7 +7,7 @@ import pytest
 
 from recipeplan import RecipeplanError, read_recipes
 from recipeplan.cli import main
-from recipeplan.corpora.formats import MAX_RECORD_CHARACTERS
+from recipeplan.corpora.records import MAX_RECIPE_CHARACTERS
 
 TEA = {"title": "Tea", "ingredients": ["tea"], "instructions": ["Brew the tea well."]}
 SOUP = {"title": "Soup", "ingredients": ["leeks"], "instructions": ["Simmer all those leeks."]}
@@ -31,7 +31,7 @@ def test_a_mapped_name_comes_before_the_usual_ones(tmp_path, capsys, text):
 
 
 def test_skipping_names_and_counts_the_broken_records(tmp_path, capsys):
-    lines = [json.dumps(TEA), "{oops", "x" * (2 * MAX_RECORD_CHARACTERS), "7", json.dumps(SOUP)]
+    lines = [json.dumps(TEA), "{oops", "x" * (2 * MAX_RECIPE_CHARACTERS), "7", json.dumps(SOUP)]
     (tmp_path / "f").write_text("\n".join(lines))
     assert main(["convert", str(tmp_path / "f"), "--skip-bad"]) == 0
     out, err = capsys.readouterr()
@@ -56,7 +56,7 @@ def test_a_skipped_record_does_not_shift_the_pairs(tmp_path, capsys):
 
 
 def test_a_hub_id_is_streamed_and_a_missing_file_is_not_taken_for_one(monkeypatch):
-    def load_dataset(name, streaming):
+    def load_dataset(name, revision, streaming):
         if name != "someone/recipes":
             raise FileNotFoundError("not on the hub")
         return {"train": [TEA], "test": [SOUP]}

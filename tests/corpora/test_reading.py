@@ -5,8 +5,6 @@ import json
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from pyarrow import parquet
 
 from recipeplan.corpora import formats
@@ -104,8 +102,8 @@ GOOD = json.dumps(RECIPES[1])
 BROKEN = {
     "line 2: not valid JSON": f'{GOOD}\n{{"title": "cut\n{GOOD}',
     "line 3: not valid JSON": f'[\n{GOOD},\n{{"title": }}]',
-    "the file ends too early": f"[{GOOD}",
-    "more text after the JSON array": f"[{GOOD}]\n[{GOOD}]",
+    "line 1: not valid JSON": f"[{GOOD}",
+    "line 2: not valid JSON: Extra data": f"[{GOOD}]\n[{GOOD}]",
     "line 2: a recipe must be an object": f"{GOOD}\n7",
     r"no ingredients field \(found title, steps\)": "title,steps\nToast,Toast it.",
     "line 2: 4 cells under 3 headings": "title,ingredients,steps\nToast,bread,butter,Toast it.",
@@ -114,7 +112,7 @@ BROKEN = {
     "title must be text": json.dumps({**RECIPES[1], "title": {"a": 1}}),
     "more than one title": json.dumps({**RECIPES[1], "title": ["a", "b"]}),
     "nested too deeply": "[" * 100_000,
-    "at most 1,048,576 characters": f'{GOOD}\n{{"title": "{"a" * (1 << 20)}"}}',
+    "line 2: a recipe may have at most 40,000": f"{GOOD}\n{GOOD.replace('Toast', 'a' * 50_000)}",
     "line 1: neither JSON nor a table": "exported today\n" + GOOD,
     "no recipes found": " \n",
     "not a text file": b"PK\x03\x04\0\0\0\0",
@@ -134,22 +132,27 @@ def test_notes_beside_a_table_are_no_recipes_and_a_bare_title_is_pointed_out(tmp
     assert "line 3: no ingredients and no instructions" in caplog.text
 
 
-@given(st.lists(st.text('a],"{\\', min_size=1, max_size=9), min_size=1, max_size=40))
-def test_an_array_reads_the_same_wherever_the_buffer_ends(tmp_path_factory, titles):
-    lines = [json.dumps({**RECIPES[1], "title": title}) for title in titles]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(formats, "MAX_RECORD_CHARACTERS", 130)
-        rows = read(tmp_path_factory.mktemp("array"), "[" + ",\n".join(lines) + "]")
-    assert [row["title"] for row in rows] == titles
-    assert rows[-1]["place"].endswith(f"line {len(titles)}")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+def test_a_long_array_is_streamed_and_reads_the_same(tmp_path, monkeypatch, encoding):
+    text = json.dumps(RECIPES, ensure_ascii=False)
+    whole = read(tmp_path, text.encode(encoding))
+    monkeypatch.setattr(formats, "_WHOLE_ARRAY_CHARACTERS", 10)
+    assert read(tmp_path, text.encode(encoding)) == whole
+    with pytest.raises(RecipeplanError, match="item 2: not valid JSON"):
+        read(tmp_path, text[:-9])
+
+
+@pytest.mark.parametrize("steps", [["stir the soup " * 3000], ["Stir <!-- " * 100] * 50])
+def test_a_recipe_past_the_limit_is_refused_in_a_file_of_one_line(tmp_path, steps):
+    with pytest.raises(RecipeplanError, match="line 1: a recipe may have at most 40,000"):
+        read(tmp_path, json.dumps(RECIPES[1] | {"instructions": steps}))
 
 
 @pytest.mark.parametrize(
     ("items", "place"),
     [
-        ('{{"title": "Tea"}}, {0}', "line 1, item 1"),
-        ("{0}, {0}, 7", "line 1, item 3"),
-        ("{0}, {{,", "line 1, item 2"),
+        ('{{"title": "Tea"}}, {0}', "item 1"),
+        ("{0}, {0}, 7", "item 3"),
     ],
 )
 def test_a_fault_in_an_array_on_one_line_names_its_item(tmp_path, items, place):

@@ -67,7 +67,7 @@ def test_a_card_that_torch_cannot_use_stops_a_long_run(machine, tmp_path, monkey
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     assert Placement().torch_device().type == "cpu"  # the card is hidden on purpose
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    with pytest.raises(RecipeplanError, match=r"A10G: the driver is 550\.54\.15.*cu126 wheel"):
+    with pytest.raises(RecipeplanError, match=r"A10G: the driver is 550\.54\.15.*get-started"):
         Placement().torch_device(insist=True)
-    assert Placement().torch_device().type == "cpu" and "cu126 wheel" in caplog.text
+    assert Placement().torch_device().type == "cpu" and "get-started" in caplog.text
     assert Placement("cpu").torch_device().type == "cpu"

@@ -7,11 +7,17 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import tee
 from typing import Any
 
+from tqdm import tqdm
+
 from recipeplan.cli.options import add_reading, add_schema, subcommand
 from recipeplan.corpora.archives import RECIPE_FILE, is_collection
+from recipeplan.corpora.reading import read_records
+from recipeplan.corpora.records import MAX_RECIPE_CHARACTERS
+from recipeplan.corpora.sentences import cut_steps
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.text_files import as_text, existing_corpus, open_bytes
@@ -26,8 +32,6 @@ log = logging.getLogger(__name__)
 
 
 def tag(options: Namespace) -> None:
-    from tqdm import tqdm
-
     if options.unlisted is not None and options.unlisted < 1:
         raise RecipeplanError(f"--unlisted must be at least 1, not {options.unlisted}")
     if options.verbs and (options.json or options.unlisted):
@@ -53,9 +57,13 @@ def _steps(options: Namespace) -> Iterator[Step]:
         if getattr(options, flag):
             log.warning("--%s has no effect on plain lines; see --corpus", flag.replace("_", "-"))
     source = sys.stdin.buffer if options.file == "-" else open_bytes(options.file)
+    limit = MAX_RECIPE_CHARACTERS
     with as_text(source, options.file) as lines:
-        for number, line in enumerate(lines):
-            if not number and _OPENS_A_RECORD.match(line.encode()):
+        for number, line in enumerate(iter(partial(lines.readline, limit + 1), ""), 1):
+            if len(line) > limit:
+                problem = f"a step may have at most {limit:,} characters"
+                raise RecipeplanError(f"{options.file}, line {number}: {problem}")
+            if number == 1 and _OPENS_A_RECORD.match(line.encode()):
                 log.warning("This looks like JSON, but is tagged as text. Name a corpus's file")
             yield {"text": " ".join(line.split())}
 
@@ -71,9 +79,6 @@ def _is_corpus(source: str) -> bool:
 
 def _corpus_steps(options: Namespace) -> Iterator[Step]:
     """Cut into sentences, as for training and for scoring."""
-    from recipeplan.corpora.reading import read_records
-    from recipeplan.corpora.sentences import cut_steps
-
     if options.file == "-":
         raise RecipeplanError("--corpus needs a file, and cannot read standard input")
     for row in read_records(options.file, ("instructions",), options.columns, options.skip_bad):

@@ -7,7 +7,7 @@ import unicodedata
 from html.entities import html5
 from typing import Any
 
-from recipeplan.corpora.records import BadRecord
+from recipeplan.corpora.records import BadRecord, check_length
 
 # Tags are known by name, since an HTML parser would also take "<your sauce>" or "<a cup" for one.
 _BLOCKS = "p|br|hr|div|li|ul|ol|dl|dt|dd|table|tbody|thead|tr|section|blockquote|figure|figcaption"
@@ -16,7 +16,9 @@ _INLINE = (
     r"|td|th|ins|del|cite|meta|link|picture|source|video|iframe|noscript|wbr|o:p|h\d"
 )
 _REST = r"(?:\s[^<>=]*=[^<>]*|\s*/?)>"
-_HIDDEN = re.compile(r"<!--.*?-->|<(script|style)\b[^<>]*>.*?</\1>", re.IGNORECASE | re.DOTALL)
+_HIDDEN = re.compile(  # each search ends at the next opening, so that it takes linear time
+    r"<!--(?:(?!<!--).)*?-->|<(script|style)\b[^<>]*>(?:(?!<\1).)*?</\1>", re.IGNORECASE | re.DOTALL
+)
 _HEADING = re.compile(rf"<h[1-6]{_REST}(.{{0,200}}?)</h[1-6]>", re.IGNORECASE | re.DOTALL)
 _PARAGRAPH = re.compile(r"</(?:p|li)>", re.IGNORECASE)
 _BLOCK = re.compile(rf"</?(?:{_BLOCKS}){_REST}", re.IGNORECASE)
@@ -27,6 +29,7 @@ _ENTITY = re.compile(r"&(#\d{1,7};|#[xX][\da-fA-F]{1,6};|\w+;)")
 
 def blocks(text: str) -> list[str]:
     """Its paragraphs, list items and broken lines, without tags. A heading starts with ``##``."""
+    check_length([text])
     if "&" in text:
         text = _ENTITY.sub(_character, _ENTITY.sub(_character, text))  # sites often escape twice
     if "<" not in text:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from datasets import Dataset
+from sacrebleu import sentence_bleu
 from scipy import sparse
 
 from recipeplan.corpora.similar import most_similar, phrase_rows
-from recipeplan.metrics.overlap import bleu_from_statistics, bleu_statistics
 
 CANDIDATES = 5  # the training recipes that share most runs of four words with it
 
@@ -25,5 +25,4 @@ def near_copies(
 
 
 def _bleu_either_way(a: str, b: str) -> float:
-    pairs = (a, b), (b, a)
-    return max(bleu_from_statistics(bleu_statistics(*pair), sentence=True) for pair in pairs)
+    return max(sentence_bleu(x, [y], lowercase=True).score for x, y in [(a, b), (b, a)])

@@ -85,9 +85,10 @@ def pair_records(
 def _by(field: str, records: list[Record]) -> dict[Any, Record]:
     found: dict[Any, Record] = {}
     for record in records:
-        if not record[field]:
+        value = re.sub(r"^(\d+)\.0$", r"\1", str(record[field]))  # as a data frame saves the id 1
+        if not value:
             raise RecipeplanError(f"{record['place']}: no {field}, though other rows have one")
-        if found.setdefault(record[field], record) is not record:
+        if found.setdefault(value, record) is not record:
             raise RecipeplanError(f"{record['place']}: the {field} {record[field]!r} is used twice")
     return found
 

@@ -47,11 +47,13 @@ def read_records(
     columns: str | Columns = "",
     skip_bad: bool = False,
     on_all_cores: bool = False,
+    replies: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """Each recipe's fields, the ``place`` that it was read from, and its ``number`` there.
 
     Nothing is filtered. With ``skip_bad``, a broken record is counted and passed over, unless the
     rest of the file cannot be read past it. The source must have every name in ``columns``.
+    With ``replies``, steps in one text are read as a chat model's reply.
     """
     names, count, skipped = parse_columns(columns), 0, 0
     omissions: Counter[str] = Counter()
@@ -62,7 +64,7 @@ def read_records(
         if isinstance(record, BadRecord):
             return located
         try:
-            return where, normalise(record, required, names)
+            return where, normalise(record, required, names, replies)
         except BadRecord as problem:
             return where, problem
 

@@ -1,9 +1,9 @@
 """A record as a file holds it, before its fields are known."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-MAX_RECORD_CHARACTERS = 1 << 20
+MAX_RECIPE_CHARACTERS = 40_000  # some metrics take time and memory by its square
 
 Located = tuple[str, Any]  # such as "line 3", and a record or the BadRecord that stands for it
 Omissions = dict[str, str]  # each kind of content that is left out of a record, and an example
@@ -39,3 +39,8 @@ def cells(value: Any) -> list[Any]:
 
 def fatal(line: int, problem: str) -> Located:
     return f"line {line}", BadRecord(problem, ends_file=True)
+
+
+def check_length(texts: Iterable[str]) -> None:
+    if sum(map(len, texts)) > MAX_RECIPE_CHARACTERS:
+        raise BadRecord(f"a recipe may have at most {MAX_RECIPE_CHARACTERS:,} characters")

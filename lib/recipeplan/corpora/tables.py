@@ -11,9 +11,10 @@ from typing import IO
 
 from recipeplan.corpora.columns import LISTS, Columns, match_fields, plain
 from recipeplan.corpora.list_cells import is_list
-from recipeplan.corpora.records import MAX_RECORD_CHARACTERS, BadRecord, Located, as_record, fatal
+from recipeplan.corpora.records import BadRecord, Located, as_record, fatal
 
 _HEADER_WITHIN = 30  # rows
+_CELL_CHARACTERS = 1 << 30  # a cell that is too long is refused as its recipe is
 _RULE = re.compile(r"(?=.*\|)[\s|:]*-[\s|:-]*")  # under a Markdown table's header
 
 Row = list[str]
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def table_records(text: IO[str], head: str, columns: Columns, path: Path) -> Iterator[Located]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), _CELL_CHARACTERS))
     _, delimiter, above = max(_best_header(head, delimiter, columns) for delimiter in ",;\t|")
     under = "".join(head.split("\n", above + 2)[above + 1 : above + 2])
     rows = _markdown_rows(text) if _RULE.fullmatch(under) else _csv_rows(text, delimiter)

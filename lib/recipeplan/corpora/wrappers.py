@@ -1,5 +1,6 @@
 """Finding the recipes inside a JSON value."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,7 +14,9 @@ Nodes = dict[str, dict[str, Any]]  # JSON-LD's, by their @id
 
 def recipes_in(value: Any, place: str, columns: Columns) -> Iterator[Located]:
     """A record, or those inside JSON-LD, a data frame, Recipe Box's keys or {"recipes": []}."""
-    if isinstance(value, list):
+    if isinstance(value, list) and any(map(_is_referred_to, value)):
+        yield from _json_ld({"@graph": value}, place, columns)
+    elif isinstance(value, list):
         for number, item in enumerate(value, 1):
             yield from recipes_in(item, f"{place}, item {number}", columns)
     elif not isinstance(value, dict):
@@ -33,6 +36,12 @@ def recipes_in(value: Any, place: str, columns: Columns) -> Iterator[Located]:
             inner = with_recipes  # the other keys of {"meta": {}, "recipes": []} describe the list
         for key in inner:
             yield from recipes_in(value[key], f"key {key!r}", columns)
+
+
+def _is_referred_to(node: Any) -> bool:
+    """A JSON-LD array may have steps as items of their own, which its recipe refers to."""
+    kind = str(node.get("@type")) if isinstance(node, dict) and "@id" in node else ""
+    return bool(re.search("HowToS|ItemList|PropertyValue", kind, re.IGNORECASE))
 
 
 def _is_recipe(record: dict[str, Any], columns: Columns) -> bool:

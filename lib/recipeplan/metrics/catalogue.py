@@ -59,6 +59,7 @@ def _bertscore(pair: Pair, e: Evaluators) -> float:
     return e.bertscore.rescaled(f1)
 
 
+_usage = partial(Metric, needs_ingredients=True, applies=bool)
 _likelihood = partial(
     Metric,
     statistics=lambda pair, e: _language_model(e)(pair.reference),
@@ -95,37 +96,31 @@ _LIU = [
         lambda pair, _: plan_match(pair.stages, pair.plan or ()),
         _plan_signature,
     ),
-    Metric(
+    _usage(
         "coverage",
         "Coverage",
         lambda pair, e: e.lexicon.usage(*pair.usage).coverage,
         _matching("whole words"),
-        needs_ingredients=True,
         applies=_has_names,
     ),
-    Metric(
+    _usage(
         "extra",
         "Extra",
         lambda pair, e: e.lexicon.usage(*pair.usage).extra_share,
         _matching("whole words"),
-        needs_ingredients=True,
         applies=_has_names,
     ),
-    Metric(
+    _usage(
         "coverage_released",
         "Coverage",
         lambda pair, e: e.lexicon.usage_released(*pair.usage).coverage,
         _matching("substring"),
-        needs_ingredients=True,
-        applies=bool,
     ),
-    Metric(
+    _usage(
         "extra_released",
         "Extra",
         lambda pair, e: e.lexicon.usage_released(*pair.usage).extra_share,
         _matching("substring"),
-        needs_ingredients=True,
-        applies=bool,
     ),
 ]
 _GELUYKENS = [
@@ -169,36 +164,30 @@ _GELUYKENS = [
         resource=lambda e: e.load(e.bertscore),
         decimals=3,
     ),
-    Metric(
+    _usage(
         "requirement_coverage",
         "Requirement coverage",
         lambda pair, e: requirements.requirement_coverage(*pair.usage, e.lexicon),
         _matching("whole words"),
-        needs_ingredients=True,
-        applies=bool,
     ),
-    Metric(
+    _usage(
         "essential_coverage",
         "Essential coverage",
         lambda pair, e: requirements.requirement_coverage(*pair.usage, e.lexicon, essential=True),
         _matching("whole words"),
-        needs_ingredients=True,
         applies=_has_essentials,
     ),
-    Metric(
+    _usage(
         "requirement_coverage_released",
         "Requirement coverage",
         lambda pair, _: requirements.requirement_coverage_released(*pair.usage),
         lambda _: _ANY_TOKEN,
-        needs_ingredients=True,
-        applies=bool,
     ),
-    Metric(
+    _usage(
         "essential_coverage_released",
         "Essential coverage",
         lambda pair, _: requirements.requirement_coverage_released(*pair.usage, essential=True),
         lambda _: _ANY_TOKEN,
-        needs_ingredients=True,
         applies=_has_essentials,
     ),
     Metric(

@@ -102,12 +102,12 @@ def _idle_card() -> str:
     if found.returncode or "," not in found.stdout:
         return ""
     card, _, driver = first_line(found.stdout).rpartition(", ")
-    build = "cu130" if int(driver.partition(".")[0]) >= 580 else "cu126"
     own = f"is built for CUDA {torch.version.cuda}" if torch.version.cuda else "is a CPU build"
     return (
         f"torch cannot use this machine's {card}: the driver is {driver}, and torch "
-        f"{torch.__version__} {own}. Install the {build} wheel of torch, as "
-        "pytorch.org/get-started shows, or pass --device cpu (to make, SET=device=cpu)"
+        f"{torch.__version__} {own}. Install the build that "
+        "https://pytorch.org/get-started/locally gives for this card, or pass "
+        "--device cpu (to make, SET=device=cpu)"
     )
 
 

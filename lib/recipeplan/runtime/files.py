@@ -87,7 +87,7 @@ def write_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
 
 
 def append_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
-    with path.open("a", encoding="utf-8", newline="\n") as stream:
+    with _naming(path), path.open("a", encoding="utf-8", newline="\n") as stream:
         stream.writelines(map(_line, rows))
         stream.flush()
         os.fsync(stream.fileno())
@@ -110,9 +110,23 @@ def _line(row: dict[str, Any]) -> str:
 
 
 def _replace(path: Path, chunks: Iterable[str]) -> None:
+    """The file is replaced whole, or not at all."""
     draft = path.with_name(path.name + ".draft")
-    with draft.open("w", encoding="utf-8", newline="\n") as stream:
-        stream.writelines(chunks)
-        stream.flush()
-        os.fsync(stream.fileno())
-    draft.replace(path)
+    try:
+        with _naming(path), draft.open("w", encoding="utf-8", newline="\n") as stream:
+            stream.writelines(chunks)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """The system's error for a full disk names no file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from recipeplan.errors import RecipeplanError, first_line
 
 ENCODINGS = ["utf_8", "cp1252", "utf_16"]
 WITH_NULS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_STANDARD_OUTPUT = 1
 SAMPLED_BYTES = 1 << 26  # a larger file's encoding is that of its start
 
 
@@ -48,6 +50,8 @@ class _Gzip(gzip.GzipFile):
 def open_bytes(source: str | Path) -> IO[bytes]:
     """The file's bytes, unpacked if it is gzip."""
     with (path := existing_file(source)).open("rb") as stream:
+        if os.path.sameopenfile(stream.fileno(), _STANDARD_OUTPUT):  # it would never end
+            raise RecipeplanError(f"{source} is both the input and the output; name another file")
         is_gzip = stream.read(2) == b"\x1f\x8b"
     opened: Any = _Gzip(path) if is_gzip else path.open("rb")
     return opened

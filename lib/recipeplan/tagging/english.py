@@ -1,15 +1,14 @@
-"""spaCy's small English pipeline: an installed copy, else conda-forge's, fetched once."""
+"""spaCy's small English pipeline: conda-forge's package, fetched once, since PyPI has none."""
 
 import asyncio
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from recipeplan.errors import RecipeplanError, first_line
-from recipeplan.runtime.files import cache_folder
+from recipeplan.runtime.files import cache_folder, locked
 
 MODEL, VERSION = "en_core_web_sm", "3.8.0"
 _PACKAGE = f"spacy-model-{MODEL}"
@@ -31,35 +30,24 @@ def vocabulary() -> list[str]:
 def _load() -> Any:
     import spacy
 
-    return spacy.load(MODEL if _installed() else fetch(), exclude=["parser", "senter", "ner"])
-
-
-def _installed() -> bool:
-    try:
-        return metadata.version(MODEL) == VERSION
-    except metadata.PackageNotFoundError:
-        return False
+    return spacy.load(fetch(), exclude=["parser", "senter", "ner"])
 
 
 def fetch() -> Path:
     folder = cache_folder() / f"{MODEL}-{VERSION}"
     if folder.exists():
         return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        try:
-            with ThreadPoolExecutor(1) as thread:  # a notebook already runs an event loop
-                thread.submit(asyncio.run, _download(Path(scratch))).result()
-        except Exception as error:  # rattler's exceptions share no base class
-            raise RecipeplanError(
-                f"could not download spaCy's {MODEL} from conda-forge: {first_line(error)}. "
-                f"Check the network, or install it: python -m spacy download {MODEL}"
-            ) from error
-        try:
+    with locked(folder), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        if not folder.exists():  # else another process fetched it meanwhile
+            try:
+                with ThreadPoolExecutor(1) as thread:  # a notebook already runs an event loop
+                    thread.submit(asyncio.run, _download(Path(scratch))).result()
+            except Exception as error:  # rattler's exceptions share no base class
+                raise RecipeplanError(
+                    f"could not download spaCy's {MODEL} from conda-forge: {first_line(error)}. "
+                    f"Check the network, or copy the pipeline's folder to {folder}"
+                ) from error
             Path(scratch, "site-packages", MODEL, folder.name).rename(folder)
-        except OSError:
-            if not folder.exists():  # else another process fetched it meanwhile
-                raise
     return folder
 
 
