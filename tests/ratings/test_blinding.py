@@ -33,3 +33,16 @@ def test_no_format_gives_a_system_away(steps):
 )
 def test_what_a_step_says_is_kept(steps):
     assert alike({"x": [steps, [" ".join(steps)]]})["x"] == [steps, steps]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["a) Chop it.", "b) Fry it."],
+        ["(a) Chop it. (b) Fry it."],
+        ["Pre-processing: Chop it.", "**Cooking:** Fry it."],
+        ["[pre-processing] Chop it.", "[cooking] Fry it."],
+    ],
+)
+def test_letters_and_the_names_of_stages_are_taken_off(steps):
+    assert alike({"one": [steps]}) == {"one": [["Chop it.", "Fry it."]]}

@@ -109,3 +109,18 @@ def test_a_model_judge_gets_the_page_s_items_as_text_and_its_answers_are_importe
         "\n".join(["study,rater,item,fluency_a,fluency_b,quality", *answers])
     )
     assert "items rated: judge 4" in rate("import", "answers.csv")[1]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_either_file_may_lack_some_recipes(rate, order):
+    Path("few.jsonl").write_text("".join(Path("omega.jsonl").read_text().splitlines(True)[1:3]))
+    a, b = ["few.jsonl", "alpha.jsonl"][::order]
+    assert rate("export", "--a", a, "--b", b, "--out", "items.jsonl")[0] == 0
+    items = map(json.loads, Path("items.jsonl").read_text().splitlines())
+    assert sorted(item["title"] for item in items) == ["Dish 1", "Dish 2"]
+
+
+def test_a_json_array_of_strings_is_one_reply_for_each_recipe(rate):
+    Path("b.json").write_text(json.dumps(["1. Rinse it.\n2. Boil it."] * 4))
+    assert rate("export", "--a", "alpha.jsonl", "--b", "b.json", "--out", "items.jsonl")[0] == 0
+    assert Path("items.jsonl").read_text().count('["Rinse it.", "Boil it."]') == 4

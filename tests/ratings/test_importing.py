@@ -104,25 +104,6 @@ def test_of_two_files_as_full_the_newer_replaces(rate, key):
     assert answers(key) == {"r": {"item-1": {"fluency_a": 2}}}
 
 
-@pytest.mark.parametrize(
-    ("name", "other", "items"),
-    [("Łukasz", "?ukasz", 1), ("Zoe", "Zoë", 1), ("Zoë", "ZoÃ«", 1), ("Ann", "Bob", 4)],
-)
-def test_one_rater_under_two_names_is_refused(rate, key, name, other, items):
-    for file, rater in [("one.csv", name), ("two.csv", other)]:
-        write(file, key, *(f"{rater},item-{n + 1},{n + 1},2,a" for n in range(items)))
-    assert rate("import", "one.csv")[0] == 0
-    assert f"two.csv: {other!r} and {name!r} may be one rater" in rate("import", "two.csv")[2]
-    assert list(answers(key)) == [name]
-    assert rate("import", "two.csv", "--distinct")[0] == rate("import", "two.csv")[0] == 0
-
-
-def test_a_few_like_answers_get_a_warning(rate, key):
-    rows = "Ann,item-1,1,2,a", "Bob,item-1,1,2,a", "Cy,item-1,1,3,a"
-    status, _, err = rate("import", write("f.csv", key, *rows))
-    assert (status, err.count("may be one rater")) == (0, 1)
-
-
 def test_a_removed_rater_can_be_brought_back(rate, key):
     rate("import", write("f.csv", key, "'=Zoë,item-1,1,,both", "Bob,item-1,4,2,a"))
     before = answers(key)
@@ -141,7 +122,7 @@ def test_names_stored_in_two_cases_stay_until_one_is_removed(rate, key):
     stored = {name: {"item-1": {"fluency_a": n}} for n, name in enumerate(["Ann", "ann"], 1)}
     Path("kept").mkdir()
     write_json(Path("kept", f"{key['study']}.json"), key | {"answers": stored})
-    assert "rate remove" in rate("import", write("f.csv", key, "Ann,item-1,1,,"))[2]
+    assert rate("import", write("f.csv", key, "Ann,item-1,1,,"))[0] == 0
     assert answers(key) == stored
     rate("remove", "ann")
     assert list(answers(key)) == ["Ann"]
@@ -166,3 +147,12 @@ def test_rows_saved_as_single_cells_are_read(rate, key, end):
     Path("f.csv").write_text("".join(f'"{line}"{end}\n' for line in lines))
     assert rate("import", "f.csv")[0] == 0
     assert answers(key) == {"Lee, Ann": {"item-1": {"fluency_a": 1, "quality": "a"}}}
+
+
+def test_replaced_answers_are_counted_and_can_be_brought_back(rate, key):
+    rate("import", write("f.csv", key, "Ann,item-1,1,2,a"))
+    before = answers(key)
+    assert "two people two names" in rate("import", write("f.csv", key, "Ann,item-1,5,5,a"))[2]
+    assert "Replaced 2 of Ann's answers" in rate("import", "f.csv", "--replace")[2]
+    assert rate("import", *Path("kept/removed").iterdir(), "--replace")[0] == 0
+    assert answers(key) == before

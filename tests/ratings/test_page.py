@@ -28,14 +28,16 @@ def test_a_further_number_corrects_b_and_the_answers_stay_in_view(page, key):
         assert is_in_view(page, "#given")
 
 
-def test_downloaded_answers_keep_their_name_until_a_new_rater_starts(page, key):
+def test_a_name_can_be_corrected_and_a_new_rater_starts_blank(page, key):
     page.goto(Path("page.html").resolve().as_uri())
     page.fill("#rater", "Ann")
     page.keyboard.press("Enter")
     page.keyboard.type("34a")
     downloaded(page)
     page.reload()
-    assert not page.is_editable("#rater")
+    assert page.is_visible("#signed")
+    page.fill("#rater", "Anne")
+    assert '"Anne","item-1","3","4","A"' in downloaded(page)
     page.on("dialog", lambda dialog: dialog.accept())
     page.click("#reset")
     page.keyboard.type("Bob")
@@ -82,3 +84,30 @@ def test_stages_on_a_phone(page, rate):
     assert rate("import", "answers.csv")[0] == 0
     (kept,) = Path("kept").glob("*.json")
     assert read_json(kept)["answers"] == {"r": {"item-1": {"stage": "mixing"}}}
+
+
+def test_scrolling_and_double_presses_change_nothing(page, key):
+    page.goto(Path("page.html").resolve().as_uri())
+    page.click("#fluency_a label:has-text('3')")
+    page.keyboard.press("ArrowDown")
+    assert page.locator("#given span").first.inner_text() == "A: 3"
+    page.dblclick("#next")
+    assert page.inner_text("#progress").startswith("Item 2 of 4")
+    assert page.locator("#item :checked").count() == 0
+    for _ in range(3):  # the key is held
+        page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    assert page.inner_text("#progress").startswith("Item 3 of 4")
+    page.keyboard.press("Enter")
+    page.keyboard.press("Enter")  # from the last item to the first gap
+    assert page.inner_text("#progress").startswith("Item 1 of 4")
+
+
+def test_enter_goes_on_after_a_button(page, key):
+    page.goto(Path("page.html").resolve().as_uri())
+    page.fill("#rater", "Ann")
+    downloaded(page)
+    page.keyboard.press("Enter")
+    page.click("#reset")  # Playwright cancels the dialog
+    page.keyboard.press("Enter")
+    assert page.inner_text("#progress").startswith("Item 3 of 4")

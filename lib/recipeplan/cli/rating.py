@@ -45,7 +45,7 @@ def import_(options: Namespace) -> None:
         read_versioned(key, "a key")
     folders = {KEYS, Path(), *(Path(file).parent for file in options.files)}
     keys = keys or sorted(path for folder in folders for path in folder.glob(f"*{KEY_SUFFIX}"))
-    for ratings in import_files(options.files, keys, into, options.replace, options.distinct):
+    for ratings in import_files(options.files, keys, into, options.replace):
         _print_result(ratings, into)
 
 
@@ -117,7 +117,6 @@ def add_rate(subcommands: Any) -> None:
     )
     add("--into", **_FOLDER)
     add("--replace", action="store_true", help="let an answer replace an earlier one")
-    add("--distinct", action="store_true", help="raters who seem to be one person are not")
 
     add = subcommand(actions, remove, "Take a rater's answers out of the stored ratings.")
     add("rater", metavar="NAME", help="the rater, as import prints the name")

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from recipeplan.corpora.replies import without_emphasis
 from recipeplan.corpora.sentences import split_sentences
 
 _MARKERS = re.compile(
@@ -16,8 +17,11 @@ _MARKERS = re.compile(
     )+""",
     re.IGNORECASE | re.VERBOSE,
 )
+_STAGE = "(?:general|(?:pre|post)-?processing|mixing|transferring|cooking|final)"
+_LABEL = re.compile(  # a list's letter, or the stage that a system was told to write
+    rf"(?:^|(?<=[.!?] ))(?:\(?[a-z]\) |[a-z]\. (?=[A-Z])|(?i:{_STAGE}: |[\[(]{_STAGE}[\])]:? ))+"
+)
 _INNER_NUMBER = re.compile(r"(?:^|\s)(?:step\s*)?\(?(\d{1,2})[.):]\s", re.IGNORECASE)
-_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|_{1,3}|`)(?=\S)(.+?)(?<=\S)\1(?![\w*])")
 _LOOSE_SPACE = re.compile(r"(?<=\() | (?=[,.;:!?)](?:\W|$))")
 _SCALE = re.compile(r"([°º] ?|\bdegrees? |\b\d{3} ?)([fc])\b")
 # In lower case, the full stop of "350°f. add" would pass for an abbreviation's.
@@ -41,7 +45,8 @@ def alike(systems: Mapping[str, Sequence[Sequence[str]]]) -> dict[str, list[list
 
 def _sentences(step: str) -> Iterator[str]:
     """Without numbers, bullets, Markdown or a tokeniser's spaces."""
-    step = _LOOSE_SPACE.sub("", _EMPHASIS.sub(r"\2", step.lower() if step.isupper() else step))
+    step = _LOOSE_SPACE.sub("", without_emphasis(step.lower() if step.isupper() else step))
+    step = _LABEL.sub("", step)
     step = _AFTER_SCALE.sub(lambda found: found[0][:-1] + found[3].upper(), step)
     # A paragraph may count its steps. The reader of files takes off a first "1.".
     numbers = [int(number) for number in _INNER_NUMBER.findall(step)]

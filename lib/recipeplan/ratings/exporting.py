@@ -26,13 +26,17 @@ def study_of_systems(
         raise RecipeplanError("--a and --b are the same file")
     if not (check_titles or references):
         raise RecipeplanError("--ignore-titles needs --references, for the titles that raters see")
-    first, second = (list(read_records(file, ["instructions"])) for file in (a, b))
+    first, second = (list(read_records(file, ["instructions"], replies=True)) for file in (a, b))
     dishes = _dishes(references, first, second, check_titles) if references else {}
     for row in first if dishes else ():  # so that --b is checked against the references too
         dish = dishes[row["number"]]
         row |= {field: row[field] or dish[field] for field in ("id", "title", "ingredients")}
     nouns = "--a recipe", "--b recipe"
-    pairs = pair_records(first, second, check_titles=check_titles, nouns=nouns)
+    if len(first) >= len(second):  # the shorter file may lack some of the other's recipes
+        pairs = pair_records(first, second, check_titles=check_titles, nouns=nouns)
+    else:
+        swapped = pair_records(second, first, check_titles=check_titles, nouns=nouns[::-1])
+        pairs = [(ours, theirs) for theirs, ours in swapped]
     recipes = []
     for ours, theirs in pairs:
         dish = dishes.get(ours["number"], ours if ours["ingredients"] else theirs)

@@ -26,6 +26,7 @@ const NUMBERED = NAMES.filter((name) => name !== "quality");
 
 const blank = () => ({ rater: "", at: 0, answers: study.items.map(() => ({})) });
 let state = stored() ?? blank();
+let movedAt = -Infinity; // when the item last changed
 let current; // the question that a number key answers
 
 function stored() {
@@ -55,7 +56,7 @@ function element(tag, properties, ...children) {
 function question(name) {
   const { legend, choices } = QUESTIONS[name];
   const labels = choices.map(({ value, text }) => element("label", {},
-    element("input", { type: "radio", name, value, onchange: () => answer(name, value) }), " ", text));
+    element("input", { type: "radio", name, value, onclick: () => answer(name, value) }), " ", text));
   return element("fieldset", { id: name },
     element("legend", {}, legend), element("div", { className: "choices" }, ...labels));
 }
@@ -99,7 +100,6 @@ function refresh() {
     { className: name === current ? "current" : "" },
     `${QUESTIONS[name].short}: ${state.answers[state.at][name] ?? "–"}`)));
   // Under a second name, the same answers would count as a second rater.
-  byId("rater").readOnly = Boolean(state.signed);
   byId("signed").hidden = !state.signed;
 }
 
@@ -107,13 +107,23 @@ function answer(name, value) {
   state.answers[state.at][name] = value;
   if (NUMBERED.includes(name)) current = firstOpen() ?? NUMBERED.at(-1);
   save();
+  focusItem();
+}
+
+// On a radio button an arrow key would change the answer, and on a button Enter would press it again.
+const focusItem = () => byId("item").focus({ preventScroll: true });
+const firstGap = () => state.answers.findIndex((answers) => !isAnswered(answers));
+
+function next() {
+  const isLast = state.at === study.items.length - 1;
+  go(isLast && firstGap() >= 0 ? firstGap() : state.at + 1);
 }
 
 function go(position) {
   state.at = Math.min(Math.max(position, 0), study.items.length - 1);
   render();
   save();
-  byId("item").focus({ preventScroll: true });
+  focusItem();
   byId("progress").scrollIntoView();
 }
 
@@ -125,6 +135,7 @@ function download() {
   const rater = state.rater.trim();
   byId("warning").textContent = rater ? "" : "Please enter your name first.";
   if (!rater) return byId("rater").focus();
+  focusItem();
   state.signed = state.answers.some((answers) => Object.keys(answers).length);
   save();
   const rows = state.answers.map((answers, index) => (
@@ -137,10 +148,12 @@ function download() {
 document.onkeydown = (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
-  if (event.target === byId("rater")) {
+  if (event.repeat && key === "enter") {
+    event.preventDefault();
+  } else if (event.target === byId("rater")) {
     if (key === "enter") go(state.at);
   } else if (key === "enter") {
-    if (!event.target.matches("button, summary")) go(state.at + 1);
+    if (!event.target.matches("button, summary")) next();
   } else if (key === "p") {
     go(state.at - 1);
   } else if (key === "backspace") {
@@ -159,11 +172,21 @@ byId("rater").oninput = (event) => {
   save();
 };
 byId("previous").onclick = () => go(state.at - 1);
-byId("next").onclick = () => go(state.at + 1);
-byId("unanswered").onclick = () => go(state.answers.findIndex((answers) => !isAnswered(answers)));
+byId("next").onclick = (event) => {
+  movedAt = event.timeStamp;
+  next();
+};
+// The second tap of a double tap would rate or skip an item that no one has read.
+document.addEventListener("click", (event) => {
+  if (event.timeStamp - movedAt > 400) return;
+  event.preventDefault();
+  event.stopPropagation();
+  focusItem();
+}, true);
+byId("unanswered").onclick = () => go(firstGap());
 byId("download").onclick = download;
 byId("reset").onclick = () => {
-  if (!confirm("Remove the answers saved in this browser? Download them first.")) return;
+  if (!confirm("Remove the answers saved in this browser? Download them first.")) return focusItem();
   state = blank();
   go(0);
   byId("rater").focus();

@@ -11,8 +11,6 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.ratings.study import PAIRS
 from recipeplan.runtime.text_files import as_text, open_bytes
 
-Answers = dict[str, dict[str, Any]]  # one rater's: item -> question -> answer
-
 QUALITIES = ("a", "b", "both", "neither")
 _NAMING = ("study", "rater", "item")
 _DELIMITERS = ",;\t"
@@ -83,13 +81,3 @@ def _tables(file: str | Path) -> Iterator[list[list[str]]]:
                 yield [next(csv.reader(["".join(row).rstrip(";\t")])) for row in table]
     except (csv.Error, EOFError, UnicodeError) as error:
         raise RecipeplanError(f"{file}: not valid CSV: {error}") from error
-
-
-def write_answers(path: Path, key: dict[str, Any], rater: str, answers: Answers) -> None:
-    """A new file like the page's. An apostrophe keeps a spreadsheet from running a formula."""
-    with path.open("x", encoding="utf-8-sig", newline="") as stream:
-        writer = csv.writer(stream)
-        writer.writerow([*_NAMING, *questions(key)])
-        for item, given in answers.items():
-            cells = [key["study"], rater, item, *(given.get(q, "") for q in questions(key))]
-            writer.writerow(re.sub(r"^(?=[=+\-@'])", "'", str(cell)) for cell in cells)
