@@ -16,11 +16,7 @@ parse:
 
 sphinx:
   extra_extensions:
-    - recipeplan.book.captions
-    - recipeplan.book.mathml
-    - recipeplan.book.no_thebe
-    - recipeplan.book.repository
-    - recipeplan.book.search
+    - recipeplan.book.extension
   config:
     html_math_renderer: mathml
     nb_code_prompt_show: Show the code

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 from recipeplan.experiments.run import Run
 from recipeplan.recipes import Procedure
 from recipeplan.report import captions
@@ -6,7 +8,7 @@ from recipeplan.report import captions
 def test_many_changes_are_counted_under_a_table_and_named_in_the_banner(tmp_path, monkeypatch):
     said = []
     monkeypatch.setattr(captions, "say", lambda text, kind: said.append(text))
-    monkeypatch.setattr(captions, "corpus", lambda run: {"train": [None] * 5})
+    monkeypatch.setattr(captions, "corpus", lambda run: SimpleNamespace(num_rows={"train": 5}))
     few, many = (
         Run.open(overrides=changes, runs=tmp_path)
         for changes in ("beams=2", "beams=2 top_k=2 seed=2 candidates=2")

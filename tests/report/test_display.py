@@ -8,9 +8,10 @@ import pytest
 from recipeplan.experiments.cases import Version
 from recipeplan.metrics.faults import Fault
 from recipeplan.metrics.score import Score
+from recipeplan.metrics.statistics import Difference
 from recipeplan.recipes import Procedure
 from recipeplan.report import display, recipe_cards
-from recipeplan.report.cells import reported, verdict
+from recipeplan.report.cells import as_csv, cell, reported, verdict
 
 MARKUP = "<TITLE_START><script>"
 
@@ -52,13 +53,13 @@ def test_a_card_that_runs_on_is_folded_and_loses_no_step(shown, schema, count, i
 def test_a_download_keeps_its_labels_and_runs_no_formula(shown):
     rows = {"=1+1": {"50% & up": Score(-1.25, -2, 0)}, "@a_b": {"50% & up": reported(3.0)}}
     display.table(rows, "Caption", "Toy result.")
-    as_csv, as_latex = map(unquote, re.findall(r'href="data:[^,]*,([^"]*)"', shown[0]))
-    assert list(csv.reader(io.StringIO(as_csv.removeprefix("\ufeff")))) == [
-        ["", "50% & up", "50% & up, low", "50% & up, high", "Source"],
-        ["'=1+1", "-1.2", "-2.0", "0.0", "Toy result."],
-        ["'@a_b", "3.0 (reported)", "", "", "Toy result."],
+    sheet, as_latex = map(unquote, re.findall(r'href="data:[^,]*,([^"]*)"', shown[0]))
+    assert list(csv.reader(io.StringIO(sheet.removeprefix("\ufeff")))) == [
+        ["", "50% & up", "50% & up, low", "50% & up, high", "50% & up, note", "Source"],
+        ["'=1+1", "-1.2", "-2.0", "0.0", "", "Toy result."],
+        ["'@a_b", "3.0", "", "", "reported", "Toy result."],
     ]
-    assert r" & 50\% \& up \\" in as_latex
+    assert r"& 50\% \& up \\" in as_latex
     assert r"@a\_b & 3.0 (reported) \\" in as_latex
     assert r"\caption{Caption. Toy result.}" in as_latex
 
@@ -71,3 +72,19 @@ def test_each_verdict_has_its_own_symbol_and_colour_and_downloads_as_a_word():
     )
     assert len(set(styles)) == len(set(symbols)) == 4
     assert [one.text for one in cells] == kinds
+
+
+def test_a_difference_downloads_as_numbers_and_no_zero_is_negative():
+    rows = [[cell("a"), cell(Difference(1.9, 0.4, 100))], [cell("b"), cell(Difference(0, 1e-9, 9))]]
+    assert list(csv.reader(io.StringIO(as_csv(["", "Gap"], rows, "Ours")))) == [
+        ["", "Gap", "Gap, low", "Gap, high", "Gap, p", "Source"],
+        ["a", "1.9", "1.1", "2.7", "6.89e-06", "Ours"],
+        ["b", "0.0", "0.0", "0.0", "1", "Ours"],
+    ]
+    assert "-0.0" not in rows[1][1].html + cell(Score(-0.01, -0.02, 0)).html + cell(-0.01).html
+
+
+def test_cards_show_their_plan_and_download(shown, schema):
+    version = Version(["Stir."], ["mixing"], ["cooking"], [], False, "")
+    recipe_cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
+    assert "<b>Plan</b>" in shown[0] and "Beam,Stir.,mixing" in unquote(shown[0])

@@ -7,8 +7,7 @@ import pytest
 from recipeplan.metrics.score import Score
 from recipeplan.metrics.statistics import Difference
 from recipeplan.report.captions import INTERVALS
-from recipeplan.report.cells import cell, reported
-from recipeplan.report.latex import as_latex
+from recipeplan.report.cells import as_latex, cell, reported
 
 SENTENCE = "Stir the sauce over a low heat until it is thick enough to coat the back of a spoon. "
 ODD = (
@@ -18,8 +17,7 @@ TABLES = {
     "narrow": [["Beam", Score(6.1, 5.0, 7.2), reported(12.2)]],
     "wide": [["Nearest recipe, copied", *[Difference(-1.2, 0.55, 100)] * 6]] * 6,
     "wordy": [[SENTENCE, SENTENCE * 3, 1]] * 4,
-    "tall": [[f"setting_{n}", n] for n in range(120)],
-    "unbroken": [["x" * 300, 1]],
+    "tall": [[f"setting_{n}", n] for n in range(30)],
     "odd": [[ODD, ODD]] * 2,
 }
 
@@ -32,8 +30,7 @@ def latex(rows, caption="Table 4. Results"):
 @pytest.mark.parametrize(
     ("caption", "start"),
     [
-        ("Table 4. Results", "Results (the paper’s Table 4)."),
-        ("Table 5, as reported", "As reported (the paper’s Table 5)."),
+        ("Table 4. Results", "The paper’s Table 4. Results."),
         ("Tables 1 and 3", "The paper’s Tables 1 and 3."),
         ("What held?", "What held?"),
     ],
@@ -41,12 +38,17 @@ def latex(rows, caption="Table 4. Results"):
 def test_a_caption_leaves_numbering_to_latex_and_describes_the_file(caption, start):
     text = " ".join(latex(TABLES["narrow"], caption).split())
     assert f"\\caption{{{start} Figures in brackets are 95\\% bootstrap intervals.}}" in text
-    assert "6.1 (5.0,~7.2)" in text
+    assert "6.1 (5.0, 7.2)" in text
 
 
-def test_lines_are_short_and_no_character_is_lost():
-    for name in TABLES.keys() - {"unbroken"}:
-        assert max(map(len, latex(TABLES[name]).splitlines())) <= 100
+def test_a_table_has_a_label_and_is_never_scaled_down():
+    assert r"\label{tab-4-results}" in latex(TABLES["narrow"])
+    assert r"\begin{table}" in latex(TABLES["tall"])
+    assert r"\begin{table*}" in latex(TABLES["wide"])
+    assert "resizebox" not in latex(TABLES["wide"])
+
+
+def test_no_character_is_lost():
     assert "1/3 cup" in latex([["⅓ cup of Phở 豆"]])
     assert "Pho (U+8C46)" in latex([["⅓ cup of Phở 豆"]])
 

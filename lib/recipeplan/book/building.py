@@ -29,9 +29,6 @@ def build_book(
     or is shown without results.
     """
     pages, mirror = list(chapters(root)), build / "source"
-    names = [Path(page).name for page in pages]
-    if only and only not in names:
-        raise RecipeplanError(f"the book has no chapter {only!r}; it has {', '.join(names)}")
     notebooks = {page: mirror / f"{page}.ipynb" for page in pages}
     earlier = {page: path.read_bytes() for page, path in notebooks.items() if path.exists()}
     config = yaml.safe_load((root / "_config.yml").read_text(encoding="utf-8")) or {}

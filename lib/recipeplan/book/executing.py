@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +15,6 @@ import nbformat
 import papermill
 
 from recipeplan.errors import MissingResource, RecipeplanError
-from recipeplan.report.narrow_figures import NARROW
 from recipeplan.runtime.files import write_json
 
 KERNEL = "python3"
@@ -116,16 +114,4 @@ def _for_readers(notebook: Any) -> Any:
             cell.metadata.pop(name, None)
         if "parameters" in cell.metadata.get("tags", ()):
             cell.metadata["mystnb"] = _SETTINGS_PROMPTS | cell.metadata.get("mystnb", {})
-        for output in cell.get("outputs", ()):
-            _offer_both_widths(output, cell.metadata.get("mystnb", {}).get("image", {}))
     return notebook
-
-
-def _offer_both_widths(output: Any, image: Mapping[str, str]) -> None:
-    if narrow := output.get("metadata", {}).pop("image/png", {}).get(NARROW):
-        png = "data:image/png;base64,"
-        output["data"] = {
-            "text/html": f'<picture><source media="(max-width: 600px)" srcset="{png}{narrow}">'
-            f'<img alt="{escape(image.get("alt", ""))}" src="{png}{output["data"]["image/png"]}">'
-            "</picture>"
-        }

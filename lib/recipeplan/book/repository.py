@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-from docutils import nodes
 
 from recipeplan.book.executing import read_chapter
 from recipeplan.errors import RecipeplanError
@@ -60,17 +59,3 @@ class Repository:
             notebook.metadata.pop("jupytext", None)
             notebook.cells.insert(0, nbformat.v4.new_code_cell(install))
             nbformat.write(notebook, folder / f"{chapter.stem}.ipynb")
-
-
-def setup(app: Any) -> dict[str, bool]:
-    app.add_config_value("page_links", {}, "html")
-    app.connect("doctree-resolved", _link_page)
-    return {"parallel_read_safe": True}
-
-
-def _link_page(app: Any, doctree: Any, page: str) -> None:
-    if links := app.config.page_links.get(page):
-        line = nodes.paragraph(classes=["page-links"])
-        for text, address in links.items():
-            line += [nodes.reference("", text, refuri=address), nodes.Text(" ")]
-        doctree.next_node(nodes.section).insert(1, line)

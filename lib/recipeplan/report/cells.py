@@ -1,8 +1,12 @@
-"""One value of a table, as HTML and as plain text. Every piece of text is escaped on its way in."""
+"""A table's values, as HTML, CSV and LaTeX. Every piece of text is escaped on its way in."""
 
+import csv
+import io
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
@@ -17,6 +21,7 @@ from recipeplan.metrics.verdicts import (
     SMALLER,
 )
 from recipeplan.recipes.schema import Schema
+from recipeplan.report.anchors import anchor
 
 _VERDICTS = {  # a class for its colour, and its symbol
     REPRODUCED: ("held", "✓"),
@@ -27,30 +32,44 @@ _VERDICTS = {  # a class for its colour, and its symbol
     NOT_AT_THIS_SCALE: ("untested", "–"),
 }
 
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[*"}  # a row's end would take them
+    | {character: f"${character}$" for character in "<>|"}
+    | {"\\": r"$\backslash$", "~": r"$\sim$", "^": r"\^{}", "−": "$-$", "⁄": "/", "✓": r"$\surd$"}
+    | {"α": r"$\alpha$", "τ": r"$\tau$", "μ": r"$\mu$", "≤": r"$\leq$", "≥": r"$\geq$"}
+)
+_NOT_IN_LATEX = re.compile(r"[^ -~§°±·×¼½¾À-ÏÑ-Ýß-ïñ-ýÿ–—‘’“”…→−⁄✓ατμ≤≥]")  # its default fonts
+_COLUMN, _PAGE = 40, 80  # characters across
+
 
 @dataclass(frozen=True)
 class Cell:
     html: str
     text: str
-    interval: tuple[str, str] | None = None
+    parts: Mapping[str, str] = field(default_factory=dict)  # a CSV column each; "" is its own
 
 
 def cell(value: Any, decimals: int = 1) -> Cell:
     if isinstance(value, Cell):
         return value
     if isinstance(value, Score) and not math.isnan(value.value):
-        mean, low, high = (f"{x:.{decimals}f}" for x in (value.value, value.low, value.high))
+        mean, low, high = (f"{x:z.{decimals}f}" for x in (value.value, value.low, value.high))
         between = " to " if value.low < 0 else "–"
-        return Cell(f"{mean} <small>{low}{between}{high}</small>", mean, (low, high))
+        html = f"{mean} <small>{low}{between}{high}</small>"
+        return Cell(html, mean, {"": mean, "low": low, "high": high})
     if isinstance(value, Difference):
-        gap, low, high = (f"{x:+.{decimals}f}" for x in (value.value, value.low, value.high))
+        gap, low, high = (f"{x:+z.{decimals}f}" for x in (value.value, value.low, value.high))
         html = f"{gap} <small>{low} to {high}</small> <small>{escape(_p(value.p_value))}</small>"
-        return Cell(html, f"{gap}, {_p(value.p_value)}", (low, high))
+        parts = {"": gap, "low": low, "high": high, "p": f"{value.p_value:.3g}"}
+        return Cell(html, f"{gap}, {_p(value.p_value)}", parts)
     if isinstance(value, SignTest):
-        return cell(f"{value.higher} to {value.lower}, {_p(value.p_value)}")
+        text = f"{value.higher} to {value.lower}, {_p(value.p_value)}"
+        parts = {"": str(value.higher), "against": str(value.lower), "p": f"{value.p_value:.3g}"}
+        return Cell(escape(text), text, parts)
     if isinstance(value, int | float):
         places = 0 if isinstance(value, int) else decimals
-        return Cell(f"{value:,.{places}f}", f"{value:.{places}f}")
+        return Cell(f"{value:z,.{places}f}", f"{value:z.{places}f}")
     if value is None or isinstance(value, Score):
         return Cell("–", "")
     return Cell(escape(str(value)), str(value))
@@ -65,7 +84,8 @@ def reported(value: float | str | None, decimals: int = 1, note: str = "reported
     if value is None:
         return None
     shown = cell(value, decimals)
-    return Cell(f"<em>{shown.html}</em> <small>{note}</small>", f"{shown.text} ({note})")
+    html = f"<em>{shown.html}</em> <small>{note}</small>"
+    return Cell(html, f"{shown.text} ({note})", {"": shown.text, "note": note})
 
 
 def verdict(kind: str, text: str = "") -> Cell:
@@ -86,3 +106,70 @@ def stage_chips(stages: Sequence[str], schema: Schema) -> Cell:
         for stage in stages
     )
     return Cell(" ".join(chips), ", ".join(stages))
+
+
+def as_csv(head: Sequence[str], rows: Sequence[Sequence[Cell]], source: str) -> str:
+    """One number in a cell: the ends of an interval, and p, get columns of their own."""
+    columns = []
+    for name, *cells in zip(head, *rows, strict=True):
+        values = [one.parts or {"": one.text} for one in cells]
+        for part in dict.fromkeys(part for value in values for part in value):
+            heading = f"{name}, {part}" if part else name
+            columns.append([heading, *(value.get(part, "") for value in values)])
+    stream = io.StringIO()
+    lines = zip(*columns, ["Source", *[source] * len(rows)], strict=True)
+    csv.writer(stream).writerows(map(_not_a_formula, line) for line in lines)
+    return stream.getvalue()
+
+
+def _not_a_formula(text: str) -> str:
+    if re.fullmatch(r"[-+][\d.]+", text):
+        return text.removeprefix("+")
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text
+
+
+def as_latex(head: Sequence[str], rows: Sequence[Sequence[Cell]], caption: str, source: str) -> str:
+    """With a label. A wide table spans both columns of a page, and its cells wrap."""
+    import pandas as pd
+
+    texts = [list(map(_with_interval, row)) for row in rows]
+    columns = list(zip(head, *texts, strict=True))
+    width = sum(max(map(len, column)) + 2 for column in columns)
+    style = pd.DataFrame(texts, columns=list(head)).style.hide()
+    style.format(_latex).format_index(_latex, axis="columns")
+    style.set_table_styles([{"selector": "small", "props": ":"}])
+    # LaTeX numbers the table itself, and the file has brackets where the page has small type.
+    title = re.sub(r"^(?=Tables? \d)", "The paper’s ", re.sub(r"(?<![.?])$", ".", caption))
+    table = style.to_latex(
+        environment="table*" if width > _COLUMN else "table",
+        column_format=_wrapping(columns) if width > _PAGE else "l" * len(columns),
+        caption=_latex(f"{title} {source.replace('Small figures', 'Figures in brackets')}"),
+        label=anchor(caption).encode("ascii", "ignore").decode(),
+        position_float="centering",
+        hrules=True,
+    )
+    return f"% Needs \\usepackage{{array, booktabs}}\n{table}"
+
+
+def _with_interval(one: Cell) -> str:
+    if "low" not in one.parts:
+        return one.text
+    return f"{one.text} ({one.parts['low']}, {one.parts['high']})"
+
+
+def _wrapping(columns: Sequence[Sequence[str]]) -> str:
+    """Each column has room for its longest word, and more if its cells are long."""
+    needs = []
+    for column in columns:
+        word = max(map(len, " ".join(column).split(" ")))
+        needs.append(word + 3 + min(max(map(len, column)), _PAGE) / 6)
+    wrapped = r">{{\raggedright\arraybackslash}}p{{\dimexpr {:.3f}\linewidth-2\tabcolsep}}"
+    return "".join(wrapped.format(0.99 * need / sum(needs)) for need in needs)
+
+
+def _latex(text: str) -> str:
+    """A character that LaTeX lacks loses its accents, or else is named by its code point."""
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    text = _NOT_IN_LATEX.sub(lambda found: unicodedata.normalize("NFKD", found[0]), text)
+    text = "".join(character for character in text if not unicodedata.combining(character))
+    return _NOT_IN_LATEX.sub(lambda found: f"(U+{ord(found[0]):04X})", text).translate(_LATEX)

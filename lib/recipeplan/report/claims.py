@@ -24,5 +24,5 @@ def _differences(one: Comparison) -> dict[str, Any]:
     found: dict[str, Any] = {"Our difference": cell(one.difference, one.decimals)}
     if one.reported is not None:
         note = "reported" if one.comparable else "reported, by another definition"
-        found["The paper's"] = reported(f"{one.reported:+.{one.decimals}f}", note=note)
+        found["The paper's"] = reported(f"{one.reported:+z.{one.decimals}f}", note=note)
     return found

@@ -9,9 +9,7 @@ from IPython.display import HTML, display
 
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import words
-from recipeplan.report.cells import Cell, cell, stage_chips
-from recipeplan.report.downloads import as_csv
-from recipeplan.report.latex import as_latex
+from recipeplan.report.cells import Cell, as_csv, as_latex, cell, stage_chips
 
 
 def say(text: str, kind: str = "finding") -> None:
@@ -28,14 +26,22 @@ def table(
     names = [corner, *columns]
     head = "".join(f'<th scope="col">{escape(name)}</th>' for name in names)
     body = "".join(_row(names, row) for row in cells)
+    html = f'<table class="result"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+    html = f'<div class="result-scroll" tabindex="0">{html}</div>'
+    show_result(html, names, cells, caption, source)
+
+
+def show_result(
+    html: str, head: Sequence[str], rows: Sequence[Sequence[Cell]], caption: str, source: str
+) -> None:
+    """Between its caption and its source, with the same rows as downloads."""
     name = "-".join(words(caption)[:8])
     downloads = [
-        _download("CSV", f"{name}.csv", "\ufeff" + as_csv(names, cells, source)),
-        _download("LaTeX", f"{name}.tex", as_latex(names, cells, caption, source)),
+        download_link("CSV", f"{name}.csv", "\ufeff" + as_csv(head, rows, source)),
+        download_link("LaTeX", f"{name}.tex", as_latex(head, rows, caption, source)),
     ]
     show(
-        f'<p class="result-caption">{escape(caption)}</p><div class="result-scroll" tabindex="0">'
-        f'<table class="result"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+        f'<p class="result-caption">{escape(caption)}</p>{html}'
         f'<p class="result-source">{escape(source)} {" · ".join(downloads)}</p>'
     )
 
@@ -48,7 +54,7 @@ def _row(names: Sequence[str], cells: Sequence[Cell]) -> str:
     return f'<tr><th scope="row">{first.html}</th>{values}</tr>'
 
 
-def _download(label: str, name: str, text: str) -> str:
+def download_link(label: str, name: str, text: str) -> str:
     address = f"data:application/octet-stream,{quote(text)}"
     return f'<a download="{escape(name)}" href="{address}">{label}</a>'
 

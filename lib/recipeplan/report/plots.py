@@ -7,8 +7,6 @@ import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from recipeplan.report.narrow_figures import TwoWidthFigure
-
 OURS, OTHER = "#0072B2", "#999999"
 _WIDTH = 7.5  # inches
 
@@ -17,18 +15,14 @@ def figure(
     source: str, columns: int = 1, height: float = 3.2, **options: Any
 ) -> tuple[Figure, Any]:
     """Axes in the book's style, above a line that says which run they show."""
-    canvas = _canvas(source, height, TwoWidthFigure)
+    canvas = diagram(source, height)
     return canvas, canvas.subplots(ncols=columns, **options)
 
 
 def diagram(source: str, height: float) -> Figure:
-    """A drawing that cannot be laid out again, and so scrolls on a phone."""
-    return _canvas(source, height, Figure)
-
-
-def _canvas(source: str, height: float, kind: type[Figure]) -> Figure:
+    """An empty figure, above a line that says which run it shows."""
     # A dollar sign in a title or a token is text, not mathematics.
     sns.set_theme("paper", "whitegrid", font_scale=1.1, rc={"text.parse_math": False})
-    canvas = plt.figure(figsize=(_WIDTH, height), dpi=130, layout="constrained", FigureClass=kind)
+    canvas = plt.figure(figsize=(_WIDTH, height), dpi=130, layout="constrained")
     canvas.supxlabel(textwrap.fill(source, 120), x=0.01, ha="left", fontsize=8, color="#555555")
     return canvas

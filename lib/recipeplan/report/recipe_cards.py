@@ -6,8 +6,8 @@ from html import escape
 from recipeplan.experiments.cases import Version
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
-from recipeplan.report.cells import stage_chips
-from recipeplan.report.display import show
+from recipeplan.report.cells import cell, stage_chips
+from recipeplan.report.display import show_result
 
 _STEPS_SHOWN = 10
 
@@ -19,16 +19,16 @@ def show_versions(
     source: str,
     caption: str = "",
 ) -> None:
-    """The caption is the recipe's title, unless one is given."""
-    shown = side_by_side(recipe, versions, schema, caption)
-    show(f'{shown}<p class="result-source">{escape(source)}</p>')
-
-
-def side_by_side(
-    recipe: Procedure, versions: Mapping[str, Version], schema: Schema, caption: str = ""
-) -> str:
-    title = f'<p class="result-caption">{escape(caption or recipe.title)}</p>'
-    return title + given(recipe, (), schema) + cards(versions, schema)
+    """Under the plan of the first that has one. The caption is the title, unless one is given."""
+    caption = caption or recipe.title
+    plan = next((version.plan for version in versions.values() if version.plan), ())
+    rows = [
+        list(map(cell, (name, step, stage)))
+        for name, version in versions.items()
+        for step, stage in zip(version.instructions, version.stages, strict=True)
+    ]
+    body = given(recipe, plan, schema) + cards(versions, schema)
+    show_result(body, ["System", "Instruction", "Stage"], rows, caption, source)
 
 
 def given(recipe: Procedure, plan: Sequence[str], schema: Schema) -> str:

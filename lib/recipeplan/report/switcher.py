@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
+from recipeplan.locations import ROOT
 from recipeplan.recipes import Procedure
 from recipeplan.report.anchors import slug, unused
 from recipeplan.report.display import show
@@ -47,5 +48,7 @@ def panel(html: str, **choices: str) -> str:
 
 def show_switcher(parts: Iterable[str]) -> None:
     script = (files(__package__) / "switcher.js").read_text(encoding="utf-8")
-    note = "<noscript>Choosing needs JavaScript.</noscript>"
+    # JupyterLab does not load the book's styles.
+    style = (ROOT / "chapters/_static/book.css").read_text(encoding="utf-8")
+    note = f"<style>{style}</style><noscript>Choosing needs JavaScript.</noscript>"
     show(f'<div class="switcher">{note}{"".join(parts)}<script>{script}</script></div>')

@@ -1,15 +1,13 @@
 """For the chapters that a reader runs and changes: checks against the library, and grids."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import Any
-from urllib.parse import quote
 
 import seaborn as sns
 from matplotlib.patches import Rectangle
 
 from recipeplan.report.cells import Cell
-from recipeplan.report.display import say
+from recipeplan.report.display import download_link, say
 
 SAME, DIFFERENT = "✓ The cell and the library give the same", "≠ The cell and the library now give"
 _SHADES = {"vmin": 0, "vmax": 1, "cmap": "Blues", "cbar": False}
@@ -25,8 +23,7 @@ def check(ours: object, library: object, what: str) -> None:
 
 def download(name: str, text: str) -> Cell:
     """A link that saves a text as a file, and needs no server."""
-    target, shown = f"data:application/octet-stream,{quote(text)}", escape(name)
-    return Cell(f'<a download="{shown}" href="{target}">{shown}</a>', name)
+    return Cell(download_link(name, name, text), name)
 
 
 def stage_grid(

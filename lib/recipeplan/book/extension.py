@@ -1,10 +1,11 @@
-"""A Sphinx extension that gives each table and figure an anchor, and a link to its code."""
+"""The book's Sphinx extension: anchors for results, links to code and sources, and MathML."""
 
 import re
 from html import unescape
 from typing import Any
 
 from docutils import nodes
+from latex2mathml.converter import convert
 
 from recipeplan.report.anchors import anchor, paper_number, unused
 
@@ -12,7 +13,12 @@ _CAPTION = re.compile(r'<p class="result-caption">(.*?)</p>', re.DOTALL)
 
 
 def setup(app: Any) -> dict[str, bool]:
+    app.add_config_value("page_links", {}, "html")
     app.connect("doctree-resolved", _link_captions)
+    app.connect("doctree-resolved", _link_page)
+    app.connect("html-page-context", _drop_thebe, priority=900)
+    # With MathML, a page needs no script to show its equations.
+    app.add_html_math_renderer("mathml", (_inline, None), (_block, None))
     return {"parallel_read_safe": True}
 
 
@@ -58,3 +64,30 @@ def _names(caption: str, prefix: str, taken: set[str]) -> list[str]:
 
 def _is(node: Any, element: str) -> bool:
     return isinstance(node, nodes.container) and node.get("nb_element") == element
+
+
+def _link_page(app: Any, doctree: Any, page: str) -> None:
+    if links := app.config.page_links.get(page):
+        line = nodes.paragraph(classes=["page-links"])
+        for text, address in links.items():
+            line += [nodes.reference("", text, refuri=address), nodes.Text(" ")]
+        doctree.next_node(nodes.section).insert(1, line)
+
+
+def _inline(writer: Any, node: Any) -> None:
+    writer.body.append(convert(node.astext()))
+    raise nodes.SkipNode
+
+
+def _block(writer: Any, node: Any) -> None:
+    writer.body.append(f'<div class="equation">{convert(node.astext(), display="block")}</div>')
+    raise nodes.SkipNode
+
+
+def _drop_thebe(app: Any, page: str, template: str, context: Any, doctree: Any) -> None:
+    """Its scripts are unused, and fail on every page."""
+    context["script_files"][:] = [
+        script
+        for script in context["script_files"]
+        if "thebe" not in f"{script.filename} {script.attributes.get('body')}".lower()
+    ]
