@@ -47,8 +47,8 @@ def test_the_same_text_scores_the_same_however_it_is_cut(plan):
 
 def test_steps_can_be_kept_as_a_decoder_wrote_them(score):
     written = [{"instructions": SHAPES[2], "plan": ["pre-processing", "final"]}]
-    cut, err = score([SOUP], written, flags="--metrics=plan_match --json")
-    assert cut == {"plan_match": 50} and "--keep-steps" in err
+    cut, _ = score([SOUP], written, flags="--metrics=plan_match --json")
+    assert cut == {"plan_match": 50}
     written[0]["instructions"] = [" ".join(STEPS[:2]), STEPS[3]]
     kept = score([SOUP], written, flags="--metrics=plan_match --json --keep-steps")
     assert kept == ({"plan_match": 100}, "")
@@ -139,3 +139,51 @@ def test_ingredients_are_read_in_the_schema_s_units(score):
     found = score(protocol, [{"instructions": ["Add EDTA."]}], flags=flags)[0]
     (row,) = found.values()
     assert row["value"] == 100 and "units:kitchen" not in row["signature"]
+
+
+@pytest.mark.parametrize(
+    "shape", ["<think>Hm.</think>\n{}", "Sure! Here it is:\n\n{}\n\nEnjoy!", "# Soup\n## Steps\n{}"]
+)
+def test_a_chat_model_s_reply_is_scored_by_its_steps(score, shape):
+    reply = shape.format("\n".join(f"{n}. **{step}**" for n, step in enumerate(STEPS, 1)))
+    found = score([SOUP], [{"instructions": reply}], flags="--metrics=bleu,plan_match --json")[0]
+    assert found == pytest.approx({"bleu": 100, "plan_match": 100})
+    references = [recipeplan.Procedure.from_text(**SOUP)]
+    assert round(recipeplan.score(references, [[reply]], metrics=["bleu"])["bleu"].value) == 100
+
+
+@pytest.mark.parametrize("kind", [float, lambda number: f"{number}.0"])
+def test_an_id_that_a_data_frame_saved_as_a_float_pairs(score, kind):
+    references = [SOUP | {"id": 1}, TOAST | {"id": 2}]
+    floats = [{"id": kind(r["id"]), "instructions": r["instructions"]} for r in references[::-1]]
+    assert score(references, floats) == ({"bleu": pytest.approx(100)}, "")
+
+
+def test_a_reference_with_no_steps_is_skipped_only_when_asked(score):
+    rows = [SOUP, TOAST | {"instructions": []}]
+    assert "line 2: the reference has no instructions" in score(rows, rows)[1]
+    found, err = score(rows, rows, flags="--metrics=bleu --json --skip-bad")
+    assert found == {"bleu": pytest.approx(100)} and "skipped 1 of 2 pairs" in err
+
+
+def test_our_own_rows_keep_their_steps_and_another_system_s_are_cut(score):
+    test = SOUP | {"id": "1", "plan": ["pre-processing", "final"]}
+    row = test | {"instructions": [" ".join(STEPS[:2]), STEPS[3]]}
+    flags = "--metrics=plan_match --json"
+    assert score([test], [row | {"truncated": False}], flags=flags) == ({"plan_match": 100}, "")
+    assert score([test], [row], flags=flags)[0] == {"plan_match": 50}
+
+
+def test_an_export_brings_its_own_list_of_ingredients(score, tmp_path):
+    test = SOUP | {"id": "1", "plan": []}
+    rows, flags = [{"instructions": ["Add the zorb."]}], "--metrics=extra --json"
+    assert score([test], rows, flags=flags)[0] == {"extra": 0}
+    (tmp_path / "ingredients.json").write_text('["zorb"]')
+    assert score([test], rows, flags=flags)[0] == {"extra": 50}
+    assert score([SOUP], rows, flags=flags)[0] == {"extra": 0}
+
+
+def test_the_scores_as_latex(score):
+    out, _ = score([SOUP], [SOUP], [SOUP], flags="--metrics=coverage --latex")
+    assert r"\label{tab-scores-on-1-recipes}" in out
+    assert r"b & 100.0 (100.0, 100.0) \\" in out

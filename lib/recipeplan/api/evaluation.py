@@ -11,6 +11,7 @@ from recipeplan.api.arguments import Plans, naming_damage, not_one_string, plan_
 from recipeplan.corpora.fields import as_sentences
 from recipeplan.errors import MissingResource, RecipeplanError
 from recipeplan.metrics.catalogue import METRICS, check_metrics
+from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.metric import Evaluators, Metric, Pair, Row
 from recipeplan.metrics.score import Comparison, Score
 from recipeplan.metrics.scoring import score_recipes
@@ -18,7 +19,7 @@ from recipeplan.metrics.task_order import BertScoreSettings
 from recipeplan.recipes import Method, Procedure
 from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.devices import AUTO, INT8, Placement
-from recipeplan.runtime.files import checksum, digest
+from recipeplan.runtime.files import checksum, digest, read_json
 from recipeplan.settings import DEFAULT_BERTSCORE_MODEL
 from recipeplan.tagging.tagger import Tagger
 from recipeplan.writing import shipped
@@ -47,6 +48,7 @@ class Scoring:
     keep_steps: bool = False
     device: str = AUTO
     dtype: str = AUTO
+    ingredients: Path | None = None  # a JSON list of all known names; None for the shipped one
 
     def __post_init__(self) -> None:
         self.stages = open_schema(self.schema)
@@ -73,14 +75,19 @@ class Scoring:
         references: Sequence[Procedure],
         predictions: Mapping[str, Sequence[Sequence[str]]],
         plans: Mapping[str, Plans | None],
+        cut: str = "",
     ) -> dict[str, dict[str, Comparison]]:
-        """A metric whose resource is missing is an error if it was named, and else is left out."""
-        references = [self._reference(one, n) for n, one in enumerate(references, 1)]
+        """A metric whose resource is missing is an error if it was named, and else is left out.
+
+        A caller that has cut the steps itself says how in ``cut``, for the signatures.
+        """
+        cut = "as written" if self.keep_steps else cut
+        references = [self._reference(one, n, cut) for n, one in enumerate(references, 1)]
         systems = {
-            name: self._pairs(name, references, own, plans.get(name))
+            name: self._pairs(name, references, own, plans.get(name), cut)
             for name, own in predictions.items()
         }
-        evaluators, insist = self._evaluators(), self.metrics is not None
+        evaluators, insist = self._evaluators(cut or "sentences"), self.metrics is not None
         metrics = [METRICS[n] for n in self.names if _is_ready(METRICS[n], evaluators, insist)]
         lacking = sum(not reference.requirements for reference in references)
         if lacking and any(metric.applies for metric in metrics):
@@ -104,11 +111,8 @@ class Scoring:
                     found[name][metric.name] = Comparison(score, gap, test.p_value)
         return found
 
-    def _steps(self, steps: Sequence[str]) -> list[str]:
-        return [step for step in steps if step.strip()] if self.keep_steps else as_sentences(steps)
-
-    def _reference(self, recipe: Procedure, number: int) -> Procedure:
-        if not (steps := self._steps(recipe.instructions)):
+    def _reference(self, recipe: Procedure, number: int, cut: str) -> Procedure:
+        if not (steps := recipe.instructions if cut else as_sentences(recipe.instructions)):
             raise RecipeplanError(f"reference {number} has no instructions")
         method = Method(recipe.requirements, tuple(steps))
         return self.stages.parsed(replace(recipe, methods=(method,)))
@@ -119,6 +123,7 @@ class Scoring:
         references: Sequence[Procedure],
         predictions: Sequence[Sequence[str]],
         plans: Plans | None,
+        cut: str,
     ) -> list[Pair]:
         of, count = f"{name}: " if name else "", len(references)
         if not references or count != len(predictions):
@@ -126,32 +131,27 @@ class Scoring:
                 f"{of}there are {count} references and {len(predictions)} predictions; "
                 "scoring needs one of each for every recipe"
             )
-        pairs, shifted = [], 0
+        pairs = []
         given = plan_ids(plans, count, self.stages)
         for reference, prediction, ids in zip(references, predictions, given, strict=True):
-            steps = self._steps(written := list(not_one_string("a prediction", prediction)))
+            steps = [step for step in not_one_string("a prediction", prediction) if step.strip()]
+            steps = steps if cut else as_sentences(steps, is_reply=True)
             pairs.append(Pair(reference, steps, self.stages.named(ids)))
-            shifted += bool(ids) and len(steps) > len(written)
         if empty := sum(not pair.instructions for pair in pairs):
             verb = "is" if empty == 1 else "are"
             log.warning("%s%d of %d predictions %s empty, and scored so", of, empty, count, verb)
-        if shifted and "plan_match" in self.names:
-            log.warning(
-                "%splan match takes a sentence for a step, and %d of %d predictions have longer "
-                "steps; --keep-steps takes them as written, as the book's tables do",
-                *(of, shifted, count),
-            )
         return pairs
 
-    def _evaluators(self) -> Evaluators:
+    def _evaluators(self, steps: str) -> Evaluators:
         load = partial(shipped.bertscorer, device=self._placement.device)
+        names = self.ingredients or shipped.folder("ingredients") / "names.json"
         evaluators = Evaluators(
-            shipped.lexicon(),
+            Lexicon(read_json(names)),
             Tagger(self.stages),
             self._bertscore,
             load,
-            steps="as written" if self.keep_steps else "sentences",
-            names=checksum(shipped.folder("ingredients") / "names.json")[:12],
+            steps=steps,
+            names=checksum(names)[:12],
         )
         if (model := self.model) is None or _LIKELIHOODS.isdisjoint(self.names):
             return evaluators

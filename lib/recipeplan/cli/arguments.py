@@ -130,6 +130,7 @@ def parser() -> argparse.ArgumentParser:
     add("--titles", action="store_true", help="score the titles in place of the instructions")
     add("--ignore-titles", action="store_true", help="pair without checking the titles")
     add("--json", action="store_true", help="print one object, keyed by metric, or by file first")
+    add("--latex", action="store_true", help="print a table for a paper, with a row for each file")
     add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
     add_schema(add)
     add_reading(add)

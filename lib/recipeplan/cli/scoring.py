@@ -3,6 +3,7 @@
 import logging
 from argparse import Namespace
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from recipeplan.cli.options import names, warn_of_idle
@@ -10,10 +11,14 @@ from recipeplan.cli.printing import print_json
 from recipeplan.cli.records import plan_of, procedure
 from recipeplan.corpora.pairing import Record, pair_records
 from recipeplan.corpora.reading import read_records, share_columns
+from recipeplan.corpora.sentences import cut_steps
 from recipeplan.errors import RecipeplanError
 from recipeplan.metrics.score import Comparison, Score
+from recipeplan.runtime.text_files import user_path
 
 Results = dict[str, dict[str, Comparison]]  # by file, and then by metric
+
+INGREDIENTS = "ingredients.json"  # an export's list of all known names, beside its splits
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +41,9 @@ def score(options: Namespace) -> None:
     )
     needs_ingredients = any(METRICS[name].needs_ingredients for name in scoring.names)
     references, files = _paired(options, needs_ingredients)
+    own_list = user_path(options.references).parent / INGREDIENTS
+    if references[0]["as_written"] and own_list.is_file():
+        scoring.ingredients = own_list
     plans = {}
     if "plan_match" in scoring.names:
         plans = {file: [plan_of(r, scoring.stages) for r in rows] for file, rows in files.items()}
@@ -43,17 +51,22 @@ def score(options: Namespace) -> None:
         if any(row["plan"] and not plan for row, plan in zip(references, own, strict=True)):
             message = "%s: a prediction with no plan is measured against the stages of its "
             log.warning(message + "reference's steps, and not the reference's plan field", file)
-    idle = scoring.idle() | ({} if options.json else {"details": "without --json"})
+    idle = scoring.idle() | (
+        {"latex": "with --json"} if options.json else {"details": "without --json"}
+    )
     warn_of_idle(options, idle | ({"ignore_titles": "with --titles"} if options.titles else {}))
 
+    cut = "" if scoring.keep_steps else _cut(references, files)
     steps = {file: [row["instructions"] for row in rows] for file, rows in files.items()}
-    results = scoring.compare(list(map(procedure, references)), steps, plans)
+    results = scoring.compare(list(map(procedure, references)), steps, plans, cut)
     for own_results in results.values() if options.titles else ():
         for name, one in own_results.items():
             signed = replace(one.score, signature=f"{one.score.signature}|text:titles")
             own_results[name] = replace(one, score=signed)
     if options.json:
         print_json(_as_json(results, options.details))
+    elif options.latex:
+        print(_as_latex(results, len(references)), end="")
     else:
         (_print_scores if len(results) == 1 else _print_tests)(results, len(references))
 
@@ -70,7 +83,7 @@ def _paired(
     for number, (file, columns) in enumerate(zip(options.predictions, theirs, strict=True), 1):
         pairs = pair_records(
             references,
-            list(read_records(file, [field], columns, options.skip_bad)),
+            list(read_records(file, [field], columns, options.skip_bad, replies=True)),
             options.skip_bad,
             check_titles=not (options.titles or options.ignore_titles),
             nouns=("reference", f"{file} prediction" if len(theirs) > 1 else "prediction"),
@@ -82,18 +95,46 @@ def _paired(
         files[name] = {reference["number"]: prediction for reference, prediction in pairs}
 
     shared = [row for row in references if all(row["number"] in own for own in files.values())]
-    if not shared:
-        raise RecipeplanError("no recipe is in every file of predictions")
     if any(len(own) > len(shared) for own in files.values()):
         log.warning("Only the recipes that every file has are scored: %d", len(shared))
-    for row in shared:
-        if not row[field]:
-            raise RecipeplanError(f"{row['place']}: the reference has no {field}")
+    if empty := [row for row in shared if not row[field]]:
+        problem = f"{empty[0]['place']}: the reference has no {field}"
+        if not options.skip_bad:
+            raise RecipeplanError(problem)
+        log.warning("%s; skipped %d of %d pairs for that", problem, len(empty), len(shared))
+        shared = [row for row in shared if row[field]]
+    if not shared:
+        raise RecipeplanError(f"no recipe with {field} is in every file of predictions")
     rows = {file: [own[row["number"]] for row in shared] for file, own in files.items()}
     for own_rows in (shared, *rows.values()) if options.titles else ():
         for row in own_rows:
             row["instructions"] = [row["title"]]
     return shared, rows
+
+
+def _cut(references: list[Record], files: dict[str, list[Record]]) -> str:
+    """Cuts steps into sentences, but for our own rows, as the book does. Says which it did."""
+    predictions = [row for rows in files.values() for row in rows]
+    for row in references + predictions:
+        if not row["as_written"]:
+            row["instructions"] = cut_steps(row["instructions"])
+    kinds = {"as written" if row["as_written"] else "sentences" for row in predictions}
+    return " and ".join(sorted(kinds))
+
+
+def _as_latex(results: Results, count: int) -> str:
+    from recipeplan.metrics.catalogue import METRICS
+    from recipeplan.report.cells import as_latex, cell
+
+    metrics = [METRICS[name] for name in next(iter(results.values()))]
+    head = ["System", *(m.label + " (as released)" * m.name.endswith("released") for m in metrics)]
+    rows = []
+    for file, own in results.items():
+        rows.append(
+            [cell(Path(file).stem), *(cell(own[m.name].score, m.decimals) for m in metrics)]
+        )
+    source = "Figures in brackets are 95% bootstrap intervals."
+    return as_latex(head, rows, f"Scores on {count} recipes", source)
 
 
 def _as_json(results: Results, details: bool) -> dict[str, Any]:
