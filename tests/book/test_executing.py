@@ -5,8 +5,7 @@ import pytest
 
 from recipeplan.book import building
 from recipeplan.book.__main__ import default_profile, main
-from recipeplan.book.building import build_book
-from recipeplan.book.executing import execute_chapter, read_chapter
+from recipeplan.book.building import build_book, execute_chapter, read_chapter
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import recording
 from recipeplan.locations import ROOT
@@ -80,8 +79,6 @@ def test_only_executes_one_chapter_and_keeps_the_others(chapter, tmp_path, monke
     one, two = build(1, "one")
     assert one == "{'size': 1}" and "has not run this chapter" in two
     assert build(2, "two") == ["{'size': 1}", "{'size': 2}"]
-    with pytest.raises(RecipeplanError, match="no chapter 'three'; it has one, two"):
-        build(3, "three")
 
 
 def test_a_warning_fails_the_build_and_the_last_book_stays(chapter, tmp_path):

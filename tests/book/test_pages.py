@@ -1,5 +1,6 @@
 """A small book with the real configuration, read as a reader would."""
 
+import re
 import shutil
 import threading
 from functools import partial
@@ -11,10 +12,11 @@ from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from recipeplan.book import building
-from recipeplan.book.repository import VARIABLE, Repository
+from recipeplan.book.building import VARIABLE, Repository
 from recipeplan.errors import RecipeplanError
 from recipeplan.locations import ROOT
 from recipeplan.report import display
+from recipeplan.report.cells import verdict
 
 URL = "https://github.com/someone/recipes"
 CHAPTERS = {  # in the book's order: the tables of each, by caption and row
@@ -122,3 +124,23 @@ def test_on_a_phone_the_drawer_closes_and_the_code_is_one_tap_away(site, page):
     assert not page.is_visible("#code-1")
     page.click("#tab-4-zero-shot .code-link")
     assert page.is_visible("#code-1")
+
+
+def test_a_highlighted_link_reads_in_dark_mode_and_a_verdict_on_paper(site, page):
+    def style(selector, name):
+        return page.eval_on_selector(selector, f"found => getComputedStyle(found).{name}")
+
+    def luminance(colour):
+        channels = [int(value) / 255 for value in re.findall(r"\d+", colour)[:3]]
+        red, green, blue = (((value + 0.055) / 1.055) ** 2.4 for value in channels)
+        return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05
+
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{site}/chapters/zeta.html#tab-4-gpt-2")
+    link, behind = style(":target .code-link", "color"), style(":target", "backgroundColor")
+    assert luminance(link) / luminance(behind) >= 4.5 and "rgba" not in behind
+    page.eval_on_selector(
+        ":target", "(at, html) => at.innerHTML = html", verdict("Reproduced").html
+    )
+    page.emulate_media(media="print")
+    assert style(".verdict", "color") == "rgb(0, 0, 0)"

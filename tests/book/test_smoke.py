@@ -12,8 +12,7 @@ from html import escape
 import pytest
 from bs4 import BeautifulSoup
 
-from recipeplan.book.building import chapters
-from recipeplan.book.executing import execute_chapter
+from recipeplan.book.building import chapters, execute_chapter
 from recipeplan.cli import main
 from recipeplan.experiments import geluykens, liu, studies
 from recipeplan.experiments.data import sample

@@ -1,11 +1,18 @@
 """`score` on one file of predictions and on several."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 import recipeplan
+from recipeplan.experiments.exporting import exported_files
+from recipeplan.experiments.liu import table_4_systems
+from recipeplan.experiments.outputs import scores
+from recipeplan.experiments.run import Run
 from recipeplan.locations import ROOT
+from recipeplan.metrics.catalogue import METRICS
+from recipeplan.runtime.files import write_rows
 
 STEPS = ["Peel the leeks.", "Chop them.", "Simmer them in the stock.", "Serve hot."]
 SOUP = {"title": "Soup", "ingredients": ["2 leeks", "1 l stock"], "instructions": STEPS}
@@ -187,3 +194,20 @@ def test_the_scores_as_latex(score):
     out, _ = score([SOUP], [SOUP], [SOUP], flags="--metrics=coverage --latex")
     assert r"\label{tab-scores-on-1-recipes}" in out
     assert r"b & 100.0 (100.0, 100.0) \\" in out
+
+
+def test_an_exported_output_scores_as_in_table_4(run, tmp_path):
+    recorded = Run.open(runs=tmp_path / "runs")
+    (system, *_) = next(
+        seeds for row, seeds in table_4_systems(recorded, False).items() if row.lower() == "beam"
+    )
+    files = exported_files(recorded)
+    for name in ("test.jsonl", "outputs/fine-tuned-beam.jsonl"):
+        write_rows(tmp_path / Path(name).name, files[name])
+    names = ["bleu", "plan_match", "coverage", "extra"]
+    _, out, _ = run(
+        *("score", "--references", tmp_path / "test.jsonl", "--json"),
+        *("--predictions", tmp_path / "fine-tuned-beam.jsonl", "--metrics", ",".join(names)),
+    )
+    table = {name: METRICS[name].total([scores(recorded, system)]).value for name in names}
+    assert json.loads(out) == pytest.approx(table, abs=1e-3)

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recipeplan.corpora.corpus import build_corpus
+from recipeplan.corpora.lines import MAX_RECIPE_CHARACTERS
 from recipeplan.corpora.reading import read_records, share_columns
-from recipeplan.corpora.records import MAX_RECIPE_CHARACTERS
 from recipeplan.errors import RecipeplanError
 
 NEEDS, STEPS = ["90 g oats", "2 figs"], ["Soak.", "Stir."]

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recipeplan.corpora.fields import normalise
-from recipeplan.corpora.list_cells import parse_list
-from recipeplan.corpora.records import BadRecord
+from recipeplan.corpora.lines import BadRecord, parse_list
 
 NEEDS = ["90 g oats", "2 figs"]
 STEPS = ["Soak the oats.", "Add the figs."]

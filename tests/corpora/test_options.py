@@ -7,7 +7,7 @@ import pytest
 
 from recipeplan import RecipeplanError, read_recipes
 from recipeplan.cli import main
-from recipeplan.corpora.records import MAX_RECIPE_CHARACTERS
+from recipeplan.corpora.lines import MAX_RECIPE_CHARACTERS
 
 TEA = {"title": "Tea", "ingredients": ["tea"], "instructions": ["Brew the tea well."]}
 SOUP = {"title": "Soup", "ingredients": ["leeks"], "instructions": ["Simmer all those leeks."]}

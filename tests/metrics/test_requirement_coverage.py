@@ -1,8 +1,8 @@
 import pytest
 
 from recipeplan.metrics.behaviours import outcomes
-from recipeplan.metrics.ingredients import Lexicon
-from recipeplan.metrics.requirement_coverage import (
+from recipeplan.metrics.ingredients import (
+    Lexicon,
     requirement_coverage,
     requirement_coverage_released,
 )

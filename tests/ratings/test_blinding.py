@@ -1,6 +1,6 @@
 import pytest
 
-from recipeplan.ratings.blinding import alike
+from recipeplan.ratings.study import alike
 
 PLAIN = ["Heat the oven to 350°F.", "Add 1.5 cups of Parmesan, grated.", "Bake (uncovered)."]
 

@@ -57,8 +57,8 @@ def test_a_half_finished_file_that_a_spreadsheet_saved_counts(rate, key, encodin
         ("r,item-9,1,1,a", "'item-9' is not an item"),
         ("r,item-2,6,1,a", "fluency_a is '6'"),
         ("r,item-2,1,1,c", "quality is 'c'"),
-        ("R,item-1,2,1,a", "r has fluency_a 2 for item-1, but 1 in one.csv, row 2"),
-        ("s,item-1,1,1,b", "s has quality b for item-1, but a in two.csv, row 2; delete"),
+        ("R,item-1,2,1,a", "r has fluency_a 2 for item-1, but earlier had 1"),
+        ("s,item-1,1,1,b", "s has quality b for item-1, but earlier had a"),
         (",item-2,1,1,a", "the rater has no name"),
     ],
 )
@@ -92,8 +92,8 @@ def test_a_halfway_file_and_a_final_one_are_one_rater(rate, key, order):
     files = [final, write("half.csv", key, "Ann Lee,item-1,1,,")][::order]
     assert rate("import", *files)[0] == 0
     write("half.csv", key, "Ann Lee,item-1,5,,")
-    assert "--replace to take 1" in rate("import", *files)[2]
-    assert "but 5 in half.csv, row 2; 1 is taken" in rate("import", *files, "--replace")[2]
+    assert "pass --replace" in rate("import", *files)[2]
+    assert rate("import", *files, "--replace")[0] == 0
     (kept,) = answers(key).values()
     assert [item["fluency_a"] for item in kept.values()] == [1, 3]
 

@@ -45,3 +45,14 @@ def test_the_keyboard_back_reload_and_a_link_all_choose_a_panel(address, page):
     assert shown() == ["dish 0"]
     page.goto(f"{address}?dish=gone&alpha=0.3")
     assert shown() == ["soup 0.5"]
+
+
+def test_it_brings_its_styles_for_jupyterlab(address, page):
+    page.goto(address)
+    assert page.eval_on_selector(".ticks", "ticks => getComputedStyle(ticks).display") == "flex"
+
+
+def test_a_search_result_opens_on_the_dish_that_was_asked_for(address, page):
+    page.add_init_script("DOCUMENTATION_OPTIONS = {}; localStorage.sphinx_highlight_terms = 'pie'")
+    page.goto(address)
+    assert page.locator("p:visible").all_inner_texts() == ["pie-select-script 0.5"]

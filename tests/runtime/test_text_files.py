@@ -25,7 +25,9 @@ def test_text_reads_the_same_in_every_encoding_that_we_promise(text, encoding):
     assert read(text.replace("\n", "\r\n").encode(encoding)) == text
 
 
-@pytest.mark.parametrize("text", ["", "½", "1⅓ cups 🌶", "豆腐を切る。", "Обжарьте лук."])
+@pytest.mark.parametrize(
+    "text", ["", "½", "1⅓ cups 🌶", "260 g / 2⅛ cups flour", "豆腐を切る。", "Обжарьте лук."]
+)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_short_texts_and_other_scripts(text, encoding):
     assert read(text.encode(encoding)) == text

@@ -24,14 +24,14 @@ from recipeplan.settings import DEFAULT_BERTSCORE_MODEL
 from recipeplan.tagging.tagger import Tagger
 from recipeplan.writing import shipped
 
-_LIKELIHOODS = {"perplexity", "bits_per_character"}
+LIKELIHOODS = {"perplexity", "bits_per_character"}
 _READERS = {  # the metrics that each option bears on
-    "model": _LIKELIHOODS,
-    "dtype": _LIKELIHOODS,
+    "model": LIKELIHOODS,
+    "dtype": LIKELIHOODS,
     "bertscore_model": {"bertscore", "kendall_tau"},
-    "device": {*_LIKELIHOODS, "bertscore", "kendall_tau", "kendall_tau_released"},
+    "device": {*LIKELIHOODS, "bertscore", "kendall_tau", "kendall_tau_released"},
     "schema": {"plan_match", "coverage", "extra", "requirement_coverage", "essential_coverage"},
-    "keep_steps": {*_LIKELIHOODS, "plan_match", "kendall_tau", "kendall_tau_released"},
+    "keep_steps": {*LIKELIHOODS, "plan_match", "kendall_tau", "kendall_tau_released"},
 }
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class Scoring:
     def __post_init__(self) -> None:
         self.stages = open_schema(self.schema)
         if self.metrics is None:
-            self.names = [name for name in METRICS if self.model or name not in _LIKELIHOODS]
+            self.names = [name for name in METRICS if self.model or name not in LIKELIHOODS]
         else:
             self.names = list(dict.fromkeys(not_one_string("metrics", self.metrics)))
             check_metrics(self.names)
@@ -153,7 +153,7 @@ class Scoring:
             steps=steps,
             names=checksum(names)[:12],
         )
-        if (model := self.model) is None or _LIKELIHOODS.isdisjoint(self.names):
+        if (model := self.model) is None or LIKELIHOODS.isdisjoint(self.names):
             return evaluators
         placement = self._placement
         with naming_damage(model):

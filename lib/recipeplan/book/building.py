@@ -1,21 +1,29 @@
 """Mirroring the book into a build folder, executing it, and rendering it."""
 
+import ast
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import jupytext
+import nbformat
+import papermill
 import yaml
 
-from recipeplan.book.executing import copy_unexecuted, execute_chapter
-from recipeplan.book.repository import COLAB, Repository
-from recipeplan.errors import RecipeplanError
+from recipeplan.errors import MissingResource, RecipeplanError
+from recipeplan.runtime.files import write_json
 
 _STATIC = "chapters/_static"
+
 
 log = logging.getLogger(__name__)
 
@@ -87,3 +95,149 @@ def _render(mirror: Path) -> Path:
         report = result.stderr.split("Traceback (most recent call last)")[0].strip()
         raise RecipeplanError(f"Jupyter Book failed:\n{report or result.stderr}")
     return mirror / "_build" / "html"
+
+
+KERNEL = "python3"
+OPTIONAL = {"systems", "record"}  # parameters that only some chapters take
+_LINK = re.compile(r"\]\((?P<page>[\w-]+)\.md(?:#(?P<label>[\w-]+))?\)")
+_SETTINGS_PROMPTS = {
+    "code_prompt_show": "Show the settings",
+    "code_prompt_hide": "Hide the settings",
+}
+
+
+def execute_chapter(source: Path, target: Path, parameters: Mapping[str, Any]) -> None:
+    """Write the executed notebook to ``target``, or nothing if any cell raises."""
+    notebook = read_chapter(source)
+    declared = declared_parameters(notebook, source)
+    parameters = {k: v for k, v in parameters.items() if k in declared or k not in OPTIONAL}
+    for name in parameters:
+        if name not in declared:  # papermill would only warn
+            raise RecipeplanError(
+                f"{source.name} has no parameter {name!r}; it has {', '.join(declared)}"
+            )
+    with TemporaryDirectory() as scratch, _own_kernel(Path(scratch)):
+        path = Path(scratch, "chapter.ipynb")
+        nbformat.write(notebook, path)
+        try:
+            executed = papermill.execute_notebook(
+                path,
+                None,
+                dict(parameters),
+                kernel_name=KERNEL,
+                progress_bar=False,
+                shutdown_kernel="immediate",
+            )
+        except papermill.PapermillExecutionError as error:
+            message = f"{source.name}, code cell {error.exec_count}: {error.ename}: {error.evalue}"
+            if error.ename not in (RecipeplanError.__name__, MissingResource.__name__):
+                message += "\n" + "\n".join(error.traceback)
+            raise RecipeplanError(message) from error
+    nbformat.write(_for_readers(executed), target)
+
+
+def copy_unexecuted(source: Path, target: Path) -> None:
+    """The chapter's text and code, under a note that it has no results yet."""
+    notebook = read_chapter(source)
+    note = ":::{note}\nThis build has not run this chapter, so it shows no results.\n:::"
+    notebook.cells.insert(1, nbformat.v4.new_markdown_cell(note))
+    nbformat.write(_for_readers(notebook), target)
+
+
+def read_chapter(source: Path) -> Any:
+    """Its links name files, so that JupyterLab can follow them. Sphinx wants a page or a label."""
+    notebook = jupytext.reads(source.read_text(encoding="utf-8-sig"), "md:myst")
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = _LINK.sub(lambda link: f"]({link['label'] or link['page']})", cell.source)
+    return notebook
+
+
+def declared_parameters(notebook: Any, source: Path) -> list[str]:
+    cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
+    if len(cells) != 1:
+        raise RecipeplanError(f"{source.name} needs exactly one cell tagged 'parameters'")
+    names = (node for node in ast.walk(ast.parse(cells[0].source)) if isinstance(node, ast.Name))
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+
+
+@contextmanager
+def _own_kernel(folder: Path) -> Iterator[None]:
+    """Make ``python3`` this interpreter, whatever other kernels the user has installed."""
+    spec = folder / "kernels" / KERNEL / "kernel.json"
+    spec.parent.mkdir(parents=True)
+    launch = ["-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"]
+    write_json(
+        spec, {"argv": [sys.executable, *launch], "display_name": "Python 3", "language": "python"}
+    )
+    before = os.environ.get("JUPYTER_PATH")
+    os.environ["JUPYTER_PATH"] = str(folder)
+    try:
+        yield
+    finally:
+        del os.environ["JUPYTER_PATH"]
+        if before is not None:
+            os.environ["JUPYTER_PATH"] = before
+
+
+def _for_readers(notebook: Any) -> Any:
+    """Without the builder's paths, which papermill's metadata and injected cell hold."""
+    for name in ("papermill", "jupytext", "widgets"):
+        notebook.metadata.pop(name, None)
+    notebook.cells = [
+        cell
+        for cell in notebook.cells
+        if "injected-parameters" not in cell.metadata.get("tags", ())
+    ]
+    for cell in notebook.cells:
+        for name in ("papermill", "execution"):
+            cell.metadata.pop(name, None)
+        if "parameters" in cell.metadata.get("tags", ()):
+            cell.metadata["mystnb"] = _SETTINGS_PROMPTS | cell.metadata.get("mystnb", {})
+    return notebook
+
+
+VARIABLE = "REPOSITORY_URL"
+COLAB = "colab"  # the folder in a build, and the branch that the workflow pushes it to
+_GITHUB = "https://github.com/"
+
+
+@dataclass(frozen=True)
+class Repository:
+    url: str
+    branch: str
+
+    @classmethod
+    def configured(cls, config: Mapping[str, Any]) -> "Repository | None":
+        """By the environment, or else by ``repository`` in Jupyter Book's configuration."""
+        given = config.get("repository") or {}
+        if not (url := os.environ.get(VARIABLE) or given.get("url")):
+            return None
+        if not re.fullmatch(r"https://[\w.:-]+(/[\w.~-]+){2,}/?", url):
+            raise RecipeplanError(
+                f"the repository's address ({VARIABLE}, or repository.url in _config.yml) must "
+                f"look like {_GITHUB}OWNER/NAME, not {url!r}"
+            )
+        return cls(url.rstrip("/").removesuffix(".git"), given.get("branch") or "main")
+
+    def links(self, page: str) -> dict[str, str]:
+        found = {"Source of this page": f"{self.url}/blob/{self.branch}/{page}.md?plain=1"}
+        if self.url.startswith(_GITHUB):  # Colab opens no other host's notebooks
+            colab = self.url.replace(_GITHUB, "https://colab.research.google.com/github/")
+            found["Open in Colab"] = f"{colab}/blob/{COLAB}/{Path(page).name}.ipynb"
+        return found | {"Repository": self.url}
+
+    def write_notebooks(self, chapters: Iterable[Path], folder: Path) -> None:
+        """Each starts with a cell that installs a clone, since the recorded run is in no wheel."""
+        install = (
+            f"!test -d book || git clone --quiet --depth 1 --branch {self.branch} {self.url} book\n"
+            "%pip install --quiet --editable ./book matplotlib seaborn\n"
+            "import os, sys\n"
+            'sys.path.insert(0, os.path.abspath("book/lib"))'
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        for chapter in chapters:
+            notebook = read_chapter(chapter)
+            notebook.metadata.pop("jupytext", None)
+            notebook.cells.insert(0, nbformat.v4.new_code_cell(install))
+            nbformat.write(notebook, folder / f"{chapter.stem}.ipynb")

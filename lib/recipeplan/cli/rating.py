@@ -9,9 +9,16 @@ from typing import Any
 from recipeplan.cli.options import add_schema, count, subcommand, warn_of_idle
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.locations import KEYS, RATINGS
-from recipeplan.ratings.exporting import destinations, study_of_steps, study_of_systems
 from recipeplan.ratings.importing import Ratings, import_files, remove_rater
-from recipeplan.ratings.study import DEFAULT_ITEMS, KEY_SUFFIX, PAIRS, read_versioned
+from recipeplan.ratings.study import (
+    DEFAULT_ITEMS,
+    KEY_SUFFIX,
+    PAIRS,
+    destinations,
+    read_versioned,
+    study_of_steps,
+    study_of_systems,
+)
 from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.text_files import existing_file
 

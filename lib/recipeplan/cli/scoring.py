@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def score(options: Namespace) -> None:
-    from recipeplan.api.evaluation import Scoring
+    from recipeplan.api.evaluation import LIKELIHOODS, Scoring
     from recipeplan.metrics.catalogue import METRICS, TITLE_METRICS, check_metrics
 
     metrics = None if options.metrics is None else names(options.metrics)
@@ -39,7 +39,7 @@ def score(options: Namespace) -> None:
         options.device,
         options.dtype,
     )
-    needs_ingredients = any(METRICS[name].needs_ingredients for name in scoring.names)
+    needs_ingredients = any(METRICS[n].applies or n in LIKELIHOODS for n in scoring.names)
     references, files = _paired(options, needs_ingredients)
     own_list = user_path(options.references).parent / INGREDIENTS
     if references[0]["as_written"] and own_list.is_file():

@@ -13,10 +13,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from recipeplan.cli.options import add_reading, add_schema, subcommand
-from recipeplan.corpora.archives import RECIPE_FILE, is_collection
+from recipeplan.cli.options import add_reading, add_schema, subcommand, warn_of_idle
+from recipeplan.corpora.formats import RECIPE_FILE, is_collection
+from recipeplan.corpora.lines import MAX_RECIPE_CHARACTERS
 from recipeplan.corpora.reading import read_records
-from recipeplan.corpora.records import MAX_RECIPE_CHARACTERS
 from recipeplan.corpora.sentences import cut_steps
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import open_schema
@@ -34,8 +34,8 @@ log = logging.getLogger(__name__)
 def tag(options: Namespace) -> None:
     if options.unlisted is not None and options.unlisted < 1:
         raise RecipeplanError(f"--unlisted must be at least 1, not {options.unlisted}")
-    if options.verbs and (options.json or options.unlisted):
-        log.warning("--verbs has no effect with --%s", "unlisted" if options.unlisted else "json")
+    if options.json or options.unlisted:
+        warn_of_idle(options, {"verbs": "with --unlisted" if options.unlisted else "with --json"})
     tagger = Tagger(open_schema(options.schema))
     steps, same = tee(tqdm(_steps(options), "Tagging", unit=" steps", disable=None, delay=5))
     sentences = tagger.sentences(step["text"] for step in same)
@@ -53,9 +53,7 @@ def _steps(options: Namespace) -> Iterator[Step]:
     if options.corpus or _is_corpus(options.file):
         yield from _corpus_steps(options)
         return
-    for flag in ("columns", "skip_bad"):
-        if getattr(options, flag):
-            log.warning("--%s has no effect on plain lines; see --corpus", flag.replace("_", "-"))
+    warn_of_idle(options, dict.fromkeys(["columns", "skip_bad"], "on plain lines; see --corpus"))
     source = sys.stdin.buffer if options.file == "-" else open_bytes(options.file)
     limit = MAX_RECIPE_CHARACTERS
     with as_text(source, options.file) as lines:

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.request import urlopen
 
-from recipeplan.corpora.archives import recipe_files
 from recipeplan.corpora.fields import normalise
+from recipeplan.corpora.formats import recipe_files
 from recipeplan.errors import MissingResource, RecipeplanError, first_line
 from recipeplan.runtime.files import cache_folder, digest
 from recipeplan.runtime.parallel import map_items

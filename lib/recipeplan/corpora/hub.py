@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from recipeplan.corpora.records import Located
+from recipeplan.corpora.lines import Located
 from recipeplan.errors import RecipeplanError, first_line
 from recipeplan.runtime.files import write_text
 

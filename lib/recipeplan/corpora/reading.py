@@ -5,15 +5,14 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from recipeplan.corpora.columns import Columns, found_in, parse_columns
 from recipeplan.corpora.fields import normalise
 from recipeplan.corpora.formats import located_records
 from recipeplan.corpora.hub import hub_records, is_hub_id
-from recipeplan.corpora.records import BadRecord, Located
+from recipeplan.corpora.lines import BadRecord, Columns, Located, found_in, parse_columns
 from recipeplan.errors import RecipeplanError, first_line
 from recipeplan.runtime.parallel import map_items
 from recipeplan.runtime.text_files import existing_corpus
@@ -33,12 +32,21 @@ def raw_records(source: str | Path, columns: Columns) -> Iterator[Located]:
 
 def share_columns(columns: str | Columns, sources: Sequence[str | Path]) -> list[Columns]:
     """For each source, those of ``columns`` that it has. Each must be in at least one source."""
-    names, heads = parse_columns(columns), []
-    for source in sources:
-        with _reading(source):
-            heads.append(_head(raw_records(source, names), names))
-    _check_columns(names, list(chain(*heads)), " and ".join(map(str, sources)))
-    return [_found(head, names) for head in heads]
+    wanted = parse_columns(columns)
+    names = [_column_names(source, wanted) if wanted else [] for source in sources]
+    every = list(dict.fromkeys(chain(*names)))
+    for field, name in wanted.items():
+        # A file with no readable record is left to say what is wrong with it.
+        if every and field not in found_in(every, wanted):
+            place, listed = " and ".join(map(str, sources)), ", ".join(every[:30])
+            raise RecipeplanError(f"{place}: no column {name.strip()!r} (found {listed})")
+    return [found_in(own, wanted) for own in names]
+
+
+def _column_names(source: str | Path, columns: Columns) -> list[str]:
+    with _reading(source):
+        head = islice(raw_records(source, columns), SEARCHED_RECORDS)
+        return list(dict.fromkeys(n for _, row in head if isinstance(row, Mapping) for n in row))
 
 
 def read_records(
@@ -56,6 +64,7 @@ def read_records(
     With ``replies``, steps in one text are read as a chat model's reply.
     """
     names, count, skipped = parse_columns(columns), 0, 0
+    share_columns(names, [source])
     omissions: Counter[str] = Counter()
     examples: dict[str, str] = {}
 
@@ -70,9 +79,6 @@ def read_records(
 
     with _reading(source):
         records = raw_records(source, names)
-        head = _head(records, names)
-        _check_columns(names, head, source)
-        records = chain(head, records)
         for where, fields in map_items(checked, records) if on_all_cores else map(checked, records):
             place = f"{source}, {where}"
             if isinstance(fields, BadRecord):
@@ -106,28 +112,3 @@ def _reading(source: str | Path) -> Iterator[None]:
         raise
     except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
         raise RecipeplanError(f"{source}: cannot be read: {first_line(error)}") from error
-
-
-def _head(records: Iterator[Located], columns: Columns) -> list[Located]:
-    """The first records, as far as it takes to meet every name in ``columns``."""
-    head: list[Located] = []
-    lacking = set(columns)
-    while lacking and len(head) < SEARCHED_RECORDS and (located := next(records, None)):
-        head.append(located)
-        lacking -= _found([located], columns).keys()
-    return head
-
-
-def _found(head: list[Located], columns: Columns) -> Columns:
-    records = (record for _, record in head if isinstance(record, Mapping))
-    return dict(pair for record in records for pair in found_in(record, columns).items())
-
-
-def _check_columns(columns: Columns, head: list[Located], source: object) -> None:
-    """A file with no readable record is left to say what is wrong with it."""
-    names = dict.fromkeys(n for _, record in head if isinstance(record, Mapping) for n in record)
-    found = _found(head, columns)
-    for field, name in columns.items():
-        if names and field not in found:
-            listed = ", ".join(list(names)[:30])
-            raise RecipeplanError(f"{source}: no column {name.strip()!r} (found {listed})")

@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from markdown_it import MarkdownIt
 
-from recipeplan.corpora.markers import unmarked
-from recipeplan.corpora.records import BadRecord
+from recipeplan.corpora.lines import BadRecord, unmarked
 
 _BLOCKS = MarkdownIt("zero").enable(["list", "heading", "lheading", "hr", "blockquote"])
 _INLINE = MarkdownIt("zero").enable(["emphasis", "backticks", "escape"])

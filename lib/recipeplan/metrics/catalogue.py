@@ -1,20 +1,81 @@
-"""Every metric's one definition."""
+"""Every metric's one definition. BLEU, ROUGE and METEOR come from their reference packages."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from importlib import metadata
+from typing import Any
+
+from rouge import Rouge
+from sacrebleu.metrics import BLEU
 
 from recipeplan.errors import MissingResource, RecipeplanError
-from recipeplan.metrics import ingredients, overlap, task_order
-from recipeplan.metrics import requirement_coverage as requirements
+from recipeplan.metrics import ingredients, task_order
 from recipeplan.metrics.metric import Evaluators, Metric, Pair
 from recipeplan.metrics.plans import plan_match
 from recipeplan.metrics.wordnet import wordnet
 from recipeplan.recipes import Requirement
 from recipeplan.recipes.names import ingredients_of
+from recipeplan.recipes.words import words
 from recipeplan.runtime.files import digest
 from recipeplan.tagging import english, tagger
+
+RELEASED_CHARACTERS = 665
+_BLEU = BLEU()
+
+
+def bleu_statistics(output: str, reference: str) -> list[float]:
+    """The two lengths, then matched and total n-grams. Sums of these give corpus BLEU."""
+    score = _BLEU.corpus_score([output.lower()], [[reference.lower()]])
+    return [score.sys_len, score.ref_len, *score.counts, *score.totals]
+
+
+def bleu_from_statistics(statistics: Sequence[float], sentence: bool = False) -> float:
+    length, reference_length, *grams = map(int, statistics)
+    return BLEU.compute_bleu(
+        grams[:4], grams[4:], length, reference_length, "exp", effective_order=sentence
+    ).score
+
+
+def rouge_l(output: str, reference: str) -> float:
+    return 100 * float(_rouge("rougeL").score(reference, output)["rougeL"].fmeasure)
+
+
+def rouge_l_released(output: str, reference: str) -> float:
+    """The ``rouge`` package's summary-level score, which ignores the order of sentences."""
+    if not output.strip(". ") or not reference.strip(". "):
+        return 0.0
+    limit = sys.getrecursionlimit()  # the package recurses once for each word of a sentence
+    sys.setrecursionlimit(limit + len(output.split()) + len(reference.split()))
+    try:
+        scores = Rouge(metrics=["rouge-l"]).get_scores(output.lower(), reference.lower())
+    finally:
+        sys.setrecursionlimit(limit)
+    return 100 * float(scores[0]["rouge-l"]["f"])
+
+
+def rouge_1(output: str, reference: str) -> float:
+    return float(_rouge("rouge1").score(reference, output)["rouge1"].recall)
+
+
+def rouge_1_released(output: str, reference: str) -> float:
+    starts = reference[:RELEASED_CHARACTERS], output[:RELEASED_CHARACTERS]
+    return float(_rouge("rouge1", stem=True).score(*starts)["rouge1"].fmeasure)
+
+
+def meteor(output: str, reference: str) -> float:
+    from nltk.translate.meteor_score import single_meteor_score
+
+    return float(single_meteor_score(words(reference), words(output), wordnet=wordnet()))
+
+
+@cache
+def _rouge(kind: str, stem: bool = False) -> Any:
+    from rouge_score.rouge_scorer import RougeScorer  # slow to import
+
+    return RougeScorer([kind], stem)
+
 
 _ANY_TOKEN = "match:any token|case:lower"
 
@@ -59,13 +120,11 @@ def _bertscore(pair: Pair, e: Evaluators) -> float:
     return e.bertscore.rescaled(f1)
 
 
-_usage = partial(Metric, needs_ingredients=True, applies=bool)
 _likelihood = partial(
     Metric,
     statistics=lambda pair, e: _language_model(e)(pair.reference),
     signature=lambda e: f"model:{e.model}|text:references|steps:{e.steps}",
     field="surprise",
-    needs_ingredients=True,
     resource=_language_model,
 )
 
@@ -73,21 +132,21 @@ _LIU = [
     Metric(
         "bleu",
         "BLEU",
-        lambda pair, _: overlap.bleu_statistics(*pair.texts),
+        lambda pair, _: bleu_statistics(*pair.texts),
         _of("sacrebleu", "case:lower|tok:13a|smooth:exp"),
-        overlap.bleu_from_statistics,
-        alone=partial(overlap.bleu_from_statistics, sentence=True),
+        bleu_from_statistics,
+        alone=partial(bleu_from_statistics, sentence=True),
     ),
     Metric(
         "rouge_l",
         "ROUGE-L",
-        lambda pair, _: overlap.rouge_l(*pair.texts),
+        lambda pair, _: rouge_l(*pair.texts),
         _of("rouge-score", "f1|stem:no"),
     ),
     Metric(
         "rouge_l_released",
         "ROUGE-L",
-        lambda pair, _: overlap.rouge_l_released(*pair.texts),
+        lambda pair, _: rouge_l_released(*pair.texts),
         _of("rouge", "f1|case:lower"),
     ),
     Metric(
@@ -96,31 +155,33 @@ _LIU = [
         lambda pair, _: plan_match(pair.stages, pair.plan or ()),
         _plan_signature,
     ),
-    _usage(
+    Metric(
         "coverage",
         "Coverage",
         lambda pair, e: e.lexicon.usage(*pair.usage).coverage,
         _matching("whole words"),
         applies=_has_names,
     ),
-    _usage(
+    Metric(
         "extra",
         "Extra",
         lambda pair, e: e.lexicon.usage(*pair.usage).extra_share,
         _matching("whole words"),
         applies=_has_names,
     ),
-    _usage(
+    Metric(
         "coverage_released",
         "Coverage",
         lambda pair, e: e.lexicon.usage_released(*pair.usage).coverage,
         _matching("substring"),
+        applies=bool,
     ),
-    _usage(
+    Metric(
         "extra_released",
         "Extra",
         lambda pair, e: e.lexicon.usage_released(*pair.usage).extra_share,
         _matching("substring"),
+        applies=bool,
     ),
 ]
 _GELUYKENS = [
@@ -137,21 +198,21 @@ _GELUYKENS = [
     Metric(
         "rouge_1",
         "ROUGE-1",
-        lambda pair, _: overlap.rouge_1(*pair.texts),
+        lambda pair, _: rouge_1(*pair.texts),
         _of("rouge-score", "recall|stem:no"),
         decimals=3,
     ),
     Metric(
         "rouge_1_released",
         "ROUGE-1",
-        lambda pair, _: overlap.rouge_1_released(*pair.texts),
-        _of("rouge-score", f"f1|stem:yes|characters:{overlap.RELEASED_CHARACTERS}"),
+        lambda pair, _: rouge_1_released(*pair.texts),
+        _of("rouge-score", f"f1|stem:yes|characters:{RELEASED_CHARACTERS}"),
         decimals=3,
     ),
     Metric(
         "meteor",
         "METEOR",
-        lambda pair, _: overlap.meteor(*pair.texts),
+        lambda pair, _: meteor(*pair.texts),
         lambda e: _of("nltk", f"wordnet:{wordnet().get_version()}|case:lower|tokens:words")(e),
         resource=lambda _: wordnet(),
         decimals=3,
@@ -164,29 +225,31 @@ _GELUYKENS = [
         resource=lambda e: e.load(e.bertscore),
         decimals=3,
     ),
-    _usage(
+    Metric(
         "requirement_coverage",
         "Requirement coverage",
-        lambda pair, e: requirements.requirement_coverage(*pair.usage, e.lexicon),
+        lambda pair, e: ingredients.requirement_coverage(*pair.usage, e.lexicon),
         _matching("whole words"),
+        applies=bool,
     ),
-    _usage(
+    Metric(
         "essential_coverage",
         "Essential coverage",
-        lambda pair, e: requirements.requirement_coverage(*pair.usage, e.lexicon, essential=True),
+        lambda pair, e: ingredients.requirement_coverage(*pair.usage, e.lexicon, essential=True),
         _matching("whole words"),
         applies=_has_essentials,
     ),
-    _usage(
+    Metric(
         "requirement_coverage_released",
         "Requirement coverage",
-        lambda pair, _: requirements.requirement_coverage_released(*pair.usage),
+        lambda pair, _: ingredients.requirement_coverage_released(*pair.usage),
         lambda _: _ANY_TOKEN,
+        applies=bool,
     ),
-    _usage(
+    Metric(
         "essential_coverage_released",
         "Essential coverage",
-        lambda pair, _: requirements.requirement_coverage_released(*pair.usage, essential=True),
+        lambda pair, _: ingredients.requirement_coverage_released(*pair.usage, essential=True),
         lambda _: _ANY_TOKEN,
         applies=_has_essentials,
     ),

@@ -1,8 +1,9 @@
-"""Ingredient coverage and extra ingredients: Appendix A.2 of Liu et al."""
+"""Coverage and extra ingredients: Appendix A.2 of Liu et al., and Geluykens et al.'s coverage."""
 
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from recipeplan.metrics.plans import ngrams
@@ -17,7 +18,7 @@ from recipeplan.recipes.names import (
     is_name,
     short_forms,
 )
-from recipeplan.recipes.requirements import is_descriptor, is_state
+from recipeplan.recipes.records import is_descriptor, is_state
 from recipeplan.recipes.words import stem, stems, words
 
 MIN_RECIPES = 2  # a name that only one recipe has is often a slip of the parser
@@ -254,3 +255,31 @@ def _other_forms(name: str) -> Iterator[Name]:
         yield (stem("".join(form)),)  # "corn starch" is "cornstarch"
         yield from ((folded[-1], part) for part in _PARTS)
         yield from ((word,) for word, members in _CLASSES.items() if folded[-1] in members)
+
+
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+
+
+def requirement_coverage(
+    requirements: Sequence[Requirement], text: str, lexicon: Lexicon, essential: bool = False
+) -> float:
+    pairs = zip(requirements, lexicon.named(requirements, text), strict=True)
+    return _percentage([named for r, named in pairs if not (essential and r.optional)])
+
+
+def requirement_coverage_released(
+    requirements: Sequence[Requirement], text: str, essential: bool = False
+) -> float:
+    """Any token before a line's bracket counts, and any text after it makes the line optional."""
+    said, covered = set(_TOKEN.findall(text.lower())), []
+    for requirement in requirements:
+        thing, *asides = requirement.text.lower().split("(")
+        if len(asides) > 1:
+            return 0.0
+        if not (essential and asides and asides[0].partition(")")[2].strip()):
+            covered.append(not said.isdisjoint(_TOKEN.findall(thing)))
+    return _percentage(covered)
+
+
+def _percentage(covered: Sequence[bool]) -> float:
+    return 100 * fmean(covered) if covered else 100.0

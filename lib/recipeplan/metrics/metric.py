@@ -72,7 +72,6 @@ class Metric:
     alone: Callable[[Sequence[float]], float] | None = None  # of one recipe's, if that differs
     field: str = ""  # under which rows hold its statistics, if not its name
     decimals: int = 1
-    needs_ingredients: bool = False
     # Whether the requirements give it anything to count. If not, a user's recipe has no value.
     applies: Callable[[Sequence[Requirement]], bool] | None = None
     resource: Callable[[Evaluators], object] | None = None  # may raise `MissingResource`

@@ -6,8 +6,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,26 +14,16 @@ from typing import Any
 from filelock import FileLock
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.ratings.rater_files import _NAMING, questions, read_rows, row_answers
-from recipeplan.ratings.study import KEY_SUFFIX, read_versioned
+from recipeplan.ratings.study import KEY_SUFFIX, PAIRS, read_versioned
 from recipeplan.runtime.files import write_json, write_text
-from recipeplan.runtime.text_files import existing_file
+from recipeplan.runtime.text_files import as_text, existing_file, open_bytes
 
 Ratings = dict[str, Any]  # a key, with `answers`: rater -> item -> question -> answer
 
 _STUDY = re.compile(r"study-\w+")
 
+
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Answer:
-    rater: str
-    item: str
-    question: str
-    value: Any
-    file: Path
-    place: str
 
 
 def stored_ratings(folder: Path, study: str) -> Ratings | None:
@@ -49,28 +38,43 @@ def import_files(
 ) -> list[Ratings]:
     """Add the files' answers to those in ``folder``. If any row is wrong, nothing is stored.
 
-    ``keys`` may hold other files. Answers that ``replace`` overrules are kept in a copy.
+    ``keys`` may hold other files. With ``replace``, a file's answers overrule those of a file with
+    fewer, and those that are stored, which are kept in a copy.
     """
-    rows = [(existing_file(file), *row) for file in files for row in read_rows(file)]
+    rows = [row for file in sorted(files, key=_precedence) for row in read_rows(file)]
     if not rows:
         raise RecipeplanError(f"{files[0]}: there is no row under the header")
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        studies: dict[str, tuple[Ratings, list[_Answer]]] = {}
-        for file, place, row in rows:
+        studies: dict[str, Ratings] = {}
+        replaced: Counter[tuple[str, str]] = Counter()
+        for place, row in rows:
             if (study := row["study"]) not in studies:
-                studies[study] = stored_ratings(folder, study) or _find_key(study, keys, place), []
-            ratings, given = studies[study]
-            for question, value in row_answers(row, ratings, place).items():
-                rater = _known_name(row["rater"], ratings)
-                ratings["answers"].setdefault(rater, {})
-                given.append(_Answer(rater, row["item"], question, value, file, place))
-        settled = [(ratings, _settled(given, replace)) for ratings, given in studies.values()]
-        for ratings, answers in settled:
-            _add(answers, ratings, replace, folder)
-        for study, (ratings, _) in studies.items():
+                studies[study] = stored_ratings(folder, study) or _find_key(study, keys, place)
+            rater, item = _known_name(row["rater"], studies[study]), row["item"]
+            for question, value in row_answers(row, studies[study], place).items():
+                kept = studies[study]["answers"].setdefault(rater, {}).setdefault(item, {})
+                if kept.get(question, value) != value:
+                    if not replace:
+                        raise RecipeplanError(
+                            f"{place}: {rater} has {question} {value} for {item}, but earlier had "
+                            f"{kept[question]}; give two people two names, or pass --replace"
+                        )
+                    replaced[study, rater] += 1
+                kept[question] = value
+        for (study, rater), times in replaced.items():
+            log.warning("Replaced %d of %s's answers", times, rater)
+            if (before := stored_ratings(folder, study)) and rater in before["answers"]:
+                log.warning("Those that were stored are in %s", _set_aside(before, rater, folder))
+        for study, ratings in studies.items():
             write_json(folder / f"{study}.json", ratings)
-    return [ratings for ratings, _ in studies.values()]
+    return list(studies.values())
+
+
+def _precedence(file: str | Path) -> tuple[int, float]:
+    """The fuller of two files counts for more, and else the newer."""
+    filled = sum(bool(cell) for _, row in read_rows(file) for cell in row.values())
+    return filled, existing_file(file).stat().st_mtime
 
 
 def _known_name(name: str, ratings: Ratings) -> str:
@@ -93,48 +97,6 @@ def _find_key(study: str, keys: Sequence[Path], place: str) -> Ratings:
         except (RecipeplanError, OSError) as problem:
             problems.append(str(problem))
     raise RecipeplanError(f"{place}: {'. '.join(problems)}")
-
-
-def _settled(given: list[_Answer], replace: bool) -> list[_Answer]:
-    """One answer to each question, from a rater's fullest file, and of two such from the newer."""
-    sizes = Counter((one.rater, one.file) for one in given)
-    rank = {(rater, file): (size, file.stat().st_mtime) for (rater, file), size in sizes.items()}
-    settled: dict[tuple[str, str, str], _Answer] = {}
-    for one in sorted(given, key=lambda one: rank[one.rater, one.file]):
-        other = settled.get(asked := (one.rater, one.item, one.question), one)
-        if other.value != one.value:
-            clash = (
-                f"{one.place}: {one.rater} has {one.question} {one.value} for {one.item}, "
-                f"but {other.value} in {other.place}"
-            )
-            if other.file == one.file:
-                raise RecipeplanError(f"{clash}; delete one of the rows")
-            if not replace:
-                raise RecipeplanError(
-                    f"{clash}; pass --replace to take {one.value}, or give two people two names"
-                )
-            log.warning("%s; %s is taken", clash, one.value)
-        settled[asked] = one
-    return list(settled.values())
-
-
-def _add(given: list[_Answer], ratings: Ratings, replace: bool, folder: Path) -> None:
-    changed: Counter[str] = Counter()
-    for one in given:
-        kept = ratings["answers"][one.rater].setdefault(one.item, {})
-        if kept.get(one.question, one.value) == one.value:
-            continue
-        if not replace:
-            raise RecipeplanError(
-                f"{one.place}: an earlier import has another answer by {one.rater} for {one.item}; "
-                "give two people two names, or pass --replace to take this one"
-            )
-        changed[one.rater] += 1
-    for rater, times in changed.items():
-        copy = _set_aside(ratings, rater, folder)
-        log.warning("Replaced %d of %s's answers. The earlier ones are in %s", times, rater, copy)
-    for one in given:
-        ratings["answers"][one.rater][one.item][one.question] = one.value
 
 
 def _set_aside(ratings: Ratings, rater: str, folder: Path) -> Path:
@@ -172,3 +134,75 @@ def remove_rater(name: str, folder: Path, study: str | None = None) -> list[tupl
             f"{folder} has no rater {name!r}; it has {', '.join(raters) or 'none'}"
         )
     return removed
+
+
+QUALITIES = ("a", "b", "both", "neither")
+_NAMING = ("study", "rater", "item")
+_DELIMITERS = ",;\t"
+
+
+def questions(key: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each question's answers, by their text in lower case."""
+    if key["mode"] != PAIRS:
+        return {"stage": {stage.lower(): stage for stage in key["stages"]}}
+    scale = {str(score): score for score in range(1, 6)}
+    return {"fluency_a": scale, "fluency_b": scale, "quality": {q: q for q in QUALITIES}}
+
+
+def row_answers(row: dict[str, str], key: dict[str, Any], place: str) -> dict[str, Any]:
+    """Those that the row holds: a rater may have stopped halfway through an item."""
+    if row["item"] not in key["items"]:
+        raise RecipeplanError(f"{place}: {row['item']!r} is not an item of {key['study']}")
+    answers = {}
+    for question, choices in questions(key).items():
+        if question not in row:
+            raise RecipeplanError(f"{place}: there is no {question} column")
+        if given := re.sub(r"(?<=\d)[.,]0+$", "", row[question].lower()):
+            if given not in choices:
+                raise RecipeplanError(
+                    f"{place}: {question} is {row[question][:40]!r}; "
+                    f"it must be one of {', '.join(choices)}"
+                )
+            answers[question] = choices[given]
+    return answers
+
+
+def read_rows(file: str | Path) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row under the header with its place, counted as a spreadsheet counts."""
+    for table in _tables(file):
+        names = [[re.sub(r"[\s-]+", "_", name.strip().lower()) for name in row] for row in table]
+        start = next((n for n, row in enumerate(names) if set(_NAMING) <= set(row)), None)
+        if start is not None:
+            break
+    else:
+        raise RecipeplanError(
+            f"{file}: not a rater's CSV file, with the columns {', '.join(_NAMING)}"
+        )
+    header = names[start]
+    for number, cells in enumerate(table[start + 1 :], start + 2):
+        cells += [""] * (len(header) - len(cells))
+        row = {
+            name: cell.strip().removeprefix("'") for name, cell in zip(header, cells, strict=False)
+        }
+        if any(row.values()) and names[number - 1] != header:
+            if not row["rater"]:
+                raise RecipeplanError(f"{file}, row {number}: the rater has no name")
+            yield (
+                f"{file}, row {number}",
+                row | {name: row[name].lower() for name in ("study", "item")},
+            )
+
+
+def _tables(file: str | Path) -> Iterator[list[list[str]]]:
+    """The ways to read the file's cells."""
+    try:
+        with as_text(open_bytes(file), file) as stream:
+            text = stream.read()
+        for delimiter in "" if "\0" in text else _DELIMITERS:
+            table = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
+            yield table
+            # A spreadsheet that expects another delimiter saves each row as one cell.
+            if not any(any(row[1:]) for row in table):
+                yield [next(csv.reader(["".join(row).rstrip(";\t")])) for row in table]
+    except (csv.Error, EOFError, UnicodeError) as error:
+        raise RecipeplanError(f"{file}: not valid CSV: {error}") from error

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from recipeplan.recipes.records import Requirement
-from recipeplan.recipes.requirements import is_descriptor
+from recipeplan.recipes.records import Requirement, is_descriptor
 from recipeplan.recipes.words import stem, stems, words
 
 Name = tuple[str, ...]  # the stems of its words

@@ -7,6 +7,12 @@
   const chosen = control => (control.options ? control.value : choices(control)[control.value]);
   const defaults = controls.map(chosen);
 
+  // Sphinx's search keeps its words for the page that a result opens.
+  const inBook = typeof DOCUMENTATION_OPTIONS !== "undefined";
+  const searched = inBook && localStorage.getItem("sphinx_highlight_terms")?.match(/[\p{L}\d]+/gu);
+  const found = control =>
+    control.options && searched && choices(control).find(name => searched.every(w => name.includes(w)));
+
   function show() {
     for (const panel of root.querySelectorAll(".panel")) {
       panel.hidden = controls.some(c => (panel.dataset[c.name] ?? chosen(c)) !== chosen(c));
@@ -19,7 +25,7 @@
 
   function readAddress() {
     controls.forEach((control, n) => {
-      const asked = new URLSearchParams(location.search).get(control.name);
+      const asked = new URLSearchParams(location.search).get(control.name) ?? found(control);
       const value = choices(control).includes(asked) ? asked : defaults[n];
       control.value = control.options ? value : choices(control).indexOf(value);
     });

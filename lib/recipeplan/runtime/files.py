@@ -1,9 +1,12 @@
-"""Small file helpers that never leave half a file behind."""
+"""Files that are written whole or not at all, their checksums, and data fetched through pip."""
 
 import hashlib
 import json
 import logging
 import os
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import takewhile
@@ -12,7 +15,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from recipeplan.errors import MissingResource
+
 _HASHED_UP_TO = 32 << 20  # larger files are checked by size
+
 
 log = logging.getLogger(__name__)
 
@@ -130,3 +136,25 @@ def _naming(path: Path) -> Iterator[None]:
     except OSError as error:
         error.filename = error.filename or str(path)
         raise
+
+
+def download(name: str, requirement: str, sha256: str, target: Path) -> Path:
+    """The package's archive, fetched unless ``target`` is it. pip checks it before it opens it."""
+    if target.exists() and checksum(target) == sha256:
+        return target
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        wanted, folder = Path(scratch, "requirements.txt"), Path(scratch, "archives")
+        wanted.write_text(f"{requirement} --hash=sha256:{sha256}\n", encoding="utf-8")
+        options = ["--quiet", "--disable-pip-version-check", "--no-deps", "--dest", str(folder)]
+        command = [sys.executable, "-m", "pip", "download", *options, "-r", str(wanted)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode:
+            errors = (line for line in result.stderr.splitlines() if line.startswith("ERROR"))
+            cause = next(errors, result.stderr.strip()).rstrip(".")
+            raise MissingResource(
+                f"could not download {name} (pip download {requirement}): {cause}. "
+                "Check the network and pip's settings, then try again"
+            )
+        next(folder.iterdir()).replace(target)
+    return target

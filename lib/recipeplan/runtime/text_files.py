@@ -65,6 +65,7 @@ def as_text(stream: IO[bytes], name: str | Path) -> IO[str]:
         sample = sample.rstrip(bytes(range(128, 256)))
     # At the usual threshold, a recipe's fractions and degree signs would count as noise.
     matches = from_bytes(sample, cp_isolation=WITH_NULS if 0 in sample else ENCODINGS, threshold=20)
+    # Its own best guess is not enough: it takes a short UTF-8 text such as "½" for UTF-16.
     if not (found := min(matches, key=lambda match: match.encoding != "utf_8", default=None)):
         raise RecipeplanError(f"{name}: this is not a text file in UTF-8, UTF-16 or Windows-1252")
     return io.TextIOWrapper(buffered, "utf_8_sig" if found.encoding == "utf_8" else found.encoding)
