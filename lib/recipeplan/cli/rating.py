@@ -9,9 +9,16 @@ from typing import Any
 from recipeplan.cli.options import add_schema, count, subcommand, warn_of_idle
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.locations import KEYS, RATINGS
-from recipeplan.ratings.exporting import destinations, study_of_steps, study_of_systems
 from recipeplan.ratings.importing import Ratings, import_files, remove_rater
-from recipeplan.ratings.study import DEFAULT_ITEMS, KEY_SUFFIX, PAIRS, read_versioned
+from recipeplan.ratings.study import (
+    DEFAULT_ITEMS,
+    KEY_SUFFIX,
+    PAIRS,
+    destinations,
+    read_versioned,
+    study_of_steps,
+    study_of_systems,
+)
 from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.text_files import existing_file
 
@@ -45,7 +52,7 @@ def import_(options: Namespace) -> None:
         read_versioned(key, "a key")
     folders = {KEYS, Path(), *(Path(file).parent for file in options.files)}
     keys = keys or sorted(path for folder in folders for path in folder.glob(f"*{KEY_SUFFIX}"))
-    for ratings in import_files(options.files, keys, into, options.replace, options.distinct):
+    for ratings in import_files(options.files, keys, into, options.replace):
         _print_result(ratings, into)
 
 
@@ -117,7 +124,6 @@ def add_rate(subcommands: Any) -> None:
     )
     add("--into", **_FOLDER)
     add("--replace", action="store_true", help="let an answer replace an earlier one")
-    add("--distinct", action="store_true", help="raters who seem to be one person are not")
 
     add = subcommand(actions, remove, "Take a rater's answers out of the stored ratings.")
     add("rater", metavar="NAME", help="the rater, as import prints the name")

@@ -1,10 +1,12 @@
 """Keeping the raters' answers with the key of their study."""
 
+import csv
+import io
 import logging
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,27 +14,16 @@ from typing import Any
 from filelock import FileLock
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.ratings.rater_files import read_rows, row_answers, write_answers
-from recipeplan.ratings.raters import check_distinct, known_name
-from recipeplan.ratings.study import KEY_SUFFIX, read_versioned
-from recipeplan.runtime.files import write_json
-from recipeplan.runtime.text_files import existing_file
+from recipeplan.ratings.study import KEY_SUFFIX, PAIRS, read_versioned
+from recipeplan.runtime.files import write_json, write_text
+from recipeplan.runtime.text_files import as_text, existing_file, open_bytes
 
 Ratings = dict[str, Any]  # a key, with `answers`: rater -> item -> question -> answer
 
 _STUDY = re.compile(r"study-\w+")
 
+
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Answer:
-    rater: str
-    item: str
-    question: str
-    value: Any
-    file: Path
-    place: str
 
 
 def stored_ratings(folder: Path, study: str) -> Ratings | None:
@@ -43,42 +34,61 @@ def stored_ratings(folder: Path, study: str) -> Ratings | None:
 
 
 def import_files(
-    files: Sequence[str | Path],
-    keys: Iterable[Path],
-    folder: Path,
-    replace: bool = False,
-    distinct: bool = False,
+    files: Sequence[str | Path], keys: Sequence[Path], folder: Path, replace: bool = False
 ) -> list[Ratings]:
     """Add the files' answers to those in ``folder``. If any row is wrong, nothing is stored.
 
-    ``keys`` may hold other files. ``distinct`` says that raters who seem to be one are not.
+    ``keys`` may hold other files. With ``replace``, a file's answers overrule those of a file with
+    fewer, and those that are stored, which are kept in a copy.
     """
-    rows = [(existing_file(file), *row) for file in files for row in read_rows(file)]
+    rows = [row for file in sorted(files, key=_precedence) for row in read_rows(file)]
     if not rows:
         raise RecipeplanError(f"{files[0]}: there is no row under the header")
-    keys = list(keys)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        studies: dict[str, tuple[Ratings, list[_Answer]]] = {}
-        for file, place, row in rows:
+        studies: dict[str, Ratings] = {}
+        replaced: Counter[tuple[str, str]] = Counter()
+        for place, row in rows:
             if (study := row["study"]) not in studies:
-                studies[study] = stored_ratings(folder, study) or _find_key(study, keys, place), []
-            ratings, given = studies[study]
-            for question, value in row_answers(row, ratings, place).items():
-                rater = known_name(row["rater"], ratings["answers"])
-                ratings["answers"].setdefault(rater, {})
-                given.append(_Answer(rater, row["item"], question, value, file, place))
-        for ratings, given in studies.values():
-            new = {one.rater: str(one.file) for one in given if not ratings["answers"][one.rater]}
-            _add(_settled(given, replace), ratings, replace)
-            if not distinct:
-                check_distinct(ratings["answers"], new)
-        for study, (ratings, _) in studies.items():
+                studies[study] = stored_ratings(folder, study) or _find_key(study, keys, place)
+            rater, item = _known_name(row["rater"], studies[study]), row["item"]
+            for question, value in row_answers(row, studies[study], place).items():
+                kept = studies[study]["answers"].setdefault(rater, {}).setdefault(item, {})
+                if kept.get(question, value) != value:
+                    if not replace:
+                        raise RecipeplanError(
+                            f"{place}: {rater} has {question} {value} for {item}, but earlier had "
+                            f"{kept[question]}; give two people two names, or pass --replace"
+                        )
+                    replaced[study, rater] += 1
+                kept[question] = value
+        for (study, rater), times in replaced.items():
+            log.warning("Replaced %d of %s's answers", times, rater)
+            if (before := stored_ratings(folder, study)) and rater in before["answers"]:
+                log.warning("Those that were stored are in %s", _set_aside(before, rater, folder))
+        for study, ratings in studies.items():
             write_json(folder / f"{study}.json", ratings)
-    return [ratings for ratings, _ in studies.values()]
+    return list(studies.values())
 
 
-def _find_key(study: str, keys: list[Path], place: str) -> Ratings:
+def _precedence(file: str | Path) -> tuple[int, float]:
+    """The fuller of two files counts for more, and else the newer."""
+    filled = sum(bool(cell) for _, row in read_rows(file) for cell in row.values())
+    return filled, existing_file(file).stat().st_mtime
+
+
+def _known_name(name: str, ratings: Ratings) -> str:
+    """The rater's name as it was first written, whatever its letter case and spacing now."""
+
+    def folded(text: str) -> list[str]:
+        return unicodedata.normalize("NFKC", text).casefold().split()
+
+    if name in ratings["answers"]:
+        return name
+    return next((rater for rater in ratings["answers"] if folded(rater) == folded(name)), name)
+
+
+def _find_key(study: str, keys: Sequence[Path], place: str) -> Ratings:
     problems = [f"no key was found for {study!r}; name its {KEY_SUFFIX} file with --key"]
     for path in keys if _STUDY.fullmatch(study) else ():
         try:
@@ -89,38 +99,19 @@ def _find_key(study: str, keys: list[Path], place: str) -> Ratings:
     raise RecipeplanError(f"{place}: {'. '.join(problems)}")
 
 
-def _settled(given: list[_Answer], replace: bool) -> Iterable[_Answer]:
-    """One answer to each question, from a rater's fullest file, and of two such from the newer."""
-    sizes = Counter((one.rater, one.file) for one in given)
-    rank = {(rater, file): (size, file.stat().st_mtime) for (rater, file), size in sizes.items()}
-    settled: dict[tuple[str, str, str], _Answer] = {}
-    for one in sorted(given, key=lambda one: rank[one.rater, one.file]):
-        other = settled.get(asked := (one.rater, one.item, one.question), one)
-        if other.value != one.value:
-            clash = (
-                f"{one.place}: {one.rater} has {one.question} {one.value} for {one.item}, "
-                f"but {other.value} in {other.place}"
-            )
-            if other.file == one.file:
-                raise RecipeplanError(f"{clash}; delete one of the rows")
-            if not replace:
-                raise RecipeplanError(
-                    f"{clash}; pass --replace to take {one.value}, or give two people two names"
-                )
-            log.warning("%s; %s is taken", clash, one.value)
-        settled[asked] = one
-    return settled.values()
-
-
-def _add(given: Iterable[_Answer], ratings: Ratings, replace: bool) -> None:
-    for one in given:
-        kept = ratings["answers"][one.rater].setdefault(one.item, {})
-        if kept.get(one.question, one.value) != one.value and not replace:
-            raise RecipeplanError(
-                f"{one.place}: an earlier import has another answer by {one.rater} for {one.item}; "
-                "pass --replace to take this one"
-            )
-        kept[one.question] = one.value
+def _set_aside(ratings: Ratings, rater: str, folder: Path) -> Path:
+    """Copies a rater's answers to a new file like the page's, in which no cell is a formula."""
+    names = (folder / "removed" / f"{ratings['study']}-{number}.csv" for number in count(1))
+    path = next(name for name in names if not name.exists())
+    stream = io.StringIO()
+    writer = csv.writer(stream)
+    writer.writerow([*_NAMING, *questions(ratings)])
+    for item, given in ratings["answers"][rater].items():
+        cells = [ratings["study"], rater, item, *(given.get(q, "") for q in questions(ratings))]
+        writer.writerow(re.sub(r"^(?=[=+\-@'])", "'", str(cell)) for cell in cells)
+    path.parent.mkdir(exist_ok=True)
+    write_text(path, "\ufeff" + stream.getvalue())
+    return path
 
 
 def remove_rater(name: str, folder: Path, study: str | None = None) -> list[tuple[Ratings, Path]]:
@@ -132,11 +123,9 @@ def remove_rater(name: str, folder: Path, study: str | None = None) -> list[tupl
         studies = {id_: ratings for id_ in ids if (ratings := stored_ratings(folder, id_))}
         removed = []
         for id_, ratings in studies.items():
-            if (rater := known_name(name, ratings["answers"])) in ratings["answers"]:
-                copies = (folder / "removed" / f"{id_}-{number}.csv" for number in count(1))
-                copy = next(path for path in copies if not path.exists())
-                copy.parent.mkdir(exist_ok=True)
-                write_answers(copy, ratings, rater, ratings["answers"].pop(rater))
+            if (rater := _known_name(name, ratings)) in ratings["answers"]:
+                copy = _set_aside(ratings, rater, folder)
+                del ratings["answers"][rater]
                 write_json(folder / f"{id_}.json", ratings)
                 removed.append((ratings, copy))
     if not removed:
@@ -145,3 +134,75 @@ def remove_rater(name: str, folder: Path, study: str | None = None) -> list[tupl
             f"{folder} has no rater {name!r}; it has {', '.join(raters) or 'none'}"
         )
     return removed
+
+
+QUALITIES = ("a", "b", "both", "neither")
+_NAMING = ("study", "rater", "item")
+_DELIMITERS = ",;\t"
+
+
+def questions(key: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each question's answers, by their text in lower case."""
+    if key["mode"] != PAIRS:
+        return {"stage": {stage.lower(): stage for stage in key["stages"]}}
+    scale = {str(score): score for score in range(1, 6)}
+    return {"fluency_a": scale, "fluency_b": scale, "quality": {q: q for q in QUALITIES}}
+
+
+def row_answers(row: dict[str, str], key: dict[str, Any], place: str) -> dict[str, Any]:
+    """Those that the row holds: a rater may have stopped halfway through an item."""
+    if row["item"] not in key["items"]:
+        raise RecipeplanError(f"{place}: {row['item']!r} is not an item of {key['study']}")
+    answers = {}
+    for question, choices in questions(key).items():
+        if question not in row:
+            raise RecipeplanError(f"{place}: there is no {question} column")
+        if given := re.sub(r"(?<=\d)[.,]0+$", "", row[question].lower()):
+            if given not in choices:
+                raise RecipeplanError(
+                    f"{place}: {question} is {row[question][:40]!r}; "
+                    f"it must be one of {', '.join(choices)}"
+                )
+            answers[question] = choices[given]
+    return answers
+
+
+def read_rows(file: str | Path) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row under the header with its place, counted as a spreadsheet counts."""
+    for table in _tables(file):
+        names = [[re.sub(r"[\s-]+", "_", name.strip().lower()) for name in row] for row in table]
+        start = next((n for n, row in enumerate(names) if set(_NAMING) <= set(row)), None)
+        if start is not None:
+            break
+    else:
+        raise RecipeplanError(
+            f"{file}: not a rater's CSV file, with the columns {', '.join(_NAMING)}"
+        )
+    header = names[start]
+    for number, cells in enumerate(table[start + 1 :], start + 2):
+        cells += [""] * (len(header) - len(cells))
+        row = {
+            name: cell.strip().removeprefix("'") for name, cell in zip(header, cells, strict=False)
+        }
+        if any(row.values()) and names[number - 1] != header:
+            if not row["rater"]:
+                raise RecipeplanError(f"{file}, row {number}: the rater has no name")
+            yield (
+                f"{file}, row {number}",
+                row | {name: row[name].lower() for name in ("study", "item")},
+            )
+
+
+def _tables(file: str | Path) -> Iterator[list[list[str]]]:
+    """The ways to read the file's cells."""
+    try:
+        with as_text(open_bytes(file), file) as stream:
+            text = stream.read()
+        for delimiter in "" if "\0" in text else _DELIMITERS:
+            table = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
+            yield table
+            # A spreadsheet that expects another delimiter saves each row as one cell.
+            if not any(any(row[1:]) for row in table):
+                yield [next(csv.reader(["".join(row).rstrip(";\t")])) for row in table]
+    except (csv.Error, EOFError, UnicodeError) as error:
+        raise RecipeplanError(f"{file}: not valid CSV: {error}") from error

@@ -1,9 +1,12 @@
-"""Small file helpers that never leave half a file behind."""
+"""Files that are written whole or not at all, their checksums, and data fetched through pip."""
 
 import hashlib
 import json
 import logging
 import os
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import takewhile
@@ -12,7 +15,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from recipeplan.errors import MissingResource
+
 _HASHED_UP_TO = 32 << 20  # larger files are checked by size
+
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +93,7 @@ def write_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
 
 
 def append_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
-    with path.open("a", encoding="utf-8", newline="\n") as stream:
+    with _naming(path), path.open("a", encoding="utf-8", newline="\n") as stream:
         stream.writelines(map(_line, rows))
         stream.flush()
         os.fsync(stream.fileno())
@@ -110,9 +116,45 @@ def _line(row: dict[str, Any]) -> str:
 
 
 def _replace(path: Path, chunks: Iterable[str]) -> None:
+    """The file is replaced whole, or not at all."""
     draft = path.with_name(path.name + ".draft")
-    with draft.open("w", encoding="utf-8", newline="\n") as stream:
-        stream.writelines(chunks)
-        stream.flush()
-        os.fsync(stream.fileno())
-    draft.replace(path)
+    try:
+        with _naming(path), draft.open("w", encoding="utf-8", newline="\n") as stream:
+            stream.writelines(chunks)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """The system's error for a full disk names no file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+
+
+def download(name: str, requirement: str, sha256: str, target: Path) -> Path:
+    """The package's archive, fetched unless ``target`` is it. pip checks it before it opens it."""
+    if target.exists() and checksum(target) == sha256:
+        return target
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        wanted, folder = Path(scratch, "requirements.txt"), Path(scratch, "archives")
+        wanted.write_text(f"{requirement} --hash=sha256:{sha256}\n", encoding="utf-8")
+        options = ["--quiet", "--disable-pip-version-check", "--no-deps", "--dest", str(folder)]
+        command = [sys.executable, "-m", "pip", "download", *options, "-r", str(wanted)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode:
+            errors = (line for line in result.stderr.splitlines() if line.startswith("ERROR"))
+            cause = next(errors, result.stderr.strip()).rstrip(".")
+            raise MissingResource(
+                f"could not download {name} (pip download {requirement}): {cause}. "
+                "Check the network and pip's settings, then try again"
+            )
+        next(folder.iterdir()).replace(target)
+    return target

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from recipeplan.errors import RecipeplanError, first_line
 
 ENCODINGS = ["utf_8", "cp1252", "utf_16"]
 WITH_NULS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_STANDARD_OUTPUT = 1
 SAMPLED_BYTES = 1 << 26  # a larger file's encoding is that of its start
 
 
@@ -48,6 +50,8 @@ class _Gzip(gzip.GzipFile):
 def open_bytes(source: str | Path) -> IO[bytes]:
     """The file's bytes, unpacked if it is gzip."""
     with (path := existing_file(source)).open("rb") as stream:
+        if os.path.sameopenfile(stream.fileno(), _STANDARD_OUTPUT):  # it would never end
+            raise RecipeplanError(f"{source} is both the input and the output; name another file")
         is_gzip = stream.read(2) == b"\x1f\x8b"
     opened: Any = _Gzip(path) if is_gzip else path.open("rb")
     return opened
@@ -61,6 +65,7 @@ def as_text(stream: IO[bytes], name: str | Path) -> IO[str]:
         sample = sample.rstrip(bytes(range(128, 256)))
     # At the usual threshold, a recipe's fractions and degree signs would count as noise.
     matches = from_bytes(sample, cp_isolation=WITH_NULS if 0 in sample else ENCODINGS, threshold=20)
+    # Its own best guess is not enough: it takes a short UTF-8 text such as "½" for UTF-16.
     if not (found := min(matches, key=lambda match: match.encoding != "utf_8", default=None)):
         raise RecipeplanError(f"{name}: this is not a text file in UTF-8, UTF-16 or Windows-1252")
     return io.TextIOWrapper(buffered, "utf_8_sig" if found.encoding == "utf_8" else found.encoding)
