@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 
 import pytest
@@ -122,6 +123,27 @@ def make_recipe_folder():
         return parent / "recipes-main"
 
     return make
+
+
+@pytest.fixture(scope="session")
+def write_layer1(schema):
+    """Writes random recipes in the layout of Recipe1M's layer1.json."""
+    verbs = sorted(verb for verb in schema.verbs if verb.isalpha())
+    partitions = ["train"] * 14 + ["val"] * 3 + ["test"] * 3
+
+    def recipe(number):
+        stream = random.Random(number)
+        foods = stream.sample(FOODS, 5)
+        steps = [f"{stream.choice(verbs)} the {food} for {number} minutes." for food in foods]
+        return {
+            "ingredients": [{"text": f"2 cups {food}"} for food in foods],
+            "partition": partitions[number % len(partitions)],
+            "title": " with ".join(foods).title(),
+            "id": f"{number:010x}",
+            "instructions": [{"text": step.capitalize()} for step in steps],
+        }
+
+    return lambda path, count: path.write_text(json.dumps(list(map(recipe, range(count)))))
 
 
 @pytest.fixture

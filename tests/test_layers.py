@@ -12,8 +12,8 @@ ROWS = [  # a package may use those before it, in its own row or above
     "decoding",
     "tagging metrics corpora store",
     "models training translation",
-    "writing",
-    "ratings benchmark experiments api processor",
+    "shipped writing",
+    "ratings benchmark experiments api",
     "report cli book notebook __init__ __main__",
 ]
 ORDER, LIGHT = " ".join(ROWS).split(), f"{ROWS[0]} {ROWS[2]}".split()
@@ -51,8 +51,8 @@ def test_no_modules_import_each_other():
     assert len(list(TopologicalSorter(GRAPH).static_order())) == len(MODULES)  # a cycle raises
 
 
-def test_the_decoding_core_knows_only_recipes_and_errors():
-    assert {b for a, b in USES if a == "decoding"} <= {"decoding", "recipes", "errors"}
+def test_the_decoding_core_knows_only_recipes_settings_and_errors():
+    assert {b for a, b in USES if a == "decoding"} <= {"decoding", "recipes", "settings", "errors"}
 
 
 def test_the_light_packages_and_the_command_line_import_without_torch():

@@ -10,7 +10,7 @@ from recipeplan.recipes import Method, Procedure, Requirement
 
 if TYPE_CHECKING:
     from recipeplan.api.processor import PlanLogitsProcessor
-    from recipeplan.decoding.stepwise import Candidates
+    from recipeplan.decoding.methods import Candidates
 
 __all__ = [
     "Candidates",
@@ -29,7 +29,7 @@ __all__ = [
     "score",
     "tag",
 ]
-_NEED_TORCH = {"Candidates": "decoding.stepwise", "PlanLogitsProcessor": "api.processor"}
+_NEED_TORCH = {"Candidates": "decoding.methods", "PlanLogitsProcessor": "api.processor"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,18 +6,17 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from functools import reduce
-from typing import Annotated, Any, Literal, cast, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from recipeplan.errors import RecipeplanError
 
-MethodName = Literal["greedy", "top-k", "beam", "neurologic", "plan-aware", "strict", "checked"]
 TranslatorName = Literal["lstm", "cnn", "transformer", "gpt2", "bart", "bart_from_scratch"]
 Problem = Literal["P1", "P2"]
-METHODS, TRANSLATORS, PROBLEMS = get_args(MethodName), get_args(TranslatorName), get_args(Problem)
-GUIDED_METHODS = ("plan-aware", "strict", "checked")
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+TRANSLATORS, PROBLEMS = get_args(TranslatorName), get_args(Problem)
+DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 SMALLER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_BERTSCORE_MODEL = "distilbert/distilbert-base-uncased"
+LIU_CHECKPOINTS = "yinhongliu/recipe_with_plan"  # the start of their three names on the hub
 RELEASED_ALPHA = 0.5  # the authors' code takes the plain product, which ranks as this does
 SPEED_SETTINGS = ("device", "decode_batch_size", "device_batch_size")  # they change no result
 _TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
@@ -42,6 +41,7 @@ PositiveInt = Annotated[int, _Checked(gt=0)]
 NonNegativeInt = Annotated[int, _Checked(ge=0)]
 _LISTED = _Checked(lambda v: list(filter(None, v.split(","))) if isinstance(v, str) else v)
 _OR_NONE = _Checked(lambda value: None if str(value).lower() == "none" else value)
+Alphas = Annotated[tuple[Alpha, ...], _Checked(min_length=1), _LISTED]
 
 
 @dataclass(frozen=True)
@@ -103,68 +103,15 @@ class Pretrained:
 
 
 @dataclass(frozen=True)
-class Strict:
-    """The weights of strict decoding. They are in nats, like the log probabilities they meet."""
-
-    beams: PositiveInt = 3
-    alpha: Alpha = 0.7
-    token: float = 0.45  # or the shortest sentence would always win
-    margin: Positive = 5.0  # a draft this far behind the best is dropped
-    least_log_prob: float = -8.0  # no reward buys a token that the model finds absurd
-    new_ingredient: float = 3.0  # up to the step's share of the unused ones
-    invented_ingredient: float = -1.5
-    named_twice: float = -3.0  # in one step
-    same_stage_again: float = -1.5  # an ingredient that an earlier step of this stage has named
-    same_verb_again: float = -3.0  # or one that opened with the same word
-    added_again: float = -4.0  # an ingredient that is in the dish already
-    nothing_to_add: float = -2.0  # opening with "add" when none is left, which a beam cannot undo
-    repeated_phrase: float = -0.7  # for each four words in a row that an earlier step has
-    served_early: float = -5.0  # as in "season and serve", with steps still to come
-    oven_too_late: float = -6.0  # heating it in one of the last two steps
-    oven_used: float = 4.0  # in one of those, if it has stood hot and empty
-    stopping: float = 1.0  # times the log probability that the model ends where the plan does
-
-
-@dataclass(frozen=True)
-class Checked:
-    """The weights of checked decoding, in nats."""
-
-    beams: PositiveInt = 4
-    fork: float = 1.5  # what leaving the best token costs inside a step
-    margin: Positive = 5.0  # a draft this far behind the best is dropped
-    lag: PositiveInt = 3  # and so is one that parted from the best more steps ago than this
-    invented: float = -2.0
-    too_much: float = -6.0  # more of a requirement than is listed
-    copied_step: float = -4.0  # one that opens as an earlier one did
-    after_closing: float = -2.0
-    left_idle: float = -3.0
-    left_unused: float = -2.0
-    # These count only along a plan, which takes the model off its own way.
-    alpha: Alpha = 0.7
-    doubt: float = 0.25  # the share of the likeliest token's surprisal that is charged too
-    token: float = 0.05  # which this offsets
-    new_requirement: float = 1.0
-    added_again: float = -2.0
-    closed_early: float = -4.0  # with more than a step of the plan to come
-    left_planned: float = -5.0  # each step of the plan that an ending leaves unwritten
-
-
-@dataclass(frozen=True)
 class Decoding:
-    """How one set of recipes is decoded. `Settings.decoding` fills one in."""
+    """How one set of recipes is decoded. `Settings.decoding` fills one in, and keys hold it."""
 
-    method: MethodName
+    method: str  # a name in `decoding.methods.DECODERS`
     max_new_tokens: PositiveInt
     width: PositiveInt  # k for top-k, the beam's size, or S in Equation 3
-    alpha: Alpha  # for the guided methods
-    seed: int  # for top-k
     no_repeat: NonNegativeInt
-    strict: Strict
-    checked: Checked = Checked()
-
-    @property
-    def rows_per_recipe(self) -> int:
-        return self.width if self.method in ("beam", "neurologic", "strict", "checked") else 1
+    alpha: Alpha = 0.0  # for plan-aware
+    seed: int = 0  # for top-k
 
 
 _ADAPTED = Translating("facebook/bart-base", 0.4, 2, 1e-3, 20, lora_rank=8, shortlist=2048)
@@ -204,13 +151,7 @@ class Settings:
     plan_beams: PositiveInt = 1  # for that; a wider beam also bans repeated trigrams, as released
 
     alpha: Annotated[Alpha | None, _OR_NONE] = None  # None picks from `alphas` on validation
-    alphas: Annotated[tuple[Alpha, ...], _Checked(min_length=1), _LISTED] = (
-        0.0,
-        0.2,
-        0.5,
-        0.8,
-        0.95,
-    )
+    alphas: Alphas = (0.0, 0.2, 0.5, 0.8, 0.95)
     candidates: PositiveInt = 5  # S in Equation 3
     top_k: PositiveInt = 5
     beams: PositiveInt = 5
@@ -226,16 +167,6 @@ class Settings:
     language_model_recipes: PositiveInt = 100
     language_model_tokens: PositiveInt = 400
     language_model_seeds: PositiveInt = 1
-    strict: Strict = Strict()
-    strict_recipes: PositiveInt = 20
-    ablation_recipes: NonNegativeInt = 0  # for strict decoding with each part taken out
-    large_model: Pretrained = Pretrained(DEFAULT_MODEL)  # for checked decoding
-    large_model_precision: Literal["int8", "fp32", "bf16"] = "int8"  # which runs on the CPU
-    large_model_recipes: NonNegativeInt = 60
-    large_model_head: PositiveInt = 20  # of those, also unquantised
-    large_model_tokens: PositiveInt = 512
-    checked: Checked = Checked()
-    judge: Pretrained = Pretrained("openai-community/gpt2")  # the evaluator of fluency
 
     # The models below that run, on each of the `problems`.
     translators: Annotated[tuple[TranslatorName, ...], _LISTED] = TRANSLATORS[:5]
@@ -260,7 +191,6 @@ class Settings:
     bench_recipes: PositiveInt = 32
     bench_scale: PositiveInt = 10  # our decoder is also timed on this many times the recipes
     bench_tokens: PositiveInt = 100
-    bench_corpus: NonNegativeInt = 1_000_000  # synthetic recipes that `make record` times
 
     # These change speed and memory only, so only the benchmark's key includes one.
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -269,13 +199,8 @@ class Settings:
 
     def decoding(self, method: str, **changes: Any) -> Decoding:
         """A method with these settings' cap, width and guard. A change of None changes nothing."""
-        if method not in METHODS:
-            raise RecipeplanError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-        own: Any = {"strict": self.strict, "checked": self.checked}.get(method)
         width = {"top-k": self.top_k, "plan-aware": self.candidates}.get(method, self.beams)
-        width, alpha, no_repeat = (own.beams, own.alpha, 0) if own else (width, 0.0, self.no_repeat)
-        name, cap = cast(MethodName, method), self.max_new_tokens
-        found = Decoding(name, cap, width, alpha, 0, no_repeat, self.strict, self.checked)
+        found = Decoding(method, self.max_new_tokens, width, self.no_repeat)
         return reduce(_overridden, ((k, v) for k, v in changes.items() if v is not None), found)
 
     def flat(self) -> dict[str, Any]:
@@ -295,13 +220,8 @@ class Settings:
 
 
 def _tiny_scratch(base: Any) -> Scratch:
-    sizes: dict[str, Any] = {
-        "vocabulary": 400,
-        "width": 16,
-        "feed_forward": 16,
-        "convolutions": "2x16x3",
-    }
-    return Scratch(base, 1, 4, 1e-2, 0, tiny=True, updates=3, **sizes)
+    trained = Scratch(base, 1, 4, 1e-2, 0, tiny=True, updates=3)
+    return replace(trained, vocabulary=400, width=16, feed_forward=16, convolutions="2x16x3")
 
 
 def _paper_scratch(base: Any, **sizes: Any) -> Scratch:
@@ -340,12 +260,6 @@ PROFILES = {
         language_model=Pretrained("openai-community/gpt2", tiny=True),
         language_model_recipes=2,
         language_model_tokens=192,
-        ablation_recipes=1,
-        large_model=Pretrained("openai-community/gpt2", tiny=True),
-        large_model_precision="fp32",
-        large_model_recipes=2,
-        large_model_tokens=16,
-        judge=Pretrained("openai-community/gpt2", tiny=True),
         lstm=_tiny_scratch("lstm"),
         cnn=_tiny_scratch("cnn"),
         transformer=_tiny_scratch("transformer"),
@@ -359,7 +273,6 @@ PROFILES = {
         bench_recipes=2,
         bench_scale=2,
         bench_tokens=6,
-        bench_corpus=0,
     ),
     "study": Settings(
         profile="study",
@@ -415,11 +328,6 @@ PROFILES = {
         validation_recipes=500,
         language_model_recipes=1000,
         language_model_tokens=512,
-        strict_recipes=1000,
-        ablation_recipes=200,
-        large_model_precision="bf16",
-        large_model_recipes=200,
-        large_model_head=200,
         translators=TRANSLATORS,
         lstm=_paper_scratch("lstm", width=512),
         cnn=_paper_scratch("cnn", width=768, convolutions="9x512x3+4x1024x3+2x2048x1"),
@@ -436,16 +344,16 @@ PROFILES = {
         matcher=Pretrained("FacebookAI/roberta-large"),
     ),
 }
-_PAPER, _LIU = PROFILES["paper"], "yinhongliu/recipe_with_plan"
+_PAPER = PROFILES["paper"]
 PROFILES["published"] = replace(
     _PAPER,
     profile="published",
     checkpoints=True,
     tagger_rule="released",
     plan_beams=4,
-    generator=replace(_PAPER.generator, base=f"{_LIU}_gpt2_generator"),
-    planner=replace(_PAPER.planner, base=f"{_LIU}_bart_planner"),
-    classifier=replace(_PAPER.classifier, base=f"{_LIU}_distilbert_classifier"),
+    generator=replace(_PAPER.generator, base=f"{LIU_CHECKPOINTS}_gpt2_generator"),
+    planner=replace(_PAPER.planner, base=f"{LIU_CHECKPOINTS}_bart_planner"),
+    classifier=replace(_PAPER.classifier, base=f"{LIU_CHECKPOINTS}_distilbert_classifier"),
     alpha=RELEASED_ALPHA,
     translators=(),
 )

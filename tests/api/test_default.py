@@ -1,17 +1,17 @@
 """What `generate` does when it is told nothing more."""
 
 import json
+from dataclasses import asdict
 
 import pytest
 
 import recipeplan
-from recipeplan import Procedure
+from recipeplan import Procedure, shipped
+from recipeplan.api.generation import Options, _nearest_example, choose_decoding
 from recipeplan.cli import main
 from recipeplan.corpora.reading import read_records
+from recipeplan.decoding.methods import DECODERS
 from recipeplan.models.generator import Generator
-from recipeplan.writing import shipped
-from recipeplan.writing.examples import Examples
-from recipeplan.writing.steering import Steering
 
 SOUP = Procedure.from_text("Leek Soup", ["2 leeks", "stock"], ["Chop the leeks. Simmer them."])
 CAKE = Procedure.from_text("Plum Cake", ["plums", "flour"], ["Bake it."])
@@ -22,29 +22,68 @@ def prompts(monkeypatch):
     seen, prompt = [], Generator.prompt
 
     def spy(self, *arguments):
-        seen.append(self.layout.spelling(tokens := prompt(self, *arguments)))
-        return tokens
+        seen.append(self.layout.spelling((found := prompt(self, *arguments)).tokens))
+        return found
 
     monkeypatch.setattr(Generator, "prompt", spy)
     return seen
 
 
-def test_a_chat_model_is_checked_and_any_other_is_strict(any_model):
-    models = [any_model, "small", "openai-community/gpt2"]
-    assert list(map(shipped.default_method, models)) == ["checked", "strict", "strict"]
+@pytest.mark.parametrize(
+    ("options", "plan", "method", "no_repeat"),
+    [
+        ({}, None, "greedy", 0),
+        ({}, ["final"], "strict", 0),
+        ({"method": "greedy"}, None, "greedy", 4),
+        ({"alpha": 0.5}, None, "plan-aware", 4),
+        ({"model": "small"}, ["final"], "plan-aware", 4),
+        ({"model": "bart"}, None, "beam", 6),
+        ({"model": "openai-community/gpt2"}, None, "greedy", 4),
+    ],
+)
+def test_the_model_and_the_plan_choose_the_method(any_model, options, plan, method, no_repeat):
+    decoding = choose_decoding(Options(**{"model": any_model} | options), [plan])
+    assert (decoding.method, decoding.no_repeat) == (method, no_repeat)
+
+
+def test_a_removed_method_is_refused_like_any_unknown_one():
+    with pytest.raises(recipeplan.RecipeplanError, match="unknown method 'checked'; choose from"):
+        recipeplan.generate("Soup", ["leeks"], method="checked")
+
+
+def test_a_file_s_plans_are_followed_and_the_other_recipes_have_none(any_model, tmp_path):
+    row = {"title": "Soup", "ingredients": ["leeks"], "instructions": ["Boil."]}
+    rows = [row | {"plan": ["mixing", "final"]}, row]
+    (path := tmp_path / "soups.json").write_text(json.dumps(rows))
+    recipes, options = recipeplan.read_recipes(path), {"model": any_model, "max_new_tokens": 24}
+    planned, alone = recipeplan.generate_all(recipes, **options)
+    assert planned.plan == ["mixing", "final"] and len(planned.instructions) == 2
+    assert alone == recipeplan.generate("Soup", ["leeks"], **options)
+    assert asdict(alone)["plan"] == [] and not alone.planned
+    scores = recipeplan.score(recipes[:1], [["Serve."]], plans=[alone.plan], metrics=["plan_match"])
+    assert scores["plan_match"].value == 0
+
+
+@pytest.mark.parametrize("method", [*DECODERS, "bart"])
+def test_on_step_gets_every_step_in_order(method):
+    told = []
+    options = {"model": "bart"} if method == "bart" else {"model": "small", "method": method}
+    options |= {"plans": [["mixing", "final"]] * 2, "max_new_tokens": 24, "on_step": told.append}
+    soup, cake = recipeplan.generate_all([SOUP, CAKE], **options)
+    assert told == soup.instructions + cake.instructions != []
 
 
 def test_no_plan_is_forced_and_none_is_scored(any_model, monkeypatch, capsys, tmp_path):
-    for name in ("planning", "guide"):
-        monkeypatch.delattr(Steering, name)
+    for name in ("planner", "guide"):
+        monkeypatch.delattr(shipped, name)
     options = ["--title=Soup", "--ingredient=leeks", "--max-new-tokens=8", f"--model={any_model}"]
     assert main(["generate", *options, "--json"]) == 0
     row = json.loads(line := capsys.readouterr().out)
-    assert row["plan"] == recipeplan.tag(row["instructions"]) and row["planned"] is False
+    assert row["plan"] == [] and "planned" not in row
     (path := tmp_path / "soup.jsonl").write_text(line)
     assert next(read_records(path))["plan"] == []
     assert main(["generate", *options]) == 0
-    steps = enumerate(zip(row["plan"], row["instructions"], strict=True), 1)
+    steps = enumerate(zip(recipeplan.tag(row["instructions"]), row["instructions"], strict=True), 1)
     lines = [f"{number:2}. [{stage}] {step}" for number, (stage, step) in steps]
     assert capsys.readouterr().out.splitlines() == ["Soup", *lines]
 
@@ -65,7 +104,7 @@ def test_the_likest_example_is_shown_but_never_the_recipe_itself(any_model, prom
     options = {"model": any_model, "max_new_tokens": 2, "examples": [CAKE, SOUP]}
     recipeplan.generate("Leek Stew", ["3 leeks"], **options)
     assert "1. Chop the leeks.\n2. Simmer them." in prompts[0] and "Plum" not in prompts[0]
-    assert Examples([CAKE, SOUP])(SOUP) == CAKE and Examples([SOUP])(SOUP) is None
+    assert _nearest_example([CAKE, SOUP])(SOUP) == CAKE and _nearest_example([SOUP])(SOUP) is None
 
 
 def test_the_prompt_has_the_schema_s_words(any_model, prompts, tmp_path):

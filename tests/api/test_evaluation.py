@@ -6,12 +6,11 @@ import pytest
 import torch
 
 import recipeplan
-from recipeplan import Procedure
+from recipeplan import Procedure, shipped
 from recipeplan.cli import main
 from recipeplan.errors import MissingResource
 from recipeplan.metrics import catalogue
 from recipeplan.metrics.catalogue import METRICS
-from recipeplan.writing import shipped
 
 STEPS = ["Chop the leeks.", "Simmer them in the stock."]
 SOUP = {"title": "Leek Soup", "ingredients": ["2 leeks", "1 l stock"], "instructions": STEPS}

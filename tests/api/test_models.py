@@ -76,6 +76,22 @@ def test_a_rule_takes_the_place_of_a_method():
     assert "salt" in greedy[0] and "salt" not in " ".join(steps(model="small", rule=no_salt))
 
 
+def test_equation_3_is_one_line_as_a_rule():
+    def rule(candidates):
+        assert (candidates.recipes[0].title, candidates.plans) == ("Dip", [[2]])
+        assert candidates.stage_log_probs.shape == (1, 5, 7) and candidates.positions[0] <= 1
+        return 0.1 * candidates.log_probs + 0.9 * candidates.planned_log_probs
+
+    guided = steps(model="small", alpha=0.9)
+    assert steps(model="small", rule=rule) == guided != steps(model="small", method="greedy")
+    assert steps(model="small", rule=rule, scorer=lambda steps, _: [1] * len(steps)) != guided
+
+
+def test_a_source_that_bart_would_cut_is_refused():
+    with pytest.raises(recipeplan.RecipeplanError, match=r"too long: \d+ tokens.*takes 384"):
+        recipeplan.generate("Dip", ["salt " * 400], model="bart")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

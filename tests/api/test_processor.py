@@ -50,6 +50,23 @@ def test_generate_with_it_writes_what_plan_aware_decoding_does(any_model, librar
     assert generated(library, unguided, short_and_long) != tokens
 
 
+def test_after_rejected_tokens_it_goes_on_in_the_same_step(library):
+    """Speculative decoding reads ahead, and then goes back."""
+    tokenizer, asked = library[1], []
+
+    def scorer(steps, stages):
+        asked.append(stages[0])
+        return [1.0] * len(steps)
+
+    processor = recipeplan.PlanLogitsProcessor(tokenizer, PLANS[0], alpha=0.5, scorer=scorer)
+    prompt = processor.prompt("Tea", ["tea"])
+    tokens = tokenizer.encode(" Boil\n2. Serve it hot")
+    for end in [*range(len(tokens) + 1), len(tokens) - 2]:
+        asked.clear()
+        processor(torch.tensor([prompt + tokens[:end]]), torch.zeros(1, 9))
+    assert asked == ["final"]
+
+
 def test_each_beam_follows_its_own_prompt_s_plan(library, short_and_long):
     asked = []
 

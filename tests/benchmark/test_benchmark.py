@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from recipeplan import shipped
 from recipeplan.benchmark.decoders import DECODERS, Workload, baseline, ours, transformers_greedy
 from recipeplan.cli import main
 from recipeplan.settings import Settings
-from recipeplan.writing import shipped
 
 
 @pytest.mark.slow

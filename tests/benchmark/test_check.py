@@ -10,8 +10,8 @@ from transformers import AutoConfig, AutoModel
 from recipeplan.benchmark import check
 from recipeplan.benchmark.random_models import ARCHITECTURES, config_of
 from recipeplan.cli import main
-from recipeplan.decoding.cache import InPlaceCache
-from recipeplan.settings import METHODS
+from recipeplan.decoding.engines import InPlaceCache
+from recipeplan.decoding.methods import DECODERS
 
 ABSENT = ["datasets", "nltk", "platformdirs", "pydantic", "rouge", "sacrebleu", "spacy"]
 
@@ -27,13 +27,13 @@ sys.exit(main(["check", "--json", "--size", "small", "--device", "{device}"]))
     trials = json.loads(subprocess.check_output([sys.executable, "-c", code], env=offline))[
         "trials"
     ]
-    assert {f"{method} on generator" for method in METHODS} | {"train bart"} < trials.keys()
+    assert {f"{method} on generator" for method in DECODERS} | {"train bart"} < trials.keys()
     assert all(row["tokens_per_second"] > 0 < row["peak_megabytes"] for row in trials.values())
 
 
 def test_it_names_what_fails(monkeypatch, capsys):
     monkeypatch.setattr(check, "TRAINED", ["planner"])
-    monkeypatch.setattr(check, "METHODS", [])
+    monkeypatch.setattr(check, "DECODERS", [])
     monkeypatch.setattr(InPlaceCache, "move", lambda *_: None)  # a row then reads another's cache
     assert main(["check", "--device", "cpu"]) == 2
     out, err = capsys.readouterr()

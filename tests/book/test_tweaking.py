@@ -106,7 +106,7 @@ def test_another_alpha_shows_a_bar_and_a_labelled_sample(kernel, opened):
 
 @pytest.mark.slow
 def test_the_chapter_s_patch_is_shown_as_one_and_never_reaches_table_4(kernel, opened):
-    kernel("from recipeplan.decoding.guidance import equation_3")
+    kernel("from recipeplan.decoding.methods import equation_3")
     before = kernel("try_out('plan-aware', alpha=0.5)")
     patched = kernel(block(GENERATION, "python").replace("+ 3 *", "- 0.2 *"))
     assert "patched (decoding.plan_aware.equation_3)" in patched.html

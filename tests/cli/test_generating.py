@@ -5,13 +5,11 @@ import json
 import pytest
 
 import recipeplan
+from recipeplan import shipped
 from recipeplan.cli.saving import SavedRecipes
 from recipeplan.locations import ROOT
-from recipeplan.writing import shipped
-from recipeplan.writing.guides import ScorerGuide
-from recipeplan.writing.methods import DECODERS, Written
-from recipeplan.writing.steering import Steering
-from recipeplan.writing.writer import Writer
+from recipeplan.models.generator import Generator
+from recipeplan.recipes.schema import load_schema
 
 TEA, RICE = ({"title": name, "ingredients": [name.lower()]} for name in ("Thé", "Rice"))
 LONG = {"title": "Stew", "ingredients": ["salt " * 2100]}
@@ -25,15 +23,10 @@ def generator(any_model):
 @pytest.fixture
 def generate(run, jsonl, generator, any_model, monkeypatch, tmp_path):
     monkeypatch.setattr(shipped, "generator", lambda *_: generator)
-    monkeypatch.setattr(shipped, "default_method", lambda _: "checked")
-    monkeypatch.setattr(Steering, "_planned", lambda _: lambda some: [[0] * len(some[0].title)])
+    monkeypatch.setattr(shipped, "planner", lambda *_: lambda some: [[0] * len(some[0].title)])
     monkeypatch.setenv("RECIPEPLAN_CACHE", str(tmp_path / "cache"))
     short = ["--model", any_model, "--method=greedy", "--max-new-tokens=3"]
     return lambda rows, *more: run("generate", "--input", jsonl("in", *rows), *short, *more)
-
-
-def certain(steps, stages):
-    return [1] * len(steps)
 
 
 def titles(text):
@@ -56,15 +49,15 @@ def test_a_run_goes_on_from_wherever_it_was_cut(generate, tmp_path):
 
 
 def test_a_recipe_is_saved_or_printed_before_later_batches_start(generate, tmp_path, monkeypatch):
-    write = Writer.write
+    write = Generator.write
 
-    def interrupted(self, recipes, *arguments):
-        for ended in write(self, recipes, *arguments):
-            if any(recipes[one.position].title == "Rice" for one in ended):
+    def interrupted(self, prompts, *arguments):
+        for ended in write(self, prompts, *arguments):
+            if any(prompts[one.position].recipe.title == "Rice" for one in ended):
                 raise KeyboardInterrupt
             yield ended
 
-    monkeypatch.setattr(Writer, "write", interrupted)
+    monkeypatch.setattr(Generator, "write", interrupted)
     assert generate([TEA, RICE], "--batch-size=1", "--out", tmp_path / "out")[0] == 130
     printed = generate([TEA, RICE], "--batch-size=1", "--json")[1]
     assert titles((tmp_path / "out").read_bytes()) == titles(printed) == ["Thé"]
@@ -105,8 +98,7 @@ def test_a_prompt_that_is_too_long_is_named_and_can_be_skipped(generate):
     assert generate([LONG], "--skip-bad")[0] == 2
 
 
-def test_so_is_one_that_leaves_no_room_for_the_planner_s_plan(generate, monkeypatch):
-    monkeypatch.setattr(Steering, "guide", lambda s, _: ScorerGuide(certain, s.schema))
+def test_so_is_one_that_leaves_no_room_for_the_planner_s_plan(generate):
     rows, strict = [RICE, TEA | {"title": "T"}], ["--method=strict", "--max-new-tokens=12"]
     status, out, err = generate(rows, "--json", "--skip-bad", *strict)
     assert (status, titles(out)) == (0, ["T"]) and "in, line 1: strict decoding needs" in err
@@ -118,7 +110,7 @@ def test_so_is_one_that_leaves_no_room_for_the_planner_s_plan(generate, monkeypa
         ("--method=beam --alpha=0.5 --seed=0 --no-repeat=2", ["--alpha", "--seed"]),
         ("--method=top-k --seed=1 --plan=final --planner=p", ["--planner"]),
         ("--classifier=c --columns=title=title --batch-size=2", ["--classifier"]),
-        ("--method=checked --no-repeat=3", ["--no-repeat"]),
+        ("--fast-guide --no-repeat=3", ["--fast-guide"]),
     ],
 )
 def test_a_flag_with_no_effect_gets_a_warning(generate, flags, idle):
@@ -127,19 +119,10 @@ def test_a_flag_with_no_effect_gets_a_warning(generate, flags, idle):
     assert [line.split()[0] for line in err.splitlines() if "has no effect" in line] == idle
 
 
-def test_a_recipe_that_ends_before_its_plan_gets_a_warning(generate, monkeypatch):
-    monkeypatch.setitem(DECODERS, "checked", lambda _: iter([[Written(0, ["Boil the tea."])]]))
-    short, whole = (
-        generate([TEA], "--method=checked", "--fast-guide", f"--plan={plan}")[2]
-        for plan in ("cooking,mixing,final", "cooking")
-    )
-    assert "before its plan, which goes on with: mixing, final" in short
-    assert "its plan" not in whole
-
-
 def test_ingredients_are_read_in_the_schema_s_units(generate):
     buffer = {"title": "Buffer", "ingredients": ["0.5 M EDTA"]}
-    err = generate([buffer], "--method=checked", "--schema", ROOT / "examples/wet-lab.toml")[2]
+    schema = ROOT / "examples/wet-lab.toml"
+    err = generate([buffer], "--schema", schema, "--plan", load_schema(schema).names[0])[2]
     assert "does not name: edta" in err
 
 

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recipeplan.benchmark.synthetic import write_layer1
 from recipeplan.corpora.corpus import build_corpus, liu_view
 from recipeplan.corpora.reading import read_records
 from recipeplan.corpora.sentences import split_sentences
@@ -106,7 +105,7 @@ def test_an_id_that_is_used_twice_is_named_by_its_later_place(tmp_path):
         build_corpus(rows, tmp_path)
 
 
-def test_all_cores_make_the_corpus_that_one_makes(tmp_path, monkeypatch):
+def test_all_cores_make_the_corpus_that_one_makes(tmp_path, monkeypatch, write_layer1):
     write_layer1(tmp_path / "layer1.json", 60)
     monkeypatch.setattr(parallel, "ITEMS_AT_ONCE", 5)
     found = []

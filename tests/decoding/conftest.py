@@ -5,10 +5,9 @@ import torch
 from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
 
 from recipeplan.decoding.beam import by_beams
-from recipeplan.decoding.layout import Layout, Place
+from recipeplan.decoding.layout import Layout, Place, Prompt, Transcript
 from recipeplan.decoding.loop import decode
-from recipeplan.decoding.stepwise import by_rule
-from recipeplan.decoding.transcript import Transcript
+from recipeplan.decoding.methods import by_rule
 
 
 @pytest.fixture(scope="module", params=["absolute positions", "rotary positions"])
@@ -90,7 +89,9 @@ def write(layout):
         limits = [limits] * len(prompts) if isinstance(limits, int) else limits
 
         def start(n):
-            return Transcript(layout, prompts[n], limits[n], plans[n] if plans else (), bans)
+            return Transcript(
+                layout, Prompt(None, plans[n] if plans else (), prompts[n], limits[n]), bans
+            )
 
         ended = decode(model, prompts, start, by_rule(rule, width), max(limits), rows=rows)
         return [one.output() for _, one in sorted(chain.from_iterable(ended))]
@@ -104,9 +105,7 @@ def search():
 
     def search(model, prompts, searches, at_once=64):
         beams, limit = searches[0].beams, searches[0].limit
-        list(
-            decode(model, prompts, searches.__getitem__, by_beams(), limit, beams, at_once * beams)
-        )
-        return [one.best() for one in searches]
+        list(decode(model, prompts, searches.__getitem__, by_beams, limit, beams, at_once * beams))
+        return [one.output() for one in searches]
 
     return search

@@ -5,11 +5,10 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, BartConfig, BartForConditionalGeneration
 
-from recipeplan.decoding import cache, engines, tensors
+from recipeplan.decoding import core, engines
 from recipeplan.decoding.core import Batch, prefill, read, reorder, retire, select, step
-from recipeplan.decoding.engines import Causal, open_engine
-from recipeplan.decoding.own_cache import OwnCache
-from recipeplan.models.attention import use_cpu_attention
+from recipeplan.decoding.engines import Causal, OwnCache, open_engine
+from recipeplan.models.packing import use_cpu_attention
 
 SIZES = {"vocab_size": 12, "hidden_size": 16, "num_hidden_layers": 2, "initializer_range": 0.3}
 HEADS = {"num_attention_heads": 2, "num_key_value_heads": 1, "intermediate_size": 16}
@@ -56,10 +55,10 @@ def walk(model, prompts, passes):
 @pytest.fixture(params=["exact shapes", "a GPU's buckets"])
 def shapes(request, monkeypatch):
     monkeypatch.setattr(engines, "_CPU_PROMPT_TOKENS", 20)
-    monkeypatch.setattr(cache, "_GROWTH", 8)
+    monkeypatch.setattr(engines, "_GROWTH", 8)
     if request.param != "exact shapes":
-        monkeypatch.setattr(tensors, "_CPU_COLUMNS", 64)
-        monkeypatch.setattr(engines, "row_bucket", lambda rows, _: tensors.round_up(rows, 4))
+        monkeypatch.setattr(core, "_CPU_COLUMNS", 64)
+        monkeypatch.setattr(engines, "row_bucket", lambda rows, _: core.round_up(rows, 4))
 
 
 def test_beams_that_fork_wait_and_end_equal_passes_without_a_cache(model, prompts, shapes):

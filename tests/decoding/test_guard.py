@@ -2,9 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recipeplan.decoding.core import NO_TOKEN, Batch
-from recipeplan.decoding.guard import Guard
-from recipeplan.decoding.tensors import padded
+from recipeplan.decoding.core import NO_TOKEN, Batch, Guard, padded
 from recipeplan.metrics.plans import ngrams
 
 PROMPT = [0, 1, 2, 0]

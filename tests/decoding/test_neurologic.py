@@ -3,10 +3,9 @@ from itertools import product
 import pytest
 import torch
 
-from recipeplan.decoding.beam import BeamSearch
+from recipeplan.decoding.beam import BeamSearch, NeuroLogic
 from recipeplan.decoding.constraints import Constraints
-from recipeplan.decoding.neurologic import NeuroLogic
-from recipeplan.decoding.stepwise import greedy
+from recipeplan.decoding.methods import greedy
 
 
 def spelt(tokens):
@@ -46,7 +45,7 @@ def test_an_exhaustive_unpruned_beam_equals_enumeration(model, search, clauses, 
         if not any(holds(text, phrase) for phrase in banned):
             ranks[text] = (clauses_met(text, clauses), sum(terms[:length]) / length)
 
-    exhaustive = NeuroLogic(2000, 3, {0}, rules(clauses, banned), clauses, 2000, len(clauses))
+    exhaustive = NeuroLogic(2000, 3, {0}, rules(clauses, banned), clauses, None, 2000, len(clauses))
     assert tuple(search(model, [prompt], [exhaustive])[0].tokens) == max(ranks, key=ranks.get)
 
 

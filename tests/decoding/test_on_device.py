@@ -9,13 +9,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 from transformers import GPT2Config
 
-from recipeplan.decoding import loop, plan_aware, tensors
+from recipeplan.decoding import core, loop, methods
 from recipeplan.decoding.beam import BeamSearch
-from recipeplan.decoding.core import Batch, prefill, reorder, select, step
+from recipeplan.decoding.core import Batch, Guard, prefill, reorder, select, step
 from recipeplan.decoding.engines import open_engine
-from recipeplan.decoding.guard import Guard
-from recipeplan.decoding.guidance import Guide
-from recipeplan.decoding.stepwise import greedy, top_k
+from recipeplan.decoding.methods import Guide, greedy, top_k
 
 
 def one_token(batch, tokens):
@@ -76,11 +74,11 @@ class Indifferent(Guide):
 
 @pytest.mark.parametrize("method", ["greedy", "top-k", "plan-aware", "beam"])
 def test_the_host_reads_once_a_token(model, prompts, write, search, method, monkeypatch):
-    monkeypatch.setattr(plan_aware, "_PRUNING_DEVICES", ())
+    monkeypatch.setattr(methods, "_PRUNING_DEVICES", ())
     rules = {
         "greedy": greedy,
         "top-k": top_k(0),
-        "plan-aware": plan_aware.plan_aware(Indifferent(), 0.5),
+        "plan-aware": methods.plan_aware(Indifferent(), 0.5),
     }
     passes = []
     with model.register_forward_hook(lambda *_: passes.append(1)), Reads() as reads:
@@ -93,9 +91,9 @@ def test_the_host_reads_once_a_token(model, prompts, write, search, method, monk
 
 def test_a_gpu_meets_few_shapes():
     gpu = torch.device("cuda")
-    assert len({tensors.row_bucket(rows, gpu) for rows in range(1, 1025)}) == 36
-    assert all(rows <= tensors.row_bucket(rows, gpu) <= 1.25 * rows for rows in range(1, 1025))
-    assert len({tensors.bucket(columns, gpu) for columns in range(1, 1025)}) == 16
+    assert len({core.row_bucket(rows, gpu) for rows in range(1, 1025)}) == 36
+    assert all(rows <= core.row_bucket(rows, gpu) <= 1.25 * rows for rows in range(1, 1025))
+    assert len({core.bucket(columns, gpu) for columns in range(1, 1025)}) == 16
 
 
 def test_the_batch_grows_with_free_memory_and_fits_in_it(monkeypatch):

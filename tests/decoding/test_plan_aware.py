@@ -3,9 +3,7 @@ import random
 import pytest
 import torch
 
-from recipeplan.decoding.guidance import Guide
-from recipeplan.decoding.plan_aware import plan_aware
-from recipeplan.decoding.stepwise import greedy
+from recipeplan.decoding.methods import Guide, greedy, plan_aware
 
 STEP_END, LIMIT = 1, 25
 PLANS = [[0, 1, 2], [2], [1, 1, 0, 2], [2, 0], [1], [0, 2, 1]]
@@ -55,8 +53,8 @@ def equation_3(model, layout, prompt, plan, alpha, size):
 
 @pytest.fixture
 def guided(model, prompts, write):
-    def guided(alpha, size=5, guide=None, trace=None):
-        rule = plan_aware(guide or RandomGuide(), alpha, trace)
+    def guided(alpha, size=5, guide=None):
+        rule = plan_aware(guide or RandomGuide(), alpha)
         return write(model, prompts, rule, LIMIT, size, PLANS, rows=4)
 
     return guided
@@ -76,11 +74,12 @@ def test_at_alpha_0_or_with_one_candidate_it_is_greedy(model, prompts, write, gu
     assert guided(0.0) == guided(0.8, size=1) == write(model, prompts, greedy) != guided(0.8)
 
 
-def test_a_trace_scores_every_candidate_and_changes_no_token(guided, device):
-    pruned, traced, trace = RandomGuide(), RandomGuide(), []
-    assert guided(0.3, guide=traced, trace=trace) == guided(0.3, guide=pruned)
-    assert traced.calls == 5 * len(trace)
-    assert (pruned.calls < traced.calls) == (device == "cpu")
+def test_pruning_spares_the_guide_and_changes_no_token(guided, device, monkeypatch):
+    pruned, whole = RandomGuide(), RandomGuide()
+    expected = guided(0.3, guide=pruned)
+    monkeypatch.setattr("recipeplan.decoding.methods._PRUNING_DEVICES", ())
+    assert guided(0.3, guide=whole) == expected
+    assert (pruned.calls < whole.calls) == (device == "cpu")
 
 
 def test_between_steps_the_generator_decides_alone(

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from recipeplan.decoding.stepwise import greedy, top_k, without_bare_labels
-from recipeplan.decoding.transcript import Transcript
+from recipeplan.decoding.layout import Prompt, Transcript
+from recipeplan.decoding.methods import greedy, top_k, without_bare_labels
 
 
 @pytest.mark.parametrize("rows", [1, 2, 64])
@@ -62,7 +62,7 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch(model, prompts, write
 
 
 def test_top_k_draws_in_proportion_to_probability(layout):
-    texts = [Transcript(layout, [n], 1) for n in range(4000)]
+    texts = [Transcript(layout, Prompt(None, (), [n], 1)) for n in range(4000)]
     log_probs = torch.tensor([[0.3, 0.1]] * 4000).log()
     scores = top_k(0)(SimpleNamespace(transcripts=texts, log_probs=log_probs))
     assert float(scores[:, 0].mean()) == pytest.approx(0.75, abs=0.03)

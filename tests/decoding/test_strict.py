@@ -1,26 +1,24 @@
 """The guarantees of strict decoding hold even for a model that writes nonsense."""
 
 import random
-import re
 
 import pytest
+import torch
 
 import recipeplan
+from recipeplan import shipped
+from recipeplan.decoding.methods import opening_verbs
+from recipeplan.settings import Settings
 from recipeplan.tagging.tagger import Tagger
 
 
-def indifferent(steps, stages):
-    return [1.0] * len(steps)
-
-
-def strict(model, recipes, plans, scorer=indifferent, **options):
-    options |= {"method": "strict", "model": model, "scorer": scorer}
-    written = recipeplan.generate_all(recipes, plans=plans, **options)
+def strict(model, recipes, plans, **options):
+    written = recipeplan.generate_all(recipes, plans=plans, method="strict", model=model, **options)
     return [generation.instructions for generation in written]
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_there_is_one_new_finished_sentence_for_each_stage(
+def test_each_stage_has_one_step_that_opens_with_one_of_its_verbs(
     any_model, short_and_long, schema, seed, monkeypatch
 ):
     monkeypatch.delattr(Tagger, "tags")  # the decoder must not call what scores it
@@ -29,8 +27,8 @@ def test_there_is_one_new_finished_sentence_for_each_stage(
     cap = 12 * max(map(len, plans)) + 10 * seed
     written = strict(any_model, short_and_long, plans, max_new_tokens=cap)
     for plan, steps in zip(plans, written, strict=True):
-        assert len(set(steps)) == len(steps) == len(plan)
-        assert all(re.fullmatch(r"\w[^\n]*[.!]", step) for step in steps)
+        for stage, step in zip(plan, steps, strict=True):
+            assert step.lower().startswith(tuple(opening_verbs(schema, stage)))
 
 
 def test_a_batch_writes_what_one_at_a_time_does(any_model, short_and_long):
@@ -41,12 +39,23 @@ def test_a_batch_writes_what_one_at_a_time_does(any_model, short_and_long):
     assert written(64) == written(1)
 
 
-def test_a_user_s_scorer_decides_the_stages(short_and_long):
-    verbs = {"mixing": "stir", "final": "serve", "transferring": "pour"}
+@torch.inference_mode()
+@pytest.mark.parametrize("stage", ["mixing", "final"])
+def test_the_verb_is_the_likeliest_over_all_its_tokens(any_model, short_and_long, schema, stage):
+    generator, plan = shipped.generator(any_model), schema.ids([stage])
+    decoding = Settings().decoding("strict", max_new_tokens=12, no_repeat=0)
+    prompt = generator.prompt(short_and_long[0], plan, decoding)
 
-    def scorer(steps, stages):
-        pairs = zip(steps, stages, strict=True)
-        return [float(step.lower().startswith(verbs[stage])) for step, stage in pairs]
+    def log_prob(verb):
+        logits = generator.model(torch.tensor([prompt.tokens + verb[:-1]])).logits
+        return logits[0, -len(verb) :].log_softmax(-1)[range(len(verb)), verb].sum()
 
-    (steps,) = strict("small", short_and_long[:1], [list(verbs)], scorer, max_new_tokens=48)
-    assert [step.split()[0].lower() for step in steps] == list(verbs.values())
+    best = max(map(generator.layout.opening, opening_verbs(schema, stage)), key=log_prob)
+    ((written,),) = generator.write([prompt], decoding)
+    assert written.tokens[: len(best)] == best
+
+
+def test_the_shipped_model_s_steps_have_their_stages(short_and_long):
+    plan = ["mixing", "transferring", "cooking", "final"]
+    (steps,) = strict("small", short_and_long[:1], [plan], avoid=["stir"])
+    assert recipeplan.tag(steps) == plan and "stir" not in " ".join(steps).lower()

@@ -3,8 +3,8 @@ import random
 import pytest
 from transformers import AutoTokenizer
 
-from recipeplan.decoding.transcript import Transcript
-from recipeplan.models.generator import layout_for
+from recipeplan.decoding.layout import Prompt, Transcript
+from recipeplan.models.layouts import layout_for
 from recipeplan.recipes.markup import Separator
 from recipeplan.settings import SMALLER_MODEL
 
@@ -43,7 +43,7 @@ def test_its_text_is_what_the_layout_makes_of_all_the_tokens(name, has_separator
         token for piece in pieces for token in tokenizer.encode(piece, add_special_tokens=False)
     ]
     for _ in range(60):
-        text, tokens = Transcript(layout, [], 30, [3, 1, 2]), []
+        text, tokens = Transcript(layout, Prompt(None, [3, 1, 2], [], 30)), []
         while not text.done:
             place, token = layout.place(tokens), stream.choice(pool)
             assert text.stage == (place and place.stage([3, 1, 2]))

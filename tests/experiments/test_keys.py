@@ -20,20 +20,18 @@ def keys(tmp_path, overrides):
     ("overrides", "changed"),
     [
         ("decode_batch_size=3 device_batch_size=1", "benchmark"),
-        ("language_model.base=another/model", "outputs scores fluency"),
-        ("judge.base=another/model", "fluency"),
-        ("alpha=0.3", "outputs scores fluency"),
-        ("generator.batch_size=8", "generator outputs scores alpha benchmark"),
+        ("language_model.base=another/model", "outputs scores"),
+        ("alpha=0.3", "outputs scores cases"),
+        ("generator.batch_size=8", "generator outputs scores cases alpha benchmark"),
         ("planner.epochs=9", "planner plans"),
-        ("strict.served_early=-1", "outputs scores fluency"),
-        ("no_repeat=7", "outputs scores alpha fluency"),
+        ("no_repeat=7", "outputs scores cases alpha"),
         (
             "cuts_per_instruction=5",
-            "classifier classified fast_guide outputs scores alpha fluency benchmark",
+            "classifier classified fast_guide outputs scores cases alpha benchmark",
         ),
         (
             "precision=bf16",
-            "generator planner classifier classified fast_guide plans outputs scores alpha fluency "
+            "generator planner classifier classified fast_guide plans outputs scores cases alpha "
             "benchmark",
         ),
     ],
@@ -41,7 +39,7 @@ def keys(tmp_path, overrides):
 def test_a_setting_changes_only_what_depends_on_it(tmp_path, overrides, changed):
     new = keys(tmp_path, overrides) - keys(tmp_path, "")
     expected = set(changed.split())
-    assert {name for name, _ in new} == expected | ({"cases"} if "outputs" in expected else set())
+    assert {name for name, _ in new} == expected
 
 
 def test_a_corpus_counts_by_its_content_and_not_its_path(tmp_path):

@@ -10,8 +10,8 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import cases, liu
 from recipeplan.experiments.data import sample
 from recipeplan.experiments.exporting import export_run, exported_files
-from recipeplan.experiments.outputs import outputs, scores, scores_job
-from recipeplan.experiments.own_systems import own_systems
+from recipeplan.experiments.outputs import outputs, outputs_job, scores, scores_job
+from recipeplan.experiments.own_systems import own_decoder, own_systems
 from recipeplan.experiments.planning import predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.runtime.files import read_rows, write_rows
@@ -125,3 +125,28 @@ def test_so_is_a_folder_without_predictions(run, tmp_path, name, cause):
     (tmp_path / "a.md").write_text("Notes")
     with pytest.raises(RecipeplanError, match=cause):
         own_systems(run, tmp_path / name)
+
+
+def test_a_rule_is_stored_under_its_source_and_never_as_one_of_our_rows(run):
+    def weighted(weight):
+        return lambda candidates: weight * candidates.log_probs
+
+    def key(decoder):
+        return outputs_job(run, own_decoder(run, decoder, 100)[1]).key
+
+    keys = [key(one) for one in ("greedy", weighted(1), weighted(2), lambda c: -c.tokens)]
+    assert len(set(keys)) == len(keys) and key(weighted(1)) == keys[1]
+    assert key("plan-aware") == outputs_job(run, liu.table_4_systems(run)[liu.PLAN_AWARE][0]).key
+
+
+@pytest.mark.parametrize(
+    ("decoder", "changes", "cause"),
+    [
+        ("plan-aware", {"alpha": 2}, "not a valid value for alpha"),
+        ("beam", {"alpha": 0.3}, "takes no_repeat, beams, but not alpha"),
+        ("bean", {}, "neither a rule nor one of"),
+    ],
+)
+def test_a_change_that_means_nothing_is_refused(run, decoder, changes, cause):
+    with pytest.raises(RecipeplanError, match=cause):
+        own_decoder(run, decoder, 8, **changes)

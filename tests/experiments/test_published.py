@@ -9,7 +9,6 @@ from transformers import (
     AutoModelForSequenceClassification,
 )
 
-from recipeplan.benchmark.synthetic import write_layer1
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import liu
 from recipeplan.experiments.outputs import scores
@@ -27,7 +26,7 @@ SHORT = (
 
 
 @pytest.fixture(scope="module")
-def open_run(tmp_path_factory):
+def open_run(tmp_path_factory, write_layer1):
     folder = tmp_path_factory.mktemp("published")
     write_layer1(folder / "layer1.json", 20)
     kinds = {

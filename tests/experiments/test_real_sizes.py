@@ -8,7 +8,7 @@ import pytest
 
 from recipeplan.experiments import training
 from recipeplan.experiments.data import sample
-from recipeplan.experiments.outputs import System, writer
+from recipeplan.experiments.outputs import System, write
 from recipeplan.experiments.planning import load_planner
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.translating import Entry, translator_job
@@ -45,7 +45,7 @@ def test_liu_s_three_models_and_the_fast_guide(run):
         load_planner(run)([recipe]),
         run.settings.decoding("plan-aware", max_new_tokens=1, alpha=0.5),
     )
-    (written,) = writer(run, System(decoding)).write_all([recipe], plans, decoding, 1)
+    ((written,),) = write(run, System(decoding), [recipe], plans)
     assert (len(written.tokens), written.truncated) == (1, True)
     guide = StageClassifier.load(run.folder(training.fast_guide_job(run)), run.schema)
     assert sum(map(math.exp, guide.log_probs(["chop"])[0])) == pytest.approx(1)
@@ -70,5 +70,8 @@ def test_a_translator(run, name, monkeypatch):
     del inputs["labels"]
     token = int(translator.model(**inputs).logits[0, -1].argmax())
     ((output,),) = translator.translate([recipe], run.settings.translation_beams, 1, 64)
-    assert output[1:] == (*layout.read([token]), token != layout.end)
+    assert (output.title, output.instructions, output.truncated) == (
+        *layout.read([token]),
+        token != layout.end,
+    )
     assert 0 < translator.likelihood(recipe).bits < math.inf

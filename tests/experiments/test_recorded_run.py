@@ -6,14 +6,14 @@ from statistics import fmean
 import pytest
 
 import recipeplan
-from recipeplan import Procedure, Requirement
+from recipeplan import Procedure, Requirement, shipped
 from recipeplan.corpora.splits import title_key
-from recipeplan.experiments import beyond, blind, claims, cookable, geluykens, liu
+from recipeplan.experiments import claims, geluykens, liu
 from recipeplan.experiments.classifying import classified_job
 from recipeplan.experiments.data import corpus, ingredients_job, liu_split, near_copies_job, sample
 from recipeplan.experiments.labels import gold_instructions, gold_requirements, silver_plans
 from recipeplan.experiments.outputs import decode_again, evaluators, outputs, scores, scores_job
-from recipeplan.experiments.pipeline import recorded_jobs
+from recipeplan.experiments.pipeline import all_jobs
 from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.reported import MODEL_NAMES, TABLE_4_MODELS
 from recipeplan.experiments.run import Run
@@ -25,9 +25,7 @@ from recipeplan.metrics.metric import Pair
 from recipeplan.metrics.scoring import score_recipes
 from recipeplan.recipes.words import stems
 from recipeplan.tagging.tagger import Tagger
-from recipeplan.writing import shipped
 
-VERDICTS = ("sound", "flawed", "absurd")
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
@@ -42,18 +40,12 @@ def by_length(rows):
 
 def test_it_holds_every_job_and_nothing_else(run):
     found = set()
-    for job in recorded_jobs(run):
+    for job in all_jobs(run):
         folder = run.store.find(job)
         assert folder, f"{job.name} is not recorded; run make record"
         found.add(folder)
     assert found == {*RESULTS.glob("*/*"), *SHIPPED.glob("*/*")}
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) <= 25_000_000
-
-
-def test_every_recipe_of_the_large_model_has_a_blind_verdict(run):
-    for system in cookable.systems(run).values():
-        verdicts = blind.verdicts(run, system)
-        assert len(verdicts) == len(system.sample(run)) and set(verdicts) <= set(VERDICTS)
 
 
 def test_no_title_is_in_two_splits_and_no_near_copy_is_scored(run):
@@ -96,9 +88,8 @@ def test_recipes_decode_again_to_the_recorded_text(run, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [beyond.STRICT, liu.PLAN_AWARE])
-def test_a_zero_shot_recipe_does_too(run, name):
-    system = beyond.systems(run)[name]
+def test_a_zero_shot_recipe_does_too(run):
+    (system,) = liu.table_4_systems(run, zero_shot=True)[liu.PLAN_AWARE]
     rows = outputs(run, system)
     shortest = by_length(rows)[0]
     assert decode_again(run, system, [shortest]) == [rows[shortest]["instructions"]]
@@ -142,12 +133,7 @@ def test_the_readme_repeats_the_main_claims_verdicts_and_headline_figures(run, t
     for claim in [claims.liu_on_raters(run, tmp_path), *claims.geluykens_on_table_4(run)]:
         assert f"| {claim.text} | {claim.verdict} |" in README
     speedup = run.json(benchmark_job(run, "speedup"), "benchmark.json")["speedup"]
-    judged = blind.verdicts(run, cookable.systems(run)[cookable.CHECKED])
-    counts = "{} sound, {} flawed and {} absurd".format(*map(judged.count, VERDICTS))
-    for figure in (f"{speedup:.1f} times", f"Of {len(judged)} from the default", counts):
-        assert figure in " ".join(README.split())
-    planned = blind.verdicts(run, cookable.systems(run)[cookable.WITH_PLAN])
-    assert f"it wrote {planned.count('absurd')} absurd ones" in README
+    assert f"{speedup:.1f} times" in " ".join(README.split())
 
 
 @pytest.mark.parametrize("model", TABLE_4_MODELS)

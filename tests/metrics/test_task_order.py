@@ -5,10 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recipeplan
-from recipeplan import Procedure
+from recipeplan import Procedure, shipped
 from recipeplan.metrics import task_order
 from recipeplan.settings import DEFAULT_BERTSCORE_MODEL
-from recipeplan.writing import shipped
 
 SETTINGS = task_order.BertScoreSettings.published(DEFAULT_BERTSCORE_MODEL)
 STEPS = ["Chop the onions finely.", "Simmer the soup for an hour.", "Serve with crusty bread."]

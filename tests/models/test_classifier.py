@@ -4,15 +4,19 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from recipeplan import shipped
 from recipeplan.benchmark.random_models import config_of
-from recipeplan.decoding.tensors import padded
+from recipeplan.decoding.core import padded
 from recipeplan.locations import RESULTS
-from recipeplan.models.classifier import MAX_TOKENS, InstructionEncoder, StageClassifier
-from recipeplan.models.tokens import plain_tokenizer
-from recipeplan.models.unpadded import UnpaddedClassifier
+from recipeplan.models.classifier import (
+    MAX_TOKENS,
+    InstructionEncoder,
+    StageClassifier,
+    UnpaddedClassifier,
+)
+from recipeplan.models.loading import plain_tokenizer
 from recipeplan.runtime.files import read_rows
 from recipeplan.training.tasks import classifier_task, random_prefix
-from recipeplan.writing import shipped
 
 
 def test_its_training_data_holds_proper_prefixes(toy_recipes, schema, tmp_path):
@@ -62,5 +66,6 @@ def test_its_bounds_hold_its_log_probabilities():
     stream, rows = random.Random(0), read_rows(next(RESULTS.glob("outputs/*/outputs.jsonl")))
     steps = [step for row in rows for step in row["instructions"]][:150]
     texts = [random_prefix(step, stream) for step in steps]
-    (least, most), exact = shipped.classifier().bounds(texts), shipped.classifier().log_probs(texts)
+    classifier, stages = shipped.classifier(), stream.choices(range(7), k=len(texts))
+    (least, most), exact = classifier.bounds(texts, stages), classifier.score(texts, stages)
     assert ((least <= exact) & (exact <= most)).all() and (most - least).max() < 1

@@ -80,7 +80,7 @@ def test_beams_that_fork_at_random_see_only_their_own_tokens(saved):
 
 def test_the_saved_weights_are_reused_until_the_checkpoint_changes(saved, monkeypatch):
     folder, exact, _ = saved
-    monkeypatch.setattr(int8.llama_graph, "__name__", "no_such_module")
+    monkeypatch.setattr(int8, "__name__", "no_such_module")
     Generator.load(folder, INT8)
     exact.save_pretrained(folder)
     with pytest.raises(RecipeplanError, match=r"could not save 8-bit weights.*no_such_module"):

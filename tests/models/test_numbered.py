@@ -2,7 +2,7 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer, ByT5Tokenizer, PreTrainedTokenizerFast
 
-from recipeplan.models.numbered import NumberedLayout
+from recipeplan.models.layouts import NumberedLayout, steps_only
 from recipeplan.settings import SMALLER_MODEL
 
 STEPS = ["chop 2 leeks.", "add the stock.", "serve."]
@@ -85,3 +85,16 @@ def test_bullets_join_their_step_and_decimals_start_none(chat):
 @pytest.mark.parametrize("after", ["Enjoy", "1.", "2 cups", "**"])
 def test_text_after_the_list_ends_the_output(chat, after):
     assert chat.has_strayed(chat.phrase(f"Serve.\n\n{after}"))
+
+
+@pytest.mark.parametrize(
+    ("items", "steps"),
+    [
+        (["1. Chop it.", "2. Add 1.5 cups."], ["Chop it.", "Add 1.5 cups."]),
+        (["Heat it to 350. 2. Mix well. 3. Bake."], ["Heat it to 350.", "Mix well.", "Bake."]),
+        (["Ingredients: leeks, salt", "2 cups water", "Sea salt", "Boil."], ["Boil."]),
+        (["Prepare ingredients: cut the leeks."], ["Prepare ingredients: cut the leeks."]),
+    ],
+)
+def test_an_output_holds_steps_only(items, steps):
+    assert steps_only(items, ["2 leeks", "1 tsp sea salt"]) == steps

@@ -1,10 +1,13 @@
 import pytest
 from transformers import AutoTokenizer
 
+from recipeplan import shipped
 from recipeplan.errors import RecipeplanError
-from recipeplan.models.separators import SeparatorLayout
+from recipeplan.models.layouts import SeparatorLayout
+from recipeplan.models.model_card import CARD
 from recipeplan.recipes.markup import Separator, instruction_pieces, prompt_pieces
-from recipeplan.writing import shipped
+from recipeplan.runtime.files import write_json
+from recipeplan.settings import PROFILES
 
 SEPARATORS = [separator.value for separator in Separator]
 
@@ -54,3 +57,15 @@ def test_an_empty_step_uses_up_no_stage(tokenizer):
 def test_a_model_without_the_separators_is_named():
     with pytest.raises(RecipeplanError, match=r"gpt2 was not trained.*<TITLE_START>"):
         SeparatorLayout(AutoTokenizer.from_pretrained("openai-community/gpt2"))
+
+
+def test_only_liu_s_checkpoint_gets_no_space_after_a_separator(tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
+    tokenizer.add_tokens([separator.value for separator in Separator], special_tokens=True)
+    tokenizer.name_or_path = str(tmp_path)
+    ours = SeparatorLayout(tokenizer)
+    write_json(tmp_path / CARD, {"format": 1, "base": PROFILES["published"].generator.base})
+    theirs = SeparatorLayout(tokenizer)
+    assert theirs.prompt("Toast", ["butter"])[-4:-2] == [4360, 353]
+    assert ours.prompt("Toast", ["butter"])[-3] == 9215
+    assert (theirs.target(["add"])[0], ours.target(["add"])[0]) == (2860, 751)

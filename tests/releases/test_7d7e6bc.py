@@ -5,7 +5,6 @@ The ratings there are test data, and no one's answers.
 
 import argparse
 import inspect
-import pickle
 import re
 import runpy
 import shutil
@@ -14,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import recipeplan
+from recipeplan.api.generation import Options
 from recipeplan.cli import main, parser
 from recipeplan.experiments import data
 from recipeplan.experiments.data import corpus
@@ -41,6 +41,9 @@ def test_a_program_sees_what_it_saw(tmp_path):
 def test_every_argument_keeps_its_name_and_place(name, arguments):
     """A star marks one that could be passed only by name."""
     now = inspect.signature(getattr(recipeplan, name)).parameters
+    if "options" in now:
+        now = {**now, **inspect.signature(Options).parameters}
+        del now["options"]
     by_place = [old for old in arguments.split() if not old.endswith("*")]
     assert list(now)[: len(by_place)] == by_place
     old = set(arguments.replace("*", "").split())
@@ -56,21 +59,16 @@ def flags(command):
                 yield from flags(subcommand)
 
 
-def test_every_flag_setting_and_make_variable_remains():
+def test_every_flag_setting_and_make_variable_remains_or_is_in_the_changelog():
     old = {
         (command, flag) for command, names in EXPECTED["flags"].items() for flag in names.split()
     }
-    assert old <= set(flags(parser()))
-    assert set(EXPECTED["settings"].split()) <= set(Settings().flat())
+    assert old - set(flags(parser())) <= {("recipeplan bench", "--corpus")}
+    changes = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    for name in set(EXPECTED["settings"].split()) - set(Settings().flat()):
+        assert f"`{name.partition('.')[0]}" in changes
     exported = re.search(r"(?m)^export (.*)", (ROOT / "Makefile").read_text())[1]
     assert set(EXPECTED["make"].split()) <= set(exported.split())
-
-
-def test_pickles_open():
-    soup, score, generation, error, kind = pickle.loads((RELEASE / "objects.pickle").read_bytes())
-    assert (soup, score, score.signature) == (SOUP, recipeplan.Score(1, 0.5, 1.5), "sig")
-    assert isinstance(generation, recipeplan.Generation) and generation.unused == ["leeks"]
-    assert isinstance(error, recipeplan.RecipeplanError) and kind is recipeplan.PlanLogitsProcessor
 
 
 def test_a_run_folder_is_found_under_its_keys_and_its_weights_compute_the_same(tmp_path, schema):

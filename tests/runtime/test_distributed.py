@@ -9,7 +9,6 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
-from recipeplan.benchmark.synthetic import write_layer1
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.files import append_rows, read_rows
 from recipeplan.store.rows import fill_rows
@@ -20,7 +19,7 @@ LOOPBACK = (
 
 
 @pytest.fixture(scope="module")
-def stores(tmp_path_factory, tiny_base):
+def stores(tmp_path_factory, tiny_base, write_layer1):
     folder, base = (
         tmp_path_factory.mktemp("distributed"),
         tiny_base(AutoModelForCausalLM, "openai-community/gpt2"),

@@ -30,7 +30,7 @@ def settings(request, tmp_path_factory):
         return Scratch(base, 1, 2, 1e-2, 5, smoothing=0.05, tied=bool(tied), **SIZES, **layers)
     from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, BartConfig, GPT2Config
 
-    from recipeplan.translation.scratch import learn_vocabulary
+    from recipeplan.translation.networks import learn_vocabulary
 
     torch.manual_seed(0)
     folder, tokenizer = tmp_path_factory.mktemp("base"), learn_vocabulary(RECIPES, 330)

@@ -3,7 +3,7 @@ import pytest
 from recipeplan.recipes import Procedure
 from recipeplan.settings import PROFILES
 from recipeplan.translation.layout import MAX_TARGET_TOKENS, TranslationLayout
-from recipeplan.translation.scratch import learn_vocabulary
+from recipeplan.translation.networks import learn_vocabulary
 
 
 @pytest.fixture(scope="module")

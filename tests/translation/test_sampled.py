@@ -3,7 +3,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from recipeplan.models.loading import load_base
-from recipeplan.translation.sampled import shortlist, train_with_sampled_softmax
+from recipeplan.translation.task import shortlist, train_with_sampled_softmax
 from recipeplan.translation.translator import teacher_forced
 
 

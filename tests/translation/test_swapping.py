@@ -5,8 +5,7 @@ from datasets import Dataset
 from recipeplan.recipes import Procedure
 from recipeplan.settings import Scratch
 from recipeplan.translation.layout import TranslationLayout
-from recipeplan.translation.swapping import draw_swaps, head_words, swapped
-from recipeplan.translation.task import translation_task
+from recipeplan.translation.task import draw_swaps, head_words, swapped, translation_task
 
 ROWS = [
     {"id": "1", "title": "Leek Pot", "ingredients": ["2 leeks"], "instructions": ["Fry a leek."]},

@@ -10,6 +10,7 @@ from transformers import BatchEncoding
 from recipeplan.cli import main
 from recipeplan.decoding.beam import BeamSearch, by_beams
 from recipeplan.decoding.loop import decode
+from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.files import read_rows
 from recipeplan.training.loop import train
 from recipeplan.translation.translator import Translator, teacher_forced
@@ -40,7 +41,9 @@ def logits(model, *pairs):
 def test_it_overfits_a_few_examples_and_reloads(trained, recipes):
     translator = Translator.load(trained)
     batch = chain.from_iterable(translator.translate(recipes, 3, 30, 64))
-    assert [one[1:] for one in sorted(batch)] == [(r.title, r.instructions, False) for r in recipes]
+    assert [(one.title, one.instructions, one.truncated) for one in sorted(batch)] == [
+        (r.title, r.instructions, False) for r in recipes
+    ]
 
     curve = [point["validation"] for point in read_rows(trained / "curve.jsonl")]
     bits, _, characters = map(sum, zip(*map(translator.likelihood, recipes), strict=True))
@@ -89,3 +92,13 @@ def test_beam_search_scores_its_output_as_one_whole_pass_does(untrained):
         (found,) = logits(untrained, (source, output.tokens))
         expected = found.log_softmax(-1)[range(len(found)), output.tokens].sum()
         assert one.finished[0].log_prob == pytest.approx(float(expected), abs=1e-3)
+
+
+def test_in_bfloat16_the_logits_stay_in_float32(trained):
+    model = Translator.load(trained, Placement("cpu", "bfloat16")).model
+    logits = model(**teacher_forced(model.config, [([5, 6], [7, 8])]) | {"labels": None}).logits
+    assert logits.dtype == torch.float32 and not logits.equal(logits.bfloat16().float())
+
+
+def test_its_files_have_the_user_s_umask(trained):
+    assert len({path.stat().st_mode for path in trained.iterdir() if path.is_file()}) == 1

@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 from recipeplan.errors import RecipeplanError, first_line
 from recipeplan.recipes.schema import Schema
 
-Plans = Sequence[Sequence[str] | None]  # one for each recipe; None where none is given
+Plans = Sequence[Sequence[str] | None]  # one for each recipe; None or empty where it has none
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,6 @@ def plan_ids(plans: Plans | None, count: int, schema: Schema) -> list[list[int]]
     plans = [None] * count if plans is None else plans
     if len(plans) != count:
         raise RecipeplanError(f"there are {len(plans)} plans for {count} recipes")
-    if any(plan is not None and not plan for plan in plans):
-        raise RecipeplanError("a plan needs at least one stage")
     return [schema.ids(not_one_string("a plan", plan or ())) for plan in plans]
 
 
@@ -35,7 +33,7 @@ def not_one_string(name: str, items: Iterable[str]) -> Iterable[str]:
 
 @contextmanager
 def naming_damage(*sources: object) -> Iterator[None]:
-    """For loading from these, of which any folder may hold a file that is cut or spoilt."""
+    """For loading from these, of which any folder may hold a file that is damaged."""
     from safetensors import SafetensorError
 
     try:

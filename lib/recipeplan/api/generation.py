@@ -1,27 +1,31 @@
-"""Writing a user's recipes. Heavy libraries load on first use, so importing this is quick."""
+"""From a call to its recipes: the `Options`, the method that they come to, and `write`.
 
-from collections.abc import Callable, Iterator, Sequence
+Heavy libraries load on first use, so importing this is quick.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from functools import cache, partial
+from itertools import chain, groupby
+from typing import TYPE_CHECKING, Any
 
-from recipeplan.api.arguments import Plans, naming_damage, not_one_string, plan_ids
+from recipeplan.api.arguments import Plans, naming_damage, not_one_string, plan_ids, warn_of_idle
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.phrases import banned_phrases
+from recipeplan.recipes.schema import Schema, open_schema
 from recipeplan.runtime.devices import AUTO, Placement
-from recipeplan.settings import DEFAULT_MODEL, GUIDED_METHODS, Decoding, Settings
-from recipeplan.writing.guides import Scorer
+from recipeplan.settings import DEFAULT_MODEL, Decoding, Settings
 
 if TYPE_CHECKING:
-    from recipeplan.decoding.stepwise import Rule
-    from recipeplan.writing.drafters import Draft, Drafter
-    from recipeplan.writing.shipped import Model
+    from recipeplan.decoding.methods import Rule
+    from recipeplan.models.generator import Completion
+    from recipeplan.shipped import Model, Scorer, Source
 
-_DEFAULTS = Settings()
-_BATCHES = 4  # in a chunk, which is planned, then written, and then returned in order
-_FEW_ROWS = 16  # a CPU gains little from a larger batch, whose recipes all end late
-_DEFAULT_TOKENS, _TOKENS_PER_STAGE = 512, 32  # the default cap grows with a very long plan
+_UNTRAINED = Settings(max_new_tokens=512)  # the defaults for a model that we did not train
+_TOKENS_PER_STAGE = 64  # strict decoding's length cap grows with the longest plan
+_CPU_ROWS = 16  # a CPU gains little from a larger batch, whose recipes all end late
+_NEAREST_EXAMPLES = 3  # among which one is looked for that is not the recipe itself
 
 # Gets the position of a recipe that cannot be written. If it returns, that recipe is passed over.
 OnError = Callable[[int, RecipeplanError], None]
@@ -33,225 +37,318 @@ class Generation:
 
     title: str
     ingredients: list[str]
-    plan: list[str]  # the stages that it was asked to follow
+    plan: list[str]  # the stages that it was given, by the caller or the planner; else empty
     instructions: list[str]
     truncated: bool  # it was cut off at the length cap
     unused: list[str]  # the ingredients that the instructions do not name
     id: str = ""
 
-    planned: ClassVar[bool] = True  # no field, so that `asdict` keeps its keys
+    @property
+    def planned(self) -> bool:
+        return bool(self.plan)
 
 
-class _Unplanned(Generation):
-    """It followed no plan, and its `plan` holds the stages of its own steps."""
+@dataclass(frozen=True)
+class PlannedProcedure(Procedure):
+    """A procedure with the plan that its file gave it."""
 
-    planned = False
+    plan: tuple[str, ...] = ()
 
 
-@dataclass
-class Generating:
-    """The arguments of `generate_all`, checked, and the method that they come to."""
+@dataclass(frozen=True)
+class Options:
+    """The options of `generate`, `generate_all` and the command. None leaves one to the model."""
 
-    recipes: Sequence[Procedure]
-    plans: Plans | None = None
-    method: str | None = None
     model: "Model" = DEFAULT_MODEL
-    alpha: float | None = None
-    avoid: Sequence[str] = ()
-    seed: int = 0
+    method: str | None = None
+    alpha: float | None = None  # the plan's weight in plan-aware decoding
+    candidates: int = Settings.candidates  # the likeliest tokens that it or a rule chooses among
+    seed: int = Decoding.seed  # for top-k
     max_new_tokens: int | None = None
-    scorer: Scorer | str | None = None
+    no_repeat: int | None = None  # no run of so many words twice; 0 allows any
+    avoid: Sequence[str] = ()
+    rule: "Rule | None" = None  # scores the candidates, in place of a method
+    scorer: "Scorer | str | None" = None  # in place of the stage classifier; or "fast"
     plan_in_prompt: bool = False
-    schema: str | Path | None = None
-    planner: str | Path | None = None
-    classifier: str | Path | None = None
-    no_repeat: int | None = None
+    examples: Sequence[Procedure] | None = None  # the model is shown the most similar one
+    schema: "Source" = None
+    planner: "Source" = None
+    classifier: "Source" = None
     batch_size: int | None = None
-    rule: "Rule | None" = None
-    candidates: int = Settings.candidates
     device: str = AUTO
     dtype: str = AUTO
-    examples: Sequence[Procedure] | None = None
-    on_step: Callable[[str], None] | None = None
+    on_step: Callable[[str], None] | None = None  # gets each step as soon as it is final
 
-    def __post_init__(self) -> None:
-        with naming_damage(self.model, self.planner, self.classifier):
-            self._prepare()
 
-    def _prepare(self) -> None:
-        from recipeplan.writing import shipped
-        from recipeplan.writing.steering import Steering
+def generate(
+    title: str | None,
+    ingredients: Iterable[str],
+    *,
+    plan: Sequence[str] | None = None,
+    **options: Any,
+) -> Generation:
+    """One recipe. Without a ``title`` BART writes one. `Options` lists the ``options``."""
+    recipe = Procedure.from_text(title or "", ingredients)
+    (generation,) = generate_all([recipe], plans=[plan], **options)
+    return generation
 
-        check_positive(batch_size=self.batch_size, candidates=self.candidates)
-        shipped.check_model(self.model)
-        self._placement = Placement.of(self.device, self.dtype)
-        self._recorded: Settings | None = None
-        planner, classifier, beams = self.planner, self.classifier, 1
-        if system := shipped.recorded_system(self.model):
-            self.model, self._recorded = system.generator, system.settings
-            beams = 1 if planner else system.settings.plan_beams
-            planner = planner or system.planner
-            classifier = classifier or (None if callable(self.scorer) else system.classifier)
-        model = self.model
-        self._steering = Steering(self.schema, planner, classifier, self._placement, beams)
-        self._given = plan_ids(self.plans, len(self.recipes), self._steering.schema)
-        self.avoid = list(not_one_string("avoid", self.avoid))
-        banned_phrases(self.avoid)
-        self.recipes = list(map(self._steering.schema.parsed, self.recipes))
-        for recipe in self.recipes:
-            recipe.check_prompt(needs_title=False)
-        if (method := self.method) is None and callable(self.rule):
-            method = "greedy"
-        elif self.rule is not None:
-            raise RecipeplanError("a rule is a function that takes the place of a method; give one")
-        has_titles = any(recipe.title for recipe in self.recipes)
-        self._translator = translator = shipped.translator(model, self._placement, has_titles)
-        if method is None and self._recorded:
-            method = "plan-aware"
-        elif method is None:
-            method = "beam" if translator else shipped.default_method(model)
-        self.decoding = self._decoding(method)
-        if self.scorer is not None and method not in GUIDED_METHODS:
-            raise RecipeplanError(f"{method} uses no scorer; choose {' or '.join(GUIDED_METHODS)}")
-        if translator and (method != "beam" or self.plan_in_prompt):
-            raise RecipeplanError(f"{model} is a translation model: it takes only the method beam")
-        if translator and self.examples is not None:
-            raise RecipeplanError(f"{model} is a translation model: it cannot be shown an example")
 
-    def _decoding(self, method: str) -> Decoding:
-        from recipeplan.writing import shipped
+def generate_all(
+    recipes: Sequence[Procedure], *, plans: Plans | None = None, **options: Any
+) -> Iterator[Generation]:
+    """Many recipes, in order, as they are ready. Every input is checked before any is decoded.
 
-        alpha, cap, no_repeat = self.alpha, self.max_new_tokens, self.no_repeat
-        defaults = self._recorded or replace(_DEFAULTS, max_new_tokens=_DEFAULT_TOKENS)
-        if cap is None:
-            cap = max(
-                [defaults.max_new_tokens, *(_TOKENS_PER_STAGE * len(plan) for plan in self._given)]
-            )
-        if no_repeat is None and self._translator:
-            no_repeat = _DEFAULTS.translation_no_repeat
-        if alpha is None and method == "plan-aware":
-            alpha = shipped.alpha() if defaults.alpha is None else defaults.alpha
-        return defaults.decoding(
-            method,
-            width=self.candidates if self.rule or method == "plan-aware" else None,
-            max_new_tokens=cap,
-            alpha=alpha,
-            seed=self.seed,
-            no_repeat=no_repeat,
+    Without ``plans``, each recipe has the plan that it was read with, if any.
+    """
+    plans = [getattr(recipe, "plan", None) for recipe in recipes] if plans is None else plans
+    given = Options(**options)
+    decoding = choose_decoding(given, plans)
+    written = write(recipes, plans, given, decoding)
+    warn_of_idle(given, unused_options(given, decoding, plans))
+    return (generation for _, generation in written)
+
+
+def procedure(row: Mapping[str, Any]) -> Procedure:
+    """Of a record that the reader gave."""
+    found = Procedure.from_text(row["title"], row["ingredients"], row["instructions"], row["id"])
+    plan = tuple(row.get("plan", ()))
+    return PlannedProcedure(found.title, found.methods, found.id, plan) if plan else found
+
+
+def choose_decoding(options: Options, plans: Plans) -> Decoding:
+    """The method and its settings. What the options leave open follows from the model."""
+    from recipeplan import shipped
+    from recipeplan.decoding.methods import check_method
+
+    check_positive(batch_size=options.batch_size, candidates=options.candidates)
+    shipped.check_model(options.model)
+    if options.method is not None:
+        check_method(options.method)
+    if options.rule is not None and (options.method or not callable(options.rule)):
+        raise RecipeplanError("a rule is a function that takes the place of a method; give one")
+    with naming_damage(options.model):
+        system = shipped.recorded_system(options.model)
+        kind = "trained" if system else shipped.kind_of(options.model)
+    method = options.method or _default_method(options, kind, any(plans))
+    if kind == "translator" and (method != "beam" or options.plan_in_prompt):
+        raise RecipeplanError(
+            f"{options.model} is a translation model: it takes only the method beam"
+        )
+    if kind == "translator" and options.examples is not None:
+        raise RecipeplanError(
+            f"{options.model} is a translation model: it cannot be shown an example"
         )
 
-    @property
-    def uses_planner(self) -> bool:
-        """Checked decoding has a plan only if something asks for one."""
-        steering = self.alpha, self.scorer, self.planner, self.classifier
-        asks = self.plan_in_prompt or any(one is not None for one in steering)
-        wants_plans = asks or self.decoding.method != "checked"
-        return wants_plans and not self._translator and not all(self._given)
-
-    def idle(self) -> dict[str, str]:
-        """The options that could change nothing, and why."""
-        method = self.decoding.method
-        is_idle = {
-            "alpha": method not in GUIDED_METHODS,
-            "classifier": method not in GUIDED_METHODS,
-            "seed": method != "top-k",
-            "no_repeat": method in ("strict", "checked"),
-            "candidates": not self.rule and method != "plan-aware",
-            "on_step": method != "checked",
-        }
-        why = "with a rule" if self.rule else f"with the method {method}"
-        idle = {name: why for name, flag in is_idle.items() if flag}
-        if callable(self.scorer):
-            idle["classifier"] = "with a scorer"
-        if self._translator:
-            idle["planner"] = "with a translation model"
-        elif all(self._given):
-            idle["planner"] = "when every plan is given"
-        return idle
-
-    def write(
-        self, positions: Sequence[int], on_error: OnError | None = None, promptly: bool = False
-    ) -> Iterator[tuple[int, Generation]]:
-        """These recipes, in order. Each is checked against the model before any is decoded.
-
-        ``promptly`` gives up a little speed, so that few recipes are ever in hand.
-        """
-        from recipeplan.decoding.loop import most_rows
-
-        device, rows = self._placement.torch_device(), self.batch_size
-        if self.on_step and len(positions) > 1:
-            rows = 1  # so that the steps come in order
-        if promptly and device.type == "cpu":
-            rows = rows or _FEW_ROWS
-        size = (rows or most_rows(device)) * _BATCHES
-        try:
-            draft = self._drafter(positions, rows)
-        except RecipeplanError as error:
-            if not on_error or error.__cause__:  # which a failure to load has
-                raise
-            if (fitting := self._fitting(positions, on_error)) == list(positions):
-                raise
-            positions, draft = fitting, self._drafter(fitting, rows)
-        return (
-            (position, self._generation(self.recipes[position], one))
-            for start in range(0, len(positions), size)
-            for position, one in self._drafts(
-                draft, positions[start : start + size], rows, on_error
-            )
+    usual = system.settings if system else Settings() if kind == "trained" else _UNTRAINED
+    defaults: dict[str, Any] = {}
+    if method == "plan-aware":
+        defaults["alpha"] = shipped.alpha() if usual.alpha is None else usual.alpha
+    if method == "plan-aware" or options.rule:
+        defaults["width"] = options.candidates
+    if method == "strict":
+        stages = max(
+            [open_schema(options.schema).step_filter.max_steps, *map(len, filter(None, plans))]
         )
+        defaults["max_new_tokens"] = _TOKENS_PER_STAGE * stages
+    if kind == "translator":
+        defaults |= {"width": usual.translation_beams, "no_repeat": usual.translation_no_repeat}
+    if kind == "chat" and (method == "strict" or _is_left_alone(options)):
+        defaults["no_repeat"] = 0
+    names = ("alpha", "seed", "max_new_tokens", "no_repeat")
+    given = {name: value for name in names if (value := getattr(options, name)) is not None}
+    return usual.decoding(method, **defaults | given)
 
-    def _drafter(self, positions: Sequence[int], rows: int | None) -> "Drafter":
-        from recipeplan.writing.drafters import Options, by_language_model, by_translator
 
-        how = self.decoding, rows, self.avoid
-        if self._translator:
-            return by_translator(self._translator, *how)
-        shown = self.plan_in_prompt, self.examples
-        options = Options(self.scorer, self.rule, *shown, self.on_step, self.uses_planner)
-        recipes, plans = [self.recipes[n] for n in positions], [self._given[n] for n in positions]
-        with naming_damage(self.model, self.planner, self.classifier):
-            return by_language_model(self.model, self._steering, options, recipes, plans, *how)
+def _default_method(options: Options, kind: str, has_plans: bool) -> str:
+    if options.rule:
+        return "greedy"
+    if kind == "translator":
+        return "beam"
+    if kind == "trained" or options.alpha is not None or options.scorer or options.classifier:
+        return "plan-aware"
+    return "strict" if has_plans or not _is_left_alone(options) else "greedy"
 
-    def _fitting(self, positions: Sequence[int], on_error: OnError) -> list[int]:
-        """Those whose prompts leave the model room to write."""
-        from recipeplan.writing import shipped
-        from recipeplan.writing.writer import Writer
 
-        generator, schema = shipped.generator(self.model, self._placement), self._steering.schema
-        names = schema.names if self.plan_in_prompt else ()
-        writer, fitting = Writer(generator, stage_names=names, domain=schema.domain), []
-        for position in positions:
+def _is_left_alone(options: Options) -> bool:
+    """Whether no option asks for a method or for the planner's plans."""
+    asking = options.method, options.rule, options.planner, options.classifier, options.scorer
+    return options.alpha is None and not options.plan_in_prompt and not any(asking)
+
+
+def unused_options(options: Options, decoding: Decoding, plans: Plans) -> dict[str, str]:
+    """The options that can change nothing, and why."""
+    method, unused = decoding.method, []
+    if method != "plan-aware":
+        unused += ["alpha"] if options.rule else ["alpha", "candidates", "classifier", "scorer"]
+    if method != "top-k":
+        unused.append("seed")
+    found = dict.fromkeys(unused, "with a rule" if options.rule else f"with the method {method}")
+    if callable(options.scorer):
+        found["classifier"] = "with a scorer"
+    if all(plans):
+        found["planner"] = "when every plan is given"
+    return found
+
+
+def write(
+    recipes: Sequence[Procedure],
+    plans: Plans,
+    options: Options,
+    decoding: Decoding,
+    on_error: OnError | None = None,
+) -> Iterator[tuple[int, Generation]]:
+    """Each recipe with its position, in order. All are titled, planned and checked first."""
+    from recipeplan import shipped
+
+    schema, placement = open_schema(options.schema), Placement.of(options.device, options.dtype)
+    ids = plan_ids(plans, len(recipes), schema)
+    options = replace(options, avoid=list(not_one_string("avoid", options.avoid)))
+    banned_phrases(options.avoid)
+    todo = dict(enumerate(map(schema.parsed, recipes)))
+    for recipe in todo.values():
+        recipe.check_prompt(needs_title=False)
+
+    def checked(function: Callable[[int], Any], positions: Iterable[int]) -> dict[int, Any]:
+        """Its value at each position. A recipe that it refuses is no longer to be written."""
+        found = {}
+        for position in list(positions):
             try:
-                writer.order(self.recipes[position], self._given[position], self.decoding)
-                fitting.append(position)
+                found[position] = function(position)
             except RecipeplanError as error:
+                if not on_error:
+                    raise
                 on_error(position, error)
-        return fitting
+                del todo[position]
+        return found
 
-    def _drafts(
-        self, draft: "Drafter", chunk: Sequence[int], rows: int | None, on_error: OnError | None
-    ) -> Iterator[tuple[int, "Draft"]]:
-        """A new title or the planner's plan can still leave a recipe too little room."""
-        from recipeplan.writing.drafters import with_titles
+    with naming_damage(options.model, options.planner, options.classifier):
+        has_titles = any(recipe.title for recipe in recipes)
+        translator = shipped.translator(options.model, placement, has_titles)
+        writes_titles = translator and translator.layout.writes_title
+        if not writes_titles and not all(recipe.title for recipe in recipes):
+            bart = shipped.bart("P2", placement)
+            untitled = checked(
+                lambda n: bart.check_length(todo[n]), [n for n in todo if not todo[n].title]
+            )
+            titles = bart.titles([todo[n] for n in untitled], options.batch_size, options.avoid)
+            for position, title in zip(untitled, titles, strict=True):
+                todo[position] = replace(todo[position], title=title)
+        if translator:
+            positions = list(checked(lambda n: translator.check_length(todo[n]), todo))
+            search = decoding.width, decoding.max_new_tokens, options.batch_size, decoding.no_repeat
+            batches = translator.translate(list(todo.values()), *search, options.avoid)
+            completions = _in_order(batches, positions)
+        else:
+            completions = _by_language_model(todo, ids, options, decoding, schema, checked)
 
-        recipes, left = [self.recipes[n] for n in chunk], list(chunk)
-        if not (self._translator and self._translator.layout.writes_title):
-            recipes = with_titles(recipes, rows, self.avoid, self._placement)
-        try:
-            for one in draft(recipes, [self._given[n] for n in chunk]):
-                yield left.pop(0), one
-        except RecipeplanError as error:
-            if not on_error:
-                raise
-            if len(chunk) == 1:
-                return on_error(chunk[0], error)
-            for position in left:
-                yield from self._drafts(draft, [position], rows, on_error)
-
-    def _generation(self, recipe: Procedure, draft: "Draft") -> Generation:
-        from recipeplan.writing import shipped
-
-        title, ids, steps, truncated, planned = draft
+    def generation(completion: "Completion") -> tuple[int, Generation]:
+        position, steps, truncated, _, title = completion
+        recipe, plan = todo[position], schema.named(ids[position])
+        steps = steps if translator else list(map(_capitalised, steps))
+        if translator and options.on_step:
+            for step in steps:
+                options.on_step(step)
         unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))
-        kind, plan = Generation if planned else _Unplanned, self._steering.schema.named(ids)
-        return kind(title, recipe.ingredients, plan, steps, truncated, unused, recipe.id)
+        title = title if writes_titles else recipe.title
+        return position, Generation(
+            title, recipe.ingredients, plan, steps, truncated, unused, recipe.id
+        )
+
+    return map(generation, completions)
+
+
+def _by_language_model(
+    recipes: Mapping[int, Procedure],
+    plans: list[list[int]],
+    options: Options,
+    decoding: Decoding,
+    schema: Schema,
+    checked: Callable[..., dict[int, Any]],
+) -> Iterator["Completion"]:
+    """It puts the planner's plans into ``plans``, where they are wanted and missing."""
+    from tqdm import tqdm
+
+    from recipeplan import shipped
+    from recipeplan.decoding.engines import StatelessModel
+
+    placement = Placement.of(options.device, options.dtype)
+    model, planner, classifier, plan_beams = options.model, options.planner, options.classifier, 1
+    if system := shipped.recorded_system(model):
+        model, plan_beams = system.generator, 1 if planner else system.settings.plan_beams
+        planner, classifier = planner or system.planner, classifier or system.classifier
+    shipped.check_job(planner, schema, "planner", "similar_plans")
+    shipped.check_job(classifier, schema, "classifier", "fast_guide")
+    unplanned = [position for position in recipes if not plans[position]]
+    if unplanned and (decoding.method == "plan-aware" or not _is_left_alone(options)):
+        plan = shipped.planner(schema, planner, placement, plan_beams)
+        for position in tqdm(unplanned, "planning", unit="recipe", disable=None, leave=False):
+            (plans[position],) = plan([recipes[position]])
+
+    generator = shipped.generator(model, placement)
+    guide = cache(partial(shipped.guide, schema, classifier, options.scorer, placement))
+    if decoding.method == "plan-aware":
+        guide()  # after the generator, since loading that briefly takes twice its size
+    example = _nearest_example(options.examples)
+
+    def prompt(position: int) -> Any:
+        recipe, plan = recipes[position], plans[position]
+        return generator.prompt(
+            recipe, plan, decoding, schema, options.plan_in_prompt, example(recipe)
+        )
+
+    prompts, rows, tell = checked(prompt, recipes), options.batch_size, options.on_step
+    if generator.model.device.type == "cpu" and not isinstance(generator.model, StatelessModel):
+        rows = rows or _CPU_ROWS
+    on_step = (lambda step: tell(_capitalised(step))) if tell else None
+
+    def written(positions: list[int], how: Decoding) -> Iterator["Completion"]:
+        own = [prompts[position] for position in positions]
+        batches = generator.write(
+            own, how, guide, schema, options.rule, options.avoid, rows, on_step
+        )
+        return _in_order(batches, positions)
+
+    # A recipe that has no plan is left to the model, also among others that have one.
+    greedy = replace(decoding, method="greedy")
+    runs = groupby(prompts, lambda position: decoding if plans[position] else greedy)
+    return chain.from_iterable(written(list(positions), how) for how, positions in runs)
+
+
+def _nearest_example(
+    examples: Sequence[Procedure] | None,
+) -> Callable[[Procedure], Procedure | None]:
+    """Finds the most similar one that has steps, with a sentence to a step; never the recipe."""
+    if examples is None:
+        return lambda recipe: None
+    if not len(examples):
+        raise RecipeplanError("there are no examples to choose from")
+    from recipeplan.corpora.sentences import cut_steps
+    from recipeplan.corpora.similar import Index
+
+    index = Index.of((one.title, one.ingredients) for one in examples)
+
+    def nearest(recipe: Procedure) -> Procedure | None:
+        wanted = recipe.title, recipe.ingredients
+        found, _ = index.nearest([wanted], _NEAREST_EXAMPLES)
+        for one in map(examples.__getitem__, found[0].tolist()):
+            if one.instructions and (one.title, one.ingredients) != wanted:
+                return Procedure.from_text(one.title, one.ingredients, cut_steps(one.instructions))
+        return None
+
+    return nearest
+
+
+def _in_order(
+    batches: Iterable[list["Completion"]], positions: list[int]
+) -> Iterator["Completion"]:
+    """Each under its position in the whole call, as soon as it and all before it have ended."""
+    waiting, wanted = {}, 0
+    for one in chain.from_iterable(batches):
+        waiting[one.position] = one
+        while wanted in waiting:
+            yield waiting.pop(wanted)._replace(position=positions[wanted])
+            wanted += 1
+
+
+def _capitalised(step: str) -> str:
+    return step[:1].upper() + step[1:]

@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 from transformers import LogitsProcessor
 
-from recipeplan.decoding.guidance import equation_3
+from recipeplan import shipped
 from recipeplan.decoding.layout import Place
+from recipeplan.decoding.methods import equation_3
 from recipeplan.errors import RecipeplanError, check_positive
-from recipeplan.models.generator import layout_for
+from recipeplan.models.layouts import layout_for
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.settings import Settings
-from recipeplan.writing import shipped
-from recipeplan.writing.guides import Scorer
-from recipeplan.writing.steering import Source, Steering
+from recipeplan.shipped import Scorer, Source
 
 
 class PlanLogitsProcessor(LogitsProcessor):
@@ -41,10 +41,11 @@ class PlanLogitsProcessor(LogitsProcessor):
         if isinstance(plans, str) or not plans or not all(plans):
             raise RecipeplanError("a plan must be a list of one or more stages")
         each: Any = [plans] if isinstance(plans[0], str) else plans
-        steering = Steering(schema, classifier=classifier, placement=Placement.of(device, dtype))
-        self._plans = [steering.schema.ids(plan) for plan in each]
+        stages = open_schema(schema)
+        shipped.check_job(classifier, stages, "classifier", "fast_guide")
+        self._plans = [stages.ids(plan) for plan in each]
         self._layout, self._width = layout_for(tokenizer), candidates
-        self._guide = steering.guide(scorer)
+        self._guide = shipped.guide(stages, classifier, scorer, Placement.of(device, dtype))
         self._prompts = torch.empty(0, 0)
         self._length = 0
 
@@ -71,12 +72,20 @@ class PlanLogitsProcessor(LogitsProcessor):
         return torch.full_like(scores, -torch.inf).scatter(1, best.indices, guided.to(scores.dtype))
 
     def _places(self, input_ids: Tensor) -> list[Place | None]:
-        """Read from the tokens at every call, since beam search reorders the rows."""
+        """Read from the tokens at every call, since beam search reorders the rows.
+
+        Speculative decoding also goes back, to before the tokens that it has rejected.
+        """
         rows, length = input_ids.shape
         if rows % len(self._plans):
             raise RecipeplanError(f"there are {len(self._plans)} plans for {rows} sequences")
         start = self._prompts.shape[1]
-        if length != self._length + 1 or not input_ids[:, :start].cpu().equal(self._prompts):
+        if not start or not self._goes_on(input_ids.cpu()):
             self._prompts, start = input_ids.to("cpu", copy=True), length  # a new `generate`
         self._length = length
         return [self._layout.place(row[start:], row[:start]) for row in input_ids.tolist()]
+
+    def _goes_on(self, input_ids: Tensor) -> bool:
+        """Whether these have the prompts of the last call, and at most one token more than it."""
+        has_prompts = input_ids[:, : self._prompts.shape[1]].equal(self._prompts)
+        return has_prompts and input_ids.shape[1] <= self._length + 1

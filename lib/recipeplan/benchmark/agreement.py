@@ -53,7 +53,7 @@ def beam_search(model: Any, reference: Any, count: int) -> tuple[float, float]:
         model,
         prompts,
         lambda n: BeamSearch(beams, limits[n], ()),
-        by_beams(),
+        by_beams,
         _TOKENS,
         beams,
         beams * count // 2,

@@ -23,16 +23,15 @@ from recipeplan.benchmark.random_tasks import (
     random_model,
     random_task,
 )
+from recipeplan.decoding.methods import DECODERS
 from recipeplan.models.classifier import StageClassifier
 from recipeplan.models.generator import Generator
 from recipeplan.models.loading import load_trained
 from recipeplan.models.packing import pack_linear_layers
-from recipeplan.recipes.domain import Domain
+from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.devices import Placement
-from recipeplan.settings import METHODS, PROFILES, MethodName, Settings, Training
+from recipeplan.settings import PROFILES, RELEASED_ALPHA, Settings, Training
 from recipeplan.training.loop import train
-from recipeplan.writing.guides import ClassifierGuide
-from recipeplan.writing.writer import Writer
 
 UPDATES = 3
 # The paper profile's BART from scratch has the size of its BART.
@@ -49,6 +48,8 @@ TRAINED = (
 )
 _COMPARED_RECIPES, _COMPARED_TOKENS = 4, 24
 _CPU = Placement("cpu")
+_NAMES = tuple(map(str, range(STAGES)))  # a schema file would need pydantic
+_SCHEMA = Schema(_NAMES, _NAMES[0], {"mix": _NAMES[1]}, frozenset(), {}, {})
 
 
 class Outcome(NamedTuple):
@@ -73,7 +74,7 @@ class Machine:
             yield f"run {role}", partial(self._run, role)
         yield "run matcher", partial(self._run, "matcher")
         for role in ("generator", "language_model"):
-            for method in METHODS:
+            for method in DECODERS:
                 yield f"{method} on {role}", partial(self._write, role, method)
 
     def _train(self, role: str) -> Outcome:
@@ -108,9 +109,9 @@ class Machine:
         )
         return Outcome(speed, note)
 
-    def _write(self, role: str, method: MethodName) -> Outcome:
+    def _write(self, role: str, method: str) -> Outcome:
         """Timed in the chosen type, and compared in float32, where a batch changes no token."""
-        count = 4 if self.is_small else 16 if method in ("strict", "checked") else 256
+        count = 4 if self.is_small else 256
         started, written = self._decode(
             role, self.placement, method, count, 24 if self.is_small else 96
         )
@@ -128,20 +129,20 @@ class Machine:
         self,
         role: str,
         placement: Placement,
-        method: MethodName,
+        method: str,
         count: int,
         cap: int,
         batch_size: int | None = None,
     ) -> tuple[float, list[list[str]]]:
         """When the models had loaded, and each recipe's steps."""
-        guide = ClassifierGuide(StageClassifier(*self._load("classifier", placement)))
-        writer = Writer(Generator(*self._load(role, placement)), guide, domain=Domain())
-        stream, s = random.Random(0), Settings()
-        decoding = replace(s.decoding(method), max_new_tokens=cap, alpha=s.strict.alpha)
+        guide = StageClassifier(*self._load("classifier", placement))
+        generator, stream = Generator(*self._load(role, placement)), random.Random(0)
+        decoding = replace(Settings().decoding(method), max_new_tokens=cap, alpha=RELEASED_ALPHA)
         plans = [stream.choices(range(STAGES), k=cap // 12) for _ in range(count)]
-        _ = writer.generator.starts_word
+        options = {"guide": lambda: guide, "schema": _SCHEMA, "batch_size": batch_size}
+        _ = generator.starts_word
         started = time.perf_counter()
-        written = writer.write_all(made_up_recipes(count), plans, decoding, batch_size)
+        written = generator.write_all(made_up_recipes(count), plans, decoding, **options)
         return started, [one.instructions for one in written]
 
     def _load(self, role: str, placement: Placement) -> tuple[Any, Any]:

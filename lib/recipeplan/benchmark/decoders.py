@@ -11,19 +11,18 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification
 
 from recipeplan.benchmark.reference import Reference
-from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.core import padded
 from recipeplan.decoding.layout import Layout
 from recipeplan.decoding.loop import most_rows
-from recipeplan.decoding.tensors import padded
-from recipeplan.models.classifier import InstructionEncoder, StageClassifier
-from recipeplan.models.generator import Generator, layout_for
+from recipeplan.decoding.methods import Guide
+from recipeplan.models.classifier import FastGuide, InstructionEncoder, StageClassifier
+from recipeplan.models.generator import Generator
+from recipeplan.models.layouts import layout_for
 from recipeplan.models.loading import load_trained
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.devices import FLOAT32, Placement
-from recipeplan.settings import Decoding, MethodName
-from recipeplan.writing.guides import ClassifierGuide, FastGuide
-from recipeplan.writing.writer import Writer
+from recipeplan.settings import Decoding
 
 
 class Decoded(NamedTuple):
@@ -72,21 +71,22 @@ def baseline(workload: Workload) -> Work:
     return lambda: list(map(one, workload.recipes, workload.plans))
 
 
-def ours(workload: Workload, method: MethodName = "plan-aware", fast: bool = False) -> Work:
+def ours(workload: Workload, method: str = "plan-aware", fast: bool = False) -> Work:
     guide = Guide()
     if method == "plan-aware":
         load = partial(StageClassifier.load, schema=workload.schema, placement=workload.placement)
         classifier = load(workload.classifier)
-        guide = (
-            FastGuide(classifier, load(workload.fast_guide))
-            if fast
-            else ClassifierGuide(classifier)
-        )
-    writer = Writer(Generator.load(workload.generator, workload.placement), guide)
+        guide = FastGuide(classifier, load(workload.fast_guide)) if fast else classifier
+    generator = Generator.load(workload.generator, workload.placement)
     decoding = replace(workload.decoding, method=method)
 
     def work() -> list[Decoded]:
-        written = writer.write_all(workload.recipes, workload.plans, decoding, workload.batch_size)
+        options = {
+            "guide": lambda: guide,
+            "schema": workload.schema,
+            "batch_size": workload.batch_size,
+        }
+        written = generator.write_all(workload.recipes, workload.plans, decoding, **options)
         return [Decoded(list(one.tokens), one.instructions) for one in written]
 
     return work

@@ -15,12 +15,11 @@ from recipeplan.benchmark.random_models import (
     made_up_recipes,
     word_tokenizer,
 )
-from recipeplan.decoding.guidance import Guide
+from recipeplan.decoding.methods import Guide
 from recipeplan.models.generator import Generator
 from recipeplan.recipes.markup import Separator
 from recipeplan.runtime.devices import Placement
 from recipeplan.settings import Decoding
-from recipeplan.writing.writer import Writer
 
 ROWS = 1024
 _VOCABULARY, _WIDTH = 512, 32
@@ -38,11 +37,13 @@ class FreeGuide(Guide):
 def measure_loop(decoding: Decoding, placement: Placement, rows: int = ROWS) -> dict[str, Any]:
     """Each decoder's best of a few trials, which take turns. Both write the same tokens."""
     model, tokenizer = _nearly_free_model(placement)
-    writer, recipes = Writer(Generator(model, tokenizer), FreeGuide()), made_up_recipes(rows, 4)
-    layout, cap = writer.generator.layout, decoding.max_new_tokens
+    generator, recipes = Generator(model, tokenizer), made_up_recipes(rows, 4)
+    layout, cap = generator.layout, decoding.max_new_tokens
 
     def plan_aware() -> list[Decoded]:
-        written = writer.write_all(recipes, [_PLAN] * rows, decoding, rows)
+        written = generator.write_all(
+            recipes, [_PLAN] * rows, decoding, guide=FreeGuide, batch_size=rows
+        )
         return [Decoded(list(one.tokens), one.instructions) for one in written]
 
     theirs = partial(library_greedy, model, layout, recipes, cap, rows)

@@ -20,13 +20,13 @@ from recipeplan.benchmark.random_models import (
     made_up_tokens,
     word_tokenizer,
 )
-from recipeplan.decoding.tensors import padded
+from recipeplan.decoding.core import padded
 from recipeplan.models import classifier, planner
 from recipeplan.recipes.domain import LIU_FILTER
 from recipeplan.settings import PROFILES, Pretrained, Scratch, Training
 from recipeplan.training.loop import Task
 from recipeplan.translation.layout import MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS
-from recipeplan.translation.scratch import new_network
+from recipeplan.translation.networks import new_network
 from recipeplan.translation.translator import teacher_forced
 
 STAGES = 7

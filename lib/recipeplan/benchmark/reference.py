@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from recipeplan.decoding.cache import CACHE
-from recipeplan.decoding.guidance import equation_3
+from recipeplan.decoding.core import padded, precise
+from recipeplan.decoding.engines import CACHE
 from recipeplan.decoding.layout import Layout, Place
-from recipeplan.decoding.tensors import padded, precise
+from recipeplan.decoding.methods import equation_3
 from recipeplan.models.classifier import InstructionEncoder
 
 

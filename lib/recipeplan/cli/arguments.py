@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from recipeplan.api.generation import Options
 from recipeplan.cli import bench, check, commands, export, generating, rating, scoring, tagging
 from recipeplan.cli.options import add_reading, add_schema, count, subcommand
 from recipeplan.errors import RecipeplanError, first_line
@@ -19,8 +20,6 @@ from recipeplan.runtime.console import run_command
 from recipeplan.runtime.devices import AUTO, DTYPES
 from recipeplan.settings import (
     DEFAULT_BERTSCORE_MODEL,
-    DEFAULT_MODEL,
-    METHODS,
     RELEASED_ALPHA,
     Settings,
 )
@@ -73,31 +72,38 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--plan",
         metavar="STAGES",
-        help="such as mixing,cooking,final (default: none for checked, else the planner's)",
+        help="such as mixing,cooking,final (default: none, or the planner's for a --method)",
     )
     add(
         "--method",
-        help=f"{', '.join(METHODS)} (default: checked for a chat model, beam for a "
-        "translator, else strict)",
+        help="greedy, top-k, beam, neurologic, plan-aware or strict (default: greedy, or strict "
+        "with a plan; plan-aware for small, and beam for a translator)",
     )
     add(
         "--model",
-        default=DEFAULT_MODEL,
+        default=Options.model,
         help="a hub id, a folder, or the shipped small (GPT-2) or bart (default: %(default)s)",
     )
-    add("--alpha", type=float, help="the plan's weight, 0 to 1 (default: the method's own)")
+    add(
+        "--alpha", type=float, help="the plan's weight in plan-aware, 0 to 1 (default: as recorded)"
+    )
     add("--fast-guide", action="store_true", help="steer mostly with a distilled classifier")
     add("--plan-in-prompt", action="store_true", help="also state the plan in the prompt")
-    add("--examples", metavar="FILE", help="show the model the likest recipe in it; or: cookbook")
+    add("--examples", metavar="FILE", help="show the model its most similar recipe; or: cookbook")
     add("--avoid", action="append", default=[], metavar="WORD", help="keep it and its plural out")
-    add("--seed", type=int, default=0, help="for top-k sampling (default: %(default)s)")
-    add("--max-new-tokens", type=int, metavar="N", help="the length cap (default: 512)")
+    add("--seed", type=int, default=Options.seed, help="for top-k sampling (default: %(default)s)")
+    add(
+        "--max-new-tokens",
+        type=int,
+        metavar="N",
+        help="the length cap (default: 512; 320 for small)",
+    )
     add(
         "--no-repeat",
         type=int,
         metavar="N",
         help=f"ban a second run of N words; 0 allows loops (default: {Settings.no_repeat}; "
-        f"{Settings.translation_no_repeat} tokens for a translator; not for strict or checked)",
+        f"{Settings.translation_no_repeat} tokens for a translator; 0 for a chat model left alone)",
     )
     _add_batch_size(add, 16)
     _add_placement(add)
@@ -158,13 +164,6 @@ def parser() -> argparse.ArgumentParser:
         help="the plan's weight (default: %(default)s)",
     )
     add("--scale", **count(1, "also time ours on this many times the recipes"))
-    add(
-        "--corpus",
-        type=int,
-        metavar="N",
-        help="in place of decoding, read N generated recipes, and tag a tenth",
-    )
-    add("--llama-cpp", action="store_true", help="instead, time the default model beside llama.cpp")
     add("--json", action="store_true", help="print one object")
 
     add = command(

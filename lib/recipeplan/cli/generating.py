@@ -3,15 +3,16 @@
 import logging
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from recipeplan.api.generation import Generating, Generation
+from recipeplan.api import tag
+from recipeplan.api.generation import Generation, Options, choose_decoding, unused_options, write
 from recipeplan.cli.options import names, warn_of_idle
-from recipeplan.cli.printing import StepPrinter, print_json
+from recipeplan.cli.printing import print_json
 from recipeplan.cli.records import at, plan_of, procedure
 from recipeplan.cli.saving import SavedRecipes, source_of
 from recipeplan.corpora import wikibooks
@@ -21,96 +22,129 @@ from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.files import checksum, digest
 from recipeplan.runtime.text_files import user_path
+from recipeplan.settings import Decoding
 
 _COOKBOOK = "cookbook"  # the Wikibooks Cookbook, as examples
 _FIELDS = ("title", "ingredients", "plan", "instructions")
 _FILES = ("model", "schema", "planner", "classifier")  # which are known by their content
-_PASSED_ON = ("alpha", "plan_in_prompt", "max_new_tokens", "no_repeat", "seed", "dtype")
+_SETTINGS = (
+    "plan",
+    "alpha",
+    "fast_guide",
+    "plan_in_prompt",
+    "max_new_tokens",
+    "no_repeat",
+    "seed",
+    "dtype",
+)
 
 Prompts = tuple[list[Procedure], list[list[str] | None], list[str]]  # with plans and places
 
 log = logging.getLogger(__name__)
 
 
-def generate(options: Namespace) -> None:
-    recipes, plans, places = _prompts(options)
-    if options.plan is not None:
-        plans = [names(options.plan)] * len(recipes)
-    generating = Generating(
-        recipes,
-        plans,
-        avoid=[word for text in options.avoid for word in names(text) or [text]],
-        scorer="fast" if options.fast_guide else None,
-        examples=_examples(options),
-        **{
-            name: getattr(options, name)
-            for name in (*_FILES, *_PASSED_ON, "method", "batch_size", "device")
-        },
+def generate(flags: Namespace) -> None:
+    recipes, plans, places = _prompts(flags)
+    named = {
+        field.name: getattr(flags, field.name) for field in fields(Options) if field.name in flags
+    }
+    avoid = [word for text in flags.avoid for word in names(text) or [text]]
+    scorer = "fast" if flags.fast_guide else None
+    options = replace(Options(**named), avoid=avoid, scorer=scorer, examples=_examples(flags))
+    decoding = choose_decoding(options, plans)
+    unused = unused_options(options, decoding, plans)
+    total, printer = len(recipes), _Printer(flags.schema)
+    # A single recipe is printed as it is written, if its title and plan are known beforehand.
+    has_heading = recipes[0].title and (
+        plans[0] or (decoding.method == "greedy" and not flags.method)
     )
-    if options.out is not None:
-        sources = list(map(source_of, recipes, plans))
-        inputs = [options.input, options.examples, options.schema]
-        with SavedRecipes(options.out, _settings(options, generating), inputs).open() as saved:
-            left = saved.resume(sources)
-            if len(left) < len(recipes):
-                message = "%s has %d of the %d recipes already"
-                log.warning(message, options.out, len(recipes) - len(left), len(recipes))
-            for position, generation in _written(options, generating, left, places):
-                saved.append(_row(generation), sources[position])
+    if total == 1 and has_heading and not (flags.json or flags.out):
+        options = replace(options, on_step=partial(printer.step, recipes[0].title, plans[0]))
+
+    def written(left: list[int]) -> Iterator[tuple[int, Generation]]:
+        """The recipes at these positions, with the warnings and the progress around them."""
+        skipped = []
+
+        def on_error(index: int, error: RecipeplanError) -> None:
+            _skip(flags, RecipeplanError(f"{places[left[index]]}: {error}"))
+            skipped.append(index)
+
+        own = [recipes[n] for n in left], [plans[n] for n in left]
+        results = write(*own, options, decoding, on_error if places else None) if left else ()
+        if len(skipped) == total:
+            raise RecipeplanError(f"{flags.input}: every record was skipped")
+        warn_of_idle(flags, unused | _unused_flags(flags, unused))
+        with _progress(flags, total - len(left), total - len(skipped)) as bar:
+            for index, generation in results:
+                yield left[index], generation
+                bar.update()
+                _warn_of_faults(generation)
+        if skipped:
+            log.warning(
+                "%s: %d of %d recipes could not be written", flags.input, len(skipped), total
+            )
+
+    if flags.out is None:
+        for _, generation in written(list(range(total))):
+            if flags.json:
+                print_json(_row(generation))
+            else:
+                printer.finish(generation)
+            sys.stdout.flush()
         return
-    printer = StepPrinter(options.schema)
-    if len(recipes) == 1 and recipes[0].title and not (options.json or generating.uses_planner):
-        generating.on_step = partial(printer.step, recipes[0].title, plans[0])
-    for _, generation in _written(options, generating, list(range(len(recipes))), places):
-        if options.json:
-            print_json(_row(generation))
-        else:
-            printer.finish(generation)
-        sys.stdout.flush()
+    sources, settings = (
+        list(map(source_of, recipes, plans)),
+        _settings(flags, options, decoding, unused),
+    )
+    with SavedRecipes(
+        flags.out, settings, [flags.input, flags.examples, flags.schema]
+    ).open() as saved:
+        if len(left := saved.resume(sources)) < total:
+            log.warning("%s has %d of the %d recipes already", flags.out, total - len(left), total)
+        for position, generation in written(left):
+            saved.append(_row(generation), sources[position])
 
 
-def _written(
-    options: Namespace, generating: Generating, left: list[int], places: list[str]
-) -> Iterator[tuple[int, Generation]]:
-    """The recipes at these positions, with the warnings and the progress around them."""
-    skipped = []
+class _Printer:
+    """Prints recipes a step at a time, each step beside the stage that the tagger finds in it."""
 
-    def on_error(position: int, error: RecipeplanError) -> None:
-        _skip(options, RecipeplanError(f"{places[position]}: {error}"))
-        skipped.append(position)
+    def __init__(self, schema: str | None) -> None:
+        self._schema, self._steps, self._is_first = schema, 0, True
 
-    total = len(generating.recipes)
-    written = generating.write(left, on_error if places else None, promptly=True) if left else ()
-    warn_of_idle(options, _idle(options, generating))
-    with _progress(options, total - len(left), total) as advance:
-        for position, generation in written:
-            yield position, generation
-            advance(len(skipped))
-            if generation.truncated:
-                log.warning("%r was cut off at the length cap", generation.title)
-            elif generating.decoding.method == "checked" and (
-                unwritten := generation.plan[len(generation.instructions) :]
-            ):
-                log.warning(
-                    "%r was finished before its plan, which goes on with: %s",
-                    generation.title,
-                    ", ".join(unwritten),
-                )
-            if generation.unused:
-                log.warning("%r does not name: %s", generation.title, ", ".join(generation.unused))
-    if len(skipped) == total:
-        raise RecipeplanError(f"{options.input}: every record was skipped")
-    if skipped:
-        log.warning("%s: %d of %d recipes could not be written", options.input, len(skipped), total)
+    def step(self, title: str, plan: list[str] | None, text: str) -> None:
+        if not self._steps:
+            self._heading(title, plan)
+        self._steps += 1
+        (stage,) = tag([text], schema=self._schema)
+        print(f"{self._steps:2}. [{stage}] {text}", flush=True)
+
+    def finish(self, generation: Generation) -> None:
+        """Prints what has not been printed yet."""
+        if not generation.instructions:
+            self._heading(generation.title, generation.plan)
+        for text in generation.instructions[self._steps :]:
+            self.step(generation.title, generation.plan, text)
+        self._steps, self._is_first = 0, False
+
+    def _heading(self, title: str, plan: list[str] | None) -> None:
+        print(title if self._is_first else f"\n{title}")
+        if plan:
+            print(f"Plan: {', '.join(plan)}")
 
 
-@contextmanager
-def _progress(options: Namespace, done: int, total: int) -> Iterator[Callable[[int], None]]:
+def _warn_of_faults(generation: Generation) -> None:
+    if generation.truncated:
+        log.warning("%r was cut off at the length cap", generation.title)
+    if generation.unused:
+        log.warning("%r does not name: %s", generation.title, ", ".join(generation.unused))
+
+
+def _progress(flags: Namespace, done: int, total: int) -> Any:
     """Always with --out, and else on a terminal that the recipes are not printed to."""
     from tqdm.contrib.logging import tqdm_logging_redirect
 
     is_piped = total > 1 and sys.stderr.isatty() and not sys.stdout.isatty()
-    with tqdm_logging_redirect(
+    return tqdm_logging_redirect(
         desc="Written",
         initial=done,
         total=total,
@@ -118,83 +152,85 @@ def _progress(options: Namespace, done: int, total: int) -> Iterator[Callable[[i
         mininterval=0,
         miniters=1,
         smoothing=0,
-        disable=done == total or not (options.out or is_piped),
+        disable=done == total or not (flags.out or is_piped),
         loggers=[logging.getLogger("recipeplan")],
-    ) as bar:
-
-        def advance(skipped: int) -> None:
-            bar.total = total - skipped
-            bar.update()
-
-        yield advance
+    )
 
 
-def _idle(options: Namespace, generating: Generating) -> dict[str, str]:
-    idle = generating.idle()
-    if options.input is None:
-        idle |= dict.fromkeys(["columns", "batch_size"], "without --input")
-        if options.examples in (None, _COOKBOOK):
-            idle["skip_bad"] = "without --input"
-    if options.out is not None:
-        idle["json"] = "with --out, which always gets JSON"
-    return idle
+def _unused_flags(flags: Namespace, unused: dict[str, str]) -> dict[str, str]:
+    found = {"fast_guide": unused["scorer"]} if "scorer" in unused else {}
+    if flags.input is None:
+        found |= dict.fromkeys(["columns", "batch_size"], "without --input")
+        if flags.examples in (None, _COOKBOOK):
+            found["skip_bad"] = "without --input"
+    if flags.out is not None:
+        found["json"] = "with --out, which always gets JSON"
+    return found
 
 
-def _settings(options: Namespace, generating: Generating) -> dict[str, Any]:
+def _settings(
+    flags: Namespace, options: Options, decoding: Decoding, unused: dict[str, str]
+) -> dict[str, Any]:
     """All that decides the text, but for the device and the batch, which change only rounding."""
-    found = {name: getattr(options, name) for name in (*_FILES, *_PASSED_ON, "plan", "fast_guide")}
+    found = {name: getattr(flags, name) for name in (*_FILES, *_SETTINGS) if name not in unused}
     for name in _FILES:
-        if found[name] and (path := user_path(found[name])).exists():
+        if found.get(name) and (path := user_path(found[name])).exists():
             found[name] = checksum(path)[:12]
-    if examples := generating.examples:
-        found["examples"] = digest(
-            repr([(e.title, e.ingredients, e.instructions) for e in examples])
-        )
-    found |= {"method": generating.decoding.method, "avoid": sorted(generating.avoid) or None}
-    idle = generating.idle()
-    return {n: v for n, v in found.items() if v is not None and v is not False and n not in idle}
+    if options.examples:
+        examples = [(one.title, one.ingredients, one.instructions) for one in options.examples]
+        found["examples"] = digest(repr(examples))
+    if not decoding.no_repeat and flags.method is None and decoding.method == "greedy":
+        found["no_repeat"] = 0  # which tells the default from --method greedy
+    if decoding.method == "strict":  # the strict decoder of earlier releases wrote other text
+        found["strict"] = 2
+    found |= {"method": decoding.method, "avoid": sorted(options.avoid) or None}
+    return {
+        name: value for name, value in found.items() if value is not None and value is not False
+    }
 
 
 def _row(generation: Generation) -> dict[str, Any]:
     row = {name: getattr(generation, name) for name in _FIELDS}
-    row |= {} if generation.planned else {"planned": False}
     return {"id": generation.id, **row} if generation.id else row
 
 
-def _prompts(options: Namespace) -> Prompts:
-    if options.input is None:
-        if options.title is None and not options.ingredient:
+def _prompts(flags: Namespace) -> Prompts:
+    plan = None if flags.plan is None else names(flags.plan)
+    if plan == []:
+        raise RecipeplanError("a plan needs at least one stage")
+    if flags.input is None:
+        if flags.title is None and not flags.ingredient:
             raise RecipeplanError("give at least one --ingredient, or --input FILE")
-        return [Procedure.from_text(options.title or "", options.ingredient or [])], [None], []
-    if options.title or options.ingredient:
+        return [Procedure.from_text(flags.title or "", flags.ingredient or [])], [plan], []
+    if flags.title or flags.ingredient:
         raise RecipeplanError("give either --input, or --title and --ingredient, not both")
-    schema = open_schema(options.schema)
+    schema = open_schema(flags.schema)
     recipes, plans, places = [], [], []
-    for row in read_records(options.input, ["ingredients"], options.columns, options.skip_bad):
+    for row in read_records(flags.input, ["ingredients"], flags.columns, flags.skip_bad):
         try:
             with at(row):
                 (recipe := procedure(row)).check_prompt(needs_title=False)
-            plans.append(plan_of(row, schema) if options.plan is None else None)
+            plans.append(plan or plan_of(row, schema))
             recipes.append(recipe)
             places.append(row["place"])
         except RecipeplanError as error:
-            _skip(options, error)
+            _skip(flags, error)
     if not recipes:
-        raise RecipeplanError(f"{options.input}: every record was skipped")
+        raise RecipeplanError(f"{flags.input}: every record was skipped")
     if untitled := sum(not recipe.title for recipe in recipes):
-        log.warning("%s: %d of the records have no title, and get one", options.input, untitled)
+        log.warning("%s: %d of the records have no title, and get one", flags.input, untitled)
     return recipes, plans, places
 
 
-def _skip(options: Namespace, error: RecipeplanError) -> None:
-    if not options.skip_bad:
+def _skip(flags: Namespace, error: RecipeplanError) -> None:
+    if not flags.skip_bad:
         raise error
     log.warning("%s; skipped", error)
 
 
-def _examples(options: Namespace) -> list[Procedure] | None:
-    if options.examples == _COOKBOOK and not Path(_COOKBOOK).exists():
+def _examples(flags: Namespace) -> list[Procedure] | None:
+    if flags.examples == _COOKBOOK and not Path(_COOKBOOK).exists():
         return [procedure(row) for row in wikibooks.read() if not row["damaged"]]
-    if options.examples is None:
+    if flags.examples is None:
         return None
-    return list(map(procedure, read_records(options.examples, skip_bad=options.skip_bad)))
+    return list(map(procedure, read_records(flags.examples, skip_bad=flags.skip_bad)))

@@ -3,14 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from recipeplan.api.generation import procedure as procedure
 from recipeplan.corpora.pairing import Record
 from recipeplan.errors import RecipeplanError
-from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
-
-
-def procedure(row: Record) -> Procedure:
-    return Procedure.from_text(row["title"], row["ingredients"], row["instructions"], row["id"])
 
 
 def plan_of(row: Record, schema: Schema) -> list[str] | None:

@@ -86,6 +86,8 @@ class SavedRecipes:
         if run["format"] > FORMAT:
             return f"it has format {run['format']}, which needs a newer recipeplan"
         then, now = dict(run["settings"]), self._settings
+        if then.get("method") in ("checked", "strict") and "strict" not in then:
+            return f"it was written by an earlier release's {then['method']} decoding"
         if changes := [
             f"--{name.replace('_', '-')} was {then.get(name, 'not given')}"
             for name in now | then

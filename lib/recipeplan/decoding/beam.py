@@ -1,22 +1,20 @@
-"""Beam search, with the results of transformers' defaults.
+"""Beam search, with the results of transformers' defaults, and NeuroLogic decoding on top of it.
 
 The device ranks every beam's candidates. The host reads that ranking, and keeps the ones that end.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import islice, takewhile, zip_longest
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from recipeplan.decoding.constraints import Constraints, Progress
-from recipeplan.decoding.core import NO_TOKEN, Batch, read, select
-from recipeplan.decoding.guard import Guard, rule_out
+from recipeplan.decoding.core import NO_TOKEN, Batch, padded, precise, read, rule_out, select
 from recipeplan.decoding.layout import Output
-from recipeplan.decoding.loop import Choose
-from recipeplan.decoding.tensors import padded, precise
 
 Ranking = Iterable[tuple[float, float, float]]  # log probability, beam and token, likeliest first
 
@@ -59,7 +57,7 @@ class BeamSearch:
     def has_bans(self) -> bool:
         return bool(self.constraints and self.constraints.has_bans)
 
-    def is_settled(self) -> bool:
+    def can_stop(self) -> bool:
         """Given a full set of finished hypotheses: no running one ranks above the worst."""
         return all(hypothesis.rank <= self.finished[-1].rank for hypothesis in self.running)
 
@@ -81,12 +79,20 @@ class BeamSearch:
         self.finished = sorted(self.finished, key=lambda h: h.rank, reverse=True)[: self.beams]
         others = (hypothesis for hypothesis in pool if not self._has_ended(hypothesis))
         self.running = running + list(islice(others, self.beams - len(running)))
-        if len(self.finished) == self.beams and self.is_settled():
+        if len(self.finished) == self.beams and self.can_stop():
             self.running = []
 
-    def best(self) -> Output:
+    def settled(self) -> Sequence[int]:
+        """The tokens that the output is sure to start with."""
+        places = zip(*(h.tokens for h in self.running + self.finished), strict=False)
+        return [place[0] for place in takewhile(lambda place: len(set(place)) == 1, places)]
+
+    def output(self) -> Output:
+        """The best finished hypothesis."""
         tokens = list(self.finished[0].tokens)
-        return Output(tokens[:-1], False) if self._stops(tokens) else Output(tokens, True)
+        truncated = not self._stops(tokens)
+        tokens = tokens if truncated else tokens[:-1]
+        return Output(self.constraints.trimmed(tokens) if self.constraints else tokens, truncated)
 
     def _continuations(self, ranking: Ranking) -> Iterator[Hypothesis]:
         for log_prob, parent, choice in takewhile(lambda one: one[0] > -math.inf, ranking):
@@ -105,28 +111,21 @@ class BeamSearch:
         return tokens[-1] in self._stop_ids or bool(self._has_strayed and self._has_strayed(tokens))
 
 
-def by_beams(guard: Guard | None = None) -> Choose[BeamSearch]:
-    def choose(
-        batch: Batch, log_probs: Tensor, searches: list[BeamSearch]
-    ) -> tuple[Tensor, Tensor]:
-        if guard:
-            guard.ban(batch, log_probs)
-        beams = log_probs.shape[1]
-        tokens, values = _candidates(log_probs, searches)
-        so_far = [[h.log_prob for h in one.running] for one in searches]
-        sums = precise(values)
-        sums += sums.new_tensor([row + [-math.inf] * (beams - len(row)) for row in so_far])[
-            ..., None
-        ]
-        ranked = select(sums, tokens, beams * tokens.shape[2])
-        found = read(batch, torch.stack([part.to(sums.dtype) for part in ranked], 1)).tolist()
-        for one, ranking in zip(searches, found, strict=True):
-            one.step(zip(*ranking, strict=True))
-        parents = padded([[h.parent for h in one.running] or [0] for one in searches], 0)
-        chosen = padded([[h.tokens[-1] for h in one.running] or [0] for one in searches], 0)
-        return parents.to(tokens.device), chosen.to(tokens.device)
-
-    return choose
+def by_beams(batch: Batch, log_probs: Tensor, searches: list[BeamSearch]) -> tuple[Tensor, Tensor]:
+    """One step of every search: the beams that go on, and their next tokens."""
+    beams = log_probs.shape[1]
+    tokens, values = _candidates(log_probs, searches)
+    so_far = [[h.log_prob for h in one.running] for one in searches]
+    so_far = [row + [-math.inf] * (beams - len(row)) for row in so_far]
+    sums = precise(values)
+    sums += sums.new_tensor(so_far)[..., None]
+    ranked = select(sums, tokens, beams * tokens.shape[2])
+    found = read(batch, torch.stack([part.to(sums.dtype) for part in ranked], 1)).tolist()
+    for one, ranking in zip(searches, found, strict=True):
+        one.step(zip(*ranking, strict=True))
+    parents = padded([[h.parent for h in one.running] or [0] for one in searches], 0)
+    chosen = padded([[h.tokens[-1] for h in one.running] or [0] for one in searches], 0)
+    return parents.to(tokens.device), chosen.to(tokens.device)
 
 
 def _candidates(log_probs: Tensor, searches: list[BeamSearch]) -> tuple[Tensor, Tensor]:
@@ -145,3 +144,62 @@ def _candidates(log_probs: Tensor, searches: list[BeamSearch]) -> tuple[Tensor, 
     is_new = (more != NO_TOKEN) & (more[..., None] != tokens[:, :, None]).all(3)
     more_values = torch.where(is_new, log_probs.gather(2, more.clamp(min=0)), -torch.inf)
     return torch.cat([tokens, more], 2), torch.cat([values, more_values], 2)
+
+
+class PhraseTable:
+    """Which tokens would start or continue a wanted phrase."""
+
+    def __init__(self, spellings: Iterable[Iterable[Sequence[int]]]) -> None:
+        """``spellings`` holds, for each clause, the tokens of each of its phrases."""
+        # the start of a phrase -> the token that goes on with it -> the clauses that it serves
+        self._next: dict[tuple[int, ...], dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        for index, phrases in enumerate(spellings):
+            for phrase in phrases:
+                for length, token in enumerate(phrase):
+                    self._next[tuple(phrase[:length])][token] |= 1 << index
+        self._longest_start = max(map(len, self._next), default=0)
+
+    def after(self, tokens: Sequence[int], met: int) -> list[int]:
+        """The tokens that serve a clause whose bit is not set in ``met``."""
+        recent = tuple(tokens[-self._longest_start :]) if self._longest_start else ()
+        return sorted(
+            {
+                token
+                for start in range(len(recent) + 1)
+                for token, clauses in self._next.get(recent[start:], {}).items()
+                if clauses & ~met
+            }
+        )
+
+
+class NeuroLogic(BeamSearch):
+    """Lu et al. (2021): beam search that keeps room for the clauses that are not yet met."""
+
+    def __init__(
+        self,
+        beams: int,
+        limit: int,
+        stop_ids: Collection[int],
+        constraints: Constraints,
+        spellings: Sequence[Iterable[Sequence[int]]],  # the tokens of each clause's phrases
+        has_strayed: Callable[[Sequence[int]], bool] | None = None,
+        keep_likeliest: int = 50,
+        clauses_behind: int = 2,
+    ) -> None:
+        super().__init__(beams, limit, stop_ids, constraints, has_strayed)
+        self._keep_likeliest, self._clauses_behind = keep_likeliest, clauses_behind
+        self._phrases = PhraseTable(spellings)
+
+    def wanted(self, hypothesis: Hypothesis) -> list[int]:
+        """Every token that starts or continues an unmet phrase."""
+        return self._phrases.after(hypothesis.tokens, hypothesis.met)
+
+    def order(self, pool: Iterator[Hypothesis]) -> Iterator[Hypothesis]:
+        """Prune, group by the set of clauses met, and take from the groups in turn."""
+        likely = list(islice(pool, self._keep_likeliest))
+        enough = max(h.met.bit_count() for h in likely) - self._clauses_behind
+        groups: dict[int, list[Hypothesis]] = defaultdict(list)
+        for hypothesis in likely:
+            if hypothesis.met.bit_count() >= enough:
+                groups[hypothesis.met].append(hypothesis)
+        return (h for turn in zip_longest(*groups.values()) for h in turn if h)

@@ -17,7 +17,7 @@ _LONGEST_CHARACTER = 4  # bytes, and so tokens
 class Progress(NamedTuple):
     tail: str = " "  # the longest ending that starts a phrase; shorter partial matches end it
     met: int = 0  # one bit for each clause
-    owed: int = 0  # characters back to a banned phrase that a longer phrase must yet excuse
+    pending: int = 0  # characters back to a banned phrase that a longer phrase must yet excuse
     undecoded: tuple[int, ...] = ()  # tokens that hold only part of a character
 
 
@@ -58,6 +58,13 @@ class Constraints:
             met |= self._bits.get(ending, 0)
         return met
 
+    def allows(self, tokens: Sequence[int]) -> bool:
+        """Whether a text may start with these tokens."""
+        progress: Progress | None = Progress()
+        for token in tokens:
+            progress = progress and self.after(progress, token)
+        return progress is not None
+
     def may_end(self, progress: Progress) -> bool:
         return self._read(progress, _BREAK) is not None
 
@@ -85,20 +92,22 @@ class Constraints:
         return read if not spelt or self._may_excuse(read.tail, len(spelt[0])) else None
 
     def _read(self, progress: Progress, text: str) -> Progress | None:
-        tail, met, owed, _ = progress
+        tail, met, pending, _ = progress
         for character in text:
             if character == " " and tail.endswith(" "):
                 continue
             endings = _endings(tail + character)
-            owed = max([owed and owed + 1, *(len(e) for e in endings if e in self._banned)])
+            pending = max(
+                [pending and pending + 1, *(len(e) for e in endings if e in self._banned)]
+            )
             for ending in endings:
                 met |= self._bits.get(ending, 0)
-                if ending in self._allowed and len(ending) >= owed:
-                    owed = 0
+                if ending in self._allowed and len(ending) >= pending:
+                    pending = 0
             tail = next((ending for ending in endings if ending in self._starts), "")
-            if owed and not self._may_excuse(tail, owed):
+            if pending and not self._may_excuse(tail, pending):
                 return None
-        return Progress(tail, met, owed)
+        return Progress(tail, met, pending)
 
     def _may_excuse(self, tail: str, characters: int) -> bool:
         return any(len(e) >= characters and e in self._allowed_starts for e in _endings(tail))

@@ -5,16 +5,15 @@ the columns that hold its own tokens. So no key or value moves when beams fork, 
 beam sees is written over. With one beam this is plain batched decoding.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from recipeplan.decoding.tensors import bucket, padded
-
+_CPU_COLUMNS, _COLUMNS = 8, 64  # a CPU pays in full for padding; a GPU pays for each new shape
 NO_TOKEN = -1
 
 
@@ -122,3 +121,80 @@ def _widen(batch: Batch, reach: int) -> None:
     batch.reach = reach
     if more := bucket(reach, batch.engine.device) - batch.seen.shape[2]:
         batch.seen = pad(batch.seen, (0, more))
+
+
+class Guard(NamedTuple):
+    """No run of ``size`` words twice. Punctuation marks, digits and step breaks count as words.
+
+    A word is known by its first token. A ban on a later one would only make the model misspell it.
+    """
+
+    size: int
+    starts_word: Tensor | None = None  # [vocabulary]; None counts every token as a word
+
+    def ban(self, batch: Batch, log_probs: Tensor) -> None:
+        """The other tokens keep their probabilities."""
+        beams = log_probs.shape[1]
+        tokens = batch.tokens[:, :beams, : batch.seen.shape[2]]  # no text is longer than the cache
+        places = torch.arange(tokens.shape[2], device=tokens.device)
+        is_word = (places >= batch.starts[..., None]) & (tokens != NO_TOKEN)
+        if self.starts_word is not None:
+            is_word &= self.starts_word[tokens]
+        ranks = is_word.cumsum(2)
+        count = ranks[..., -1:]
+        # Each output's words, from place 1 on. Place 0 takes whatever is no word.
+        words = tokens.new_zeros(*tokens.shape[:2], len(places) + 1)
+        words = words.scatter_(2, ranks * is_word, tokens)[..., 1:]
+        repeats = (places >= self.size - 1) & (places < count)
+        for back in range(1, self.size):
+            repeats &= words.roll(back, 2) == words.gather(2, (count - back).clamp(min=0))
+        log_probs.scatter_add_(2, words, torch.where(repeats, -torch.inf, 0))
+
+
+def rule_out(log_probs: Tensor, count: int, allows: Callable[[int, int], bool]) -> None:
+    """Ban tokens until ``allows(row, token)`` holds for each row's ``count`` likeliest.
+
+    Bans are on text, so this reads from the device. Only a search that has bans calls it.
+    """
+    rows, width = log_probs.flatten(0, 1), count
+    while True:
+        best = rows.topk(min(width, rows.shape[1]))
+        pairs = enumerate(best.indices.tolist())
+        allowed = [[allows(row, token) for token in tokens] for row, tokens in pairs]
+        is_allowed = torch.tensor(allowed, device=rows.device)
+        rows.scatter_(1, best.indices, torch.where(is_allowed, best.values, -torch.inf))
+        if width >= rows.shape[1] or min(map(sum, allowed)) >= count:
+            return
+        width *= 4
+
+
+def decoder_start(config: Any) -> list[int]:
+    """What an encoder-decoder's target follows. BART was pretrained with two such tokens."""
+    tokens = (config.decoder_start_token_id, getattr(config, "bos_token_id", None))
+    return [token for token in tokens if token is not None]
+
+
+def padded(rows: Sequence[Sequence[int]], value: int, width: int = 0) -> Tensor:
+    """The rows as one tensor, filled out on the right to the longest, or to ``width``."""
+    longest = max(map(len, rows))
+    tensor = torch.tensor([[*row, *[value] * (longest - len(row))] for row in rows])
+    return torch.nn.functional.pad(tensor, (0, width - longest), value=value) if width else tensor
+
+
+def bucket(columns: int, device: torch.device) -> int:
+    """A number of tokens, rounded up so that the model meets few shapes."""
+    return round_up(columns, _CPU_COLUMNS if device.type == "cpu" else _COLUMNS)
+
+
+def row_bucket(rows: int, device: torch.device) -> int:
+    """On a GPU, four sizes for each doubling."""
+    return rows if device.type == "cpu" else round_up(rows, 1 << max(0, rows.bit_length() - 3))
+
+
+def round_up(count: int, unit: int) -> int:
+    return -(-count // unit) * unit
+
+
+def precise(scores: Tensor) -> Tensor:
+    """In float64 for sums and weights, except on Apple's GPU, which has none."""
+    return scores.float() if scores.device.type == "mps" else scores.double()

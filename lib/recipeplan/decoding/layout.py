@@ -1,4 +1,4 @@
-"""What the decoders need to know about a recipe in one tokenizer's ids."""
+"""Tokens as text: a recipe's layout in one tokenizer's ids, and an output as it grows."""
 
 import re
 from abc import ABC, abstractmethod
@@ -6,9 +6,20 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from recipeplan.decoding.constraints import Constraints, Progress
 from recipeplan.recipes import Procedure
 
 _PLAIN = re.compile(r" ?[^\s*\ufffd]+")
+
+
+class Prompt(NamedTuple):
+    """One recipe, ready for a decoder."""
+
+    recipe: Procedure
+    plan: Sequence[int]  # empty if it has none
+    tokens: list[int]
+    limit: int  # in new tokens
+    states_plan: bool = False
 
 
 class Output(NamedTuple):
@@ -50,6 +61,7 @@ class _Memo(dict[int, str]):
 
 class Layout(ABC):
     stop_ids: frozenset[int]
+    takes_requests = False  # whether its prompt can state a plan, or show an example
 
     @abstractmethod
     def prompt(
@@ -89,6 +101,14 @@ class Layout(ABC):
     def phrase(self, text: str) -> list[int]:
         """A phrase as it stands inside a step."""
 
+    def opening(self, word: str) -> list[int]:
+        """A word as it stands at the start of a step."""
+        return self.phrase(word.capitalize())
+
+    def instructions(self, tokens: Sequence[int], recipe: Procedure) -> list[str]:
+        """The `steps` of an output, less whatever is no instruction."""
+        return self.steps(tokens)
+
     def has_strayed(self, tokens: Sequence[int]) -> bool:
         """Whether the last token left the instructions, though it is no stop token."""
         return False
@@ -117,3 +137,69 @@ class Layout(ABC):
     def name(self, token: int) -> str:
         """One token, for a reader."""
         return self.text([token]) or "<blank>"
+
+
+class Transcript:
+    """One output as text, which the host keeps up a token at a time.
+
+    Most tokens only add their letters to the step. The layout is asked about the others.
+    """
+
+    def __init__(self, layout: Layout, prompt: Prompt, bans: Constraints | None = None) -> None:
+        self.layout, self.prompt, self.bans = layout, prompt, bans
+        self.tokens: list[int] = []
+        self.text = ""  # the unfinished step; empty unless a plain token can simply be added to it
+        self.done = self.begun = False
+        self._pieces, self._progress = layout.plain_pieces, Progress()
+        self._locate()
+
+    def push(self, token: int) -> None:
+        piece = self._pieces[token]
+        self.tokens.append(token)
+        if piece and self.text:
+            self.text += piece
+        elif token in self.layout.stop_ids or self.layout.has_strayed(self.tokens):
+            self.tokens.pop()
+            self.done = True
+            return
+        else:
+            self._locate()
+        if self.bans:
+            self._progress = self.bans.after(self._progress, token) or self._progress
+        self.done = len(self.tokens) == self.prompt.limit
+
+    def allows(self, token: int) -> bool:
+        return not self.bans or self.bans.after(self._progress, token) is not None
+
+    def step_with(self, token: int) -> str:
+        """The unfinished step's words, if this token came next."""
+        if self.text:
+            return self.text + self.layout.additions[token]
+        if self._first == len(self.tokens) and (piece := self._pieces[token]):
+            return piece.lstrip()
+        return self.layout.text([*self.tokens[self._first :], token])
+
+    def settled(self) -> list[int]:
+        """The tokens that the output is sure to start with."""
+        return self.tokens
+
+    def output(self) -> Output:
+        kept = self.bans.trimmed(self.tokens) if self.bans else self.tokens
+        return Output(kept, len(self.tokens) == self.prompt.limit)
+
+    def _locate(self) -> None:
+        place, plan = self.layout.place(self.tokens), self.prompt.plan
+        self.step = place.step if place else None
+        self.stage = place.stage(plan) if place and plan else None
+        self._first = len(self.tokens) - (len(place.tokens) if place else 0)
+        is_open = place and place.tokens and self._pieces[place.tokens[-1]]
+        self.text = self.layout.text(self.tokens[self._first :]) if is_open else ""
+
+
+def steps_with(texts: list[Transcript], tokens: list[int]) -> list[str]:
+    """`step_with` for each pair, without a call for each of the usual ones."""
+    additions = texts[0].layout.additions
+    return [
+        one.text + additions[token] if one.text else one.step_with(token)
+        for one, token in zip(texts, tokens, strict=True)
+    ]

@@ -9,14 +9,14 @@ from typing import Any, Protocol, TypeVar
 import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from tqdm import tqdm
 
-from recipeplan.decoding.core import Batch, prefill, reorder, retire, step
-from recipeplan.decoding.engines import open_engine
-from recipeplan.decoding.stateless import StatelessModel
+from recipeplan.decoding.core import Batch, Guard, prefill, reorder, retire, step
+from recipeplan.decoding.engines import StatelessModel, open_engine
 from recipeplan.errors import RecipeplanError
 
 _CPU_ROWS, _GPU_ROWS = 64, 4096
-_STATELESS_ROWS = 16  # such a model is large for its CPU, and so is its cache
+_STATELESS_ROWS = 8  # such a model is large for its CPU, and so is its cache
 _FREE_SHARE = 0.6  # of a GPU's memory; the rest is for reading prompts, and for the guide
 _REFILL_SHARE = 1 / 8  # prompts wait for so many free places, and then share a pass
 # Not cuDNN's, the default on an H100, which makes a new plan for each new shape.
@@ -32,6 +32,7 @@ class Search(Protocol):
     def done(self) -> bool: ...
 
 
+T = TypeVar("T")
 S = TypeVar("S", bound=Search)
 # From the log probabilities: the beams that go on, or None for the same, and their next tokens.
 Choose = Callable[[Batch, Tensor, list[S]], tuple[Tensor | None, Tensor]]
@@ -45,6 +46,7 @@ def decode(
     new_tokens: int,
     beams: int = 1,
     rows: int | None = None,  # beams at once; None is as many as suit the device
+    guard: Guard | None = None,
 ) -> Iterator[list[tuple[int, S]]]:
     """Yields searches as they end, with their positions. After running out of memory it goes on."""
     room = max(map(len, prompts), default=0) + new_tokens + 2
@@ -52,9 +54,8 @@ def decode(
     while left:
         try:
             waiting = deque((index, prompts[index]) for index in sorted(left))
-            for ended in _run(
-                Batch.empty(open_engine(model, room), room), waiting, size, start, choose
-            ):
+            batch = Batch.empty(open_engine(model, room), room)
+            for ended in _run(batch, waiting, size, start, choose, guard):
                 left.difference_update(index for index, _ in ended)
                 yield ended
         except torch.OutOfMemoryError as error:
@@ -70,6 +71,7 @@ def _run(
     size: int,
     start: Callable[[int], S],
     choose: Choose[S],
+    guard: Guard | None,
 ) -> Iterator[list[tuple[int, S]]]:
     positions, searches = list[int](), list[S]()  # of each row
     tokens = batch.lengths  # [recipes, beams], of which there are none yet
@@ -82,7 +84,10 @@ def _run(
                 tokens = torch.cat([tokens, last.expand(-1, tokens.shape[1])]) if searches else last
                 positions += [index for index, _ in new]
                 searches += [start(index) for index, _ in new]
-            parents, tokens = choose(batch, step(batch, tokens), searches)
+            log_probs = step(batch, tokens)
+            if guard:
+                guard.ban(batch, log_probs)
+            parents, tokens = choose(batch, log_probs, searches)
         if parents is not None:
             reorder(batch, parents)
         if any(done := [one.done for one in searches]):
@@ -129,3 +134,11 @@ def free_bytes(device: torch.device) -> int:
         free = torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
         return max(1, free // 2)
     return 0
+
+
+def counted(groups: Iterator[list[T]], total: int, label: str) -> Iterator[list[T]]:
+    """With a progress bar over recipes as they end."""
+    with tqdm(desc=label, total=total, unit="recipe", disable=None, leave=False) as progress:
+        for group in groups:
+            progress.update(len(group))
+            yield group

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from recipeplan.corpora.paper_examples import paper_examples
-from recipeplan.experiments import beyond, liu
+from recipeplan.experiments import liu
 from recipeplan.experiments.data import lexicon, prompts_digest, sample
-from recipeplan.experiments.outputs import System, outputs, outputs_job, plans, scores, writer
+from recipeplan.experiments.outputs import System, outputs, outputs_job, plans, scores, write
 from recipeplan.experiments.planning import load_planner
 from recipeplan.experiments.run import Run
 from recipeplan.metrics.faults import Fault, find_faults
@@ -17,8 +18,6 @@ from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import cooking_schema
 from recipeplan.runtime.files import append_rows, resume_rows
 from recipeplan.store.jobs import Job
-
-STRICT = "Strict, zero-shot"
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,7 @@ class Version:
 
 def methods(run: Run) -> dict[str, System]:
     rows = liu.table_4_systems(run)
-    named = {name: rows[name][0] for name in (*liu.baselines(run), liu.PLAN_AWARE)}
-    return named | {STRICT: beyond.systems(run)[beyond.STRICT]}
+    return {name: rows[name][0] for name in (*liu.baselines(run), liu.PLAN_AWARE)}
 
 
 def cases_job(run: Run, recipes: Sequence[Procedure]) -> Job:
@@ -42,12 +40,11 @@ def cases_job(run: Run, recipes: Sequence[Procedure]) -> Job:
     systems = methods(run)
 
     def build(folder: Path) -> None:
-        path, size = folder / "cases.jsonl", run.settings.decode_batch_size
+        path = folder / "cases.jsonl"
         parsed = list(map(run.schema.parsed, recipes))
         planned = load_planner(run)(parsed)
         for name, system in list(systems.items())[len(resume_rows(path)) :]:
-            assert system.decoding
-            written = writer(run, system).write_all(parsed, planned, system.decoding, size)
+            written = sorted(chain.from_iterable(write(run, system, parsed, planned)))
             rows = [
                 {"plan": plan, "instructions": one.instructions, "truncated": one.truncated}
                 for plan, one in zip(planned, written, strict=True)

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
-from recipeplan.experiments import beyond, liu
+from recipeplan.experiments import liu
 from recipeplan.experiments.data import ingredients_job
 from recipeplan.experiments.outputs import (
     System,
@@ -43,13 +43,10 @@ def entries(run: Run) -> list[Entry]:
 
 
 def guided_systems(run: Run) -> dict[str, System]:
-    """The first paper's decoder and ours, for the table across the papers."""
+    """The first paper's decoder, for the table across the papers."""
     if not run.settings.translators:
         return {}
-    return {
-        "Plan-aware, GPT-2": liu.table_4_systems(run)[liu.PLAN_AWARE][0],
-        "Strict, zero-shot": beyond.systems(run)[beyond.STRICT],
-    }
+    return {"Plan-aware, GPT-2": liu.table_4_systems(run)[liu.PLAN_AWARE][0]}
 
 
 def jobs(run: Run) -> Iterator[Job]:

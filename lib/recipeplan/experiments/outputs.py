@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from recipeplan import shipped
 from recipeplan.corpora.similar import Index
-from recipeplan.decoding.guidance import Guide
 from recipeplan.decoding.layout import RECIPE
 from recipeplan.experiments.data import (
     SAMPLE_SETTINGS,
@@ -20,7 +21,6 @@ from recipeplan.experiments.data import (
     sample_size,
 )
 from recipeplan.experiments.labels import labels_job, silver_plans, tagger_identity
-from recipeplan.experiments.patches import refuse_patches
 from recipeplan.experiments.planning import plans_job, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job, identity_of
@@ -31,18 +31,14 @@ from recipeplan.metrics.metric import Evaluators, Pair, Row
 from recipeplan.metrics.scoring import rounded, score_recipes
 from recipeplan.metrics.task_order import BertScoreSettings
 from recipeplan.recipes import Procedure
-from recipeplan.runtime.devices import AUTO, INT8, Placement
 from recipeplan.runtime.files import text_digest, write_rows
-from recipeplan.settings import GUIDED_METHODS, Decoding, Pretrained
+from recipeplan.settings import Decoding
 from recipeplan.store.jobs import Job
 from recipeplan.store.rows import fill_rows
-from recipeplan.writing import checks, rules, shipped
-from recipeplan.writing.guides import ClassifierGuide
 
 if TYPE_CHECKING:
-    from recipeplan.decoding.stepwise import Rule
-    from recipeplan.models.generator import Generator
-    from recipeplan.writing.writer import Writer
+    from recipeplan.decoding.methods import Rule
+    from recipeplan.models.generator import Completion, Generator
 
 
 NEAREST = "nearest"  # the steps of the training recipe with the likest title and ingredients
@@ -59,8 +55,6 @@ class System:
     recipes: int = 0  # only the sample's first so many; 0 for all
     zero_shot: bool = False  # the run's language model, in place of its trained generator
     plan_in_prompt: bool = False
-    large: bool = False  # the run's large model, which is zero-shot too
-    precision: str = ""  # of that model, if not the run's own for it
     name: str = ""  # of one that must not pass for a row of Table 4; the manifests have it too
     fingerprint: str = ""  # of the text or the code that a user brought
     given: Sequence[Row] = field(default=(), compare=False, repr=False)  # that text
@@ -75,13 +69,15 @@ class System:
 
     @property
     def reads_plans(self) -> bool:
-        return self.is_guided or self.plan_in_prompt or self.rule is not None
+        is_strict = self.decoding is not None and self.decoding.method == "strict"
+        return self.is_guided or self.plan_in_prompt or is_strict
 
     @property
     def is_guided(self) -> bool:
-        """By a plan. Checked decoding has only the reference's, or none."""
-        method = self.decoding.method if self.decoding else ""
-        return self.oracle if method == "checked" else method in GUIDED_METHODS
+        """By the stage classifier, which a user's rule may ask too."""
+        return self.decoding is not None and (
+            self.decoding.method == "plan-aware" or bool(self.rule)
+        )
 
 
 def outputs_job(run: Run, system: System) -> Job:
@@ -92,14 +88,11 @@ def outputs_job(run: Run, system: System) -> Job:
         raise TypeError("the references are not decoded")
 
     def decoded(recipes: list[Procedure]) -> Iterator[list[Row]]:
-        if not system.fingerprint:
-            refuse_patches(decoding.method)
         given = plans(run, system) if system.reads_plans else {}
-        planned, size = [given.get(r.id, []) for r in recipes], run.settings.decode_batch_size
-        for batch in writer(run, system).write(recipes, planned, decoding, size):
+        for batch in write(run, system, recipes, [given.get(r.id, []) for r in recipes]):
             yield [
                 {"id": recipes[position].id, "instructions": steps, "truncated": truncated}
-                for position, steps, truncated, _ in batch
+                for position, steps, truncated, *_ in batch
             ]
 
     def build(folder: Path) -> None:
@@ -110,15 +103,13 @@ def outputs_job(run: Run, system: System) -> Job:
         )
 
     inputs = {**asdict(decoding), **sample_of(run, system)}
-    weights = {method: inputs.pop(method) for method in ("strict", "checked")}
     if not decoding.no_repeat:  # so that runs from before the guard keep their keys
         del inputs["no_repeat"]
     parents = [corpus_job(run) if system.zero_shot else generator_job(run)]
     domain = asdict(run.schema.domain)
     if system.zero_shot:
-        model, precision = _pretrained(run, system)
-        inputs |= identity_of(model)
-        inputs |= {"precision": precision, "plan_in_prompt": system.plan_in_prompt}
+        inputs |= identity_of(run.settings.language_model)
+        inputs |= {"precision": run.settings.precision, "plan_in_prompt": system.plan_in_prompt}
         inputs |= {k: v for k, v in domain.items() if v != getattr(RECIPE, k, v)}  # in the prompt
     if system.plan_in_prompt:
         inputs["bare_labels"] = False
@@ -128,10 +119,8 @@ def outputs_job(run: Run, system: System) -> Job:
         parents.append(_plan_source(run, system))
     if decoding.method == "neurologic":  # its clauses are the parser's ingredients
         inputs["parser"] = ingredients.MATCHER
-    if decoding.method in weights:
-        version = rules.VERSION if decoding.method == "strict" else checks.VERSION
-        inputs |= {decoding.method: version, "weights": weights[decoding.method], "domain": domain}
-        parents.append(ingredients_job(run))
+    if decoding.method == "strict":  # it opens steps with the schema's verbs
+        inputs["schema"] = run.schema.checksum
     job = Job("outputs", 1, inputs, build, parents, shared=True)
     return job
 
@@ -226,39 +215,35 @@ def generator(run: Run, system: System) -> "Generator":
 
     if not system.zero_shot:
         return Generator.load(run.folder(generator_job(run)), run.placement)
-    model, precision = _pretrained(run, system)
-    device = AUTO if precision == INT8 else run.settings.device
-    return Generator.load(model.base, Placement.of(device, precision), model.tiny)
+    model = run.settings.language_model
+    return Generator.load(model.base, run.placement, model.tiny)
 
 
-def _pretrained(run: Run, system: System) -> tuple[Pretrained, str]:
-    """With its precision."""
-    s = run.settings
-    if system.large:
-        return s.large_model, system.precision or s.large_model_precision
-    return s.language_model, s.precision
-
-
-def writer(run: Run, system: System) -> "Writer":
+def write(
+    run: Run, system: System, recipes: Sequence[Procedure], planned: Sequence[Sequence[int]]
+) -> Iterator[list["Completion"]]:
+    """Any recipes as a system writes them, as they end. Nothing is stored."""
     from recipeplan.models.classifier import StageClassifier
-    from recipeplan.writing.writer import Writer
 
-    model, guide = generator(run, system), Guide()
-    if system.is_guided:
-        folder = run.folder(classifier_job(run))
-        guide = ClassifierGuide(StageClassifier.load(folder, run.schema, run.placement))
-    stated = run.schema.names if system.plan_in_prompt else ()
-    return Writer(model, guide, lexicon(run), stated, system.rule, run.schema.domain)
+    @cache
+    def guide() -> StageClassifier:
+        return StageClassifier.load(run.folder(classifier_job(run)), run.schema, run.placement)
+
+    assert system.decoding
+    model, decoding, size = generator(run, system), system.decoding, run.settings.decode_batch_size
+    prompts = [
+        model.prompt(recipe, plan, decoding, run.schema, system.plan_in_prompt)
+        for recipe, plan in zip(recipes, planned, strict=True)
+    ]
+    return model.write(prompts, decoding, guide, run.schema, system.rule, batch_size=size)
 
 
 def decode_again(run: Run, system: System, positions: Iterable[int]) -> list[list[str]]:
     """The instructions of some recipes of a system's sample, written now and not stored."""
-    assert system.decoding
-    every, given, size = system.sample(run), plans(run, system), run.settings.decode_batch_size
+    every, given = system.sample(run), plans(run, system)
     recipes = [every[position] for position in positions]
-    planned = [given[recipe.id] for recipe in recipes]
-    written = writer(run, system).write_all(recipes, planned, system.decoding, size)
-    return [one.instructions for one in written]
+    written = write(run, system, recipes, [given[recipe.id] for recipe in recipes])
+    return [one.instructions for one in sorted(chain.from_iterable(written))]
 
 
 def _plan_source(run: Run, system: System) -> Job:

@@ -1,5 +1,6 @@
 """A user's predictions files and decoders, as systems that stand beside the rows of Table 4."""
 
+import inspect
 import json
 import logging
 import math
@@ -15,19 +16,17 @@ from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.experiments import liu
 from recipeplan.experiments.data import sample
 from recipeplan.experiments.outputs import System, outputs_job
-from recipeplan.experiments.patches import PINNED, find_patches, patch_names
 from recipeplan.experiments.run import Run
 from recipeplan.locations import ROOT
 from recipeplan.runtime.files import digest
-from recipeplan.store.fingerprints import fingerprint
 from recipeplan.store.jobs import read_manifest
 
 if TYPE_CHECKING:
-    from recipeplan.decoding.stepwise import Rule
+    from recipeplan.decoding.methods import Rule
 
 YOURS = "Yours"  # no row of ours starts with it, and no key of ours holds it
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".gz")
-_SETTINGS = {"plan-aware": ["alpha", "candidates"], "top-k": ["top_k"], "greedy": []}
+_SETTINGS = {"plan-aware": ["alpha", "candidates"], "top-k": ["top_k"], "greedy": [], "strict": []}
 
 log = logging.getLogger(__name__)
 
@@ -49,15 +48,15 @@ def own_systems(run: Run, folder: str | Path) -> dict[str, System]:
 def own_decoder(
     run: Run, decoder: "str | Rule", recipes: int, zero_shot: bool = False, **changes: Any
 ) -> tuple[str, System]:
-    """A rule, or a method as this process has it, on the first recipes; and its row's name.
+    """A rule, or a method with other settings, on the first recipes; and its row's name.
 
-    ``changes`` are to settings such as ``alpha``. A rule or a patch gives the system a fingerprint.
+    ``changes`` are to settings such as ``alpha``. A rule is stored under its name and its source.
     """
-    from recipeplan.writing.drafters import checked_rule
+    from recipeplan.decoding.methods import DECODERS
 
     check_positive(recipes=recipes)
-    if not (callable(decoder) or decoder in list(PINNED)):
-        raise RecipeplanError(f"{decoder!r} is neither a rule nor one of {', '.join(PINNED)}")
+    if not (callable(decoder) or decoder in list(DECODERS)):
+        raise RecipeplanError(f"{decoder!r} is neither a rule nor one of {', '.join(DECODERS)}")
     method, rule = (decoder, None) if isinstance(decoder, str) else ("greedy", decoder)
     changes = {name: value for name, value in changes.items() if value is not None}
     known = ["no_repeat", *(["candidates"] if rule else _SETTINGS.get(method, ["beams"]))]
@@ -73,12 +72,24 @@ def own_decoder(
     system = replace(system, recipes=min(recipes, len(system.sample(run))))
     words = [getattr(rule, "__name__", "a rule") if rule else method]
     words += [f"{name}={value}" for name, value in changes.items()]
-    if patches := find_patches(method):
-        words.append(f"patched ({patch_names(patches)})")
-    if rule or patches:
-        code = fingerprint((rule, patches))
-        system = replace(system, name=YOURS, fingerprint=code, rule=rule and checked_rule(rule))
+    if rule:
+        system = replace(
+            system, name=YOURS, fingerprint=digest(words[0] + _source(rule)), rule=rule
+        )
     return f"{YOURS}: {', '.join(words)}", system
+
+
+def _source(rule: "Rule") -> str:
+    """With the values that it was made with, such as the weight of ``make_rule(0.5)``."""
+    try:
+        source = inspect.getsource(rule)
+    except (OSError, TypeError) as error:
+        raise RecipeplanError("a rule must be a function from a cell or a file") from error
+    variables = inspect.getclosurevars(rule)
+    values = {**variables.globals, **variables.nonlocals, "defaults": rule.__defaults__}
+    return source + repr(
+        {k: v for k, v in values.items() if isinstance(v, int | float | str | tuple)}
+    )
 
 
 def recorded_minutes(run: Run, system: System) -> int:

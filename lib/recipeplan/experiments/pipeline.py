@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from recipeplan.experiments import beyond, cases, cookable, geluykens, liu
+from recipeplan.experiments import cases, geluykens, liu
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.scaling import scaling_job
-from recipeplan.experiments.timing import benchmark_job, one_recipe_job, ratios
+from recipeplan.experiments.timing import benchmark_job, ratios
 from recipeplan.experiments.training import generator_job
 from recipeplan.store.jobs import Job
 
@@ -15,11 +14,11 @@ def benchmark_jobs(run: Run) -> Iterator[Job]:
 
 
 _TABLE_4 = (liu.alpha_jobs, liu.table_4_jobs)
-_RESULTS = (liu.jobs, beyond.jobs, cookable.jobs, cases.jobs, geluykens.jobs)
+_RESULTS = (liu.jobs, cases.jobs, geluykens.jobs)
 # The slow jobs behind each chapter, which builds any quick one itself. One not listed needs all.
 CHAPTER_JOBS: dict[str, tuple[Callable[[Run], Iterator[Job]], ...]] = {
     **dict.fromkeys(["usage", "python", "formats", "layout", "credits", "protocol"], ()),
-    **dict.fromkeys(["own-system", "own-domain"], ()),
+    **dict.fromkeys(["own-system", "own-domain", "beyond"], ()),
     **dict.fromkeys(["data", "tagging", "translation"], (liu.data_jobs,)),
     **dict.fromkeys(["planner", "plan-lengths"], (liu.planner_jobs,)),
     "classifier": (liu.classifier_jobs,),
@@ -28,8 +27,7 @@ CHAPTER_JOBS: dict[str, tuple[Callable[[Run], Iterator[Job]], ...]] = {
     "generation": _TABLE_4,
     "human-evaluation": (liu.classifier_jobs, *_TABLE_4),
     "case-studies": (*_TABLE_4, cases.jobs),
-    **dict.fromkeys(["explorer", "strict"], (*_TABLE_4, beyond.jobs)),
-    "beyond": (*_TABLE_4, beyond.jobs, cookable.jobs),
+    "explorer": _TABLE_4,
     "speed": (benchmark_jobs,),
     **dict.fromkeys(
         ["translation-results", "translation-claims"], (liu.alpha_jobs, geluykens.jobs)
@@ -52,10 +50,3 @@ def all_jobs(run: Run, chapter: str = "") -> Iterator[Job]:
     yield from result_jobs(run, chapter)
     if chapter not in CHAPTER_JOBS or benchmark_jobs in CHAPTER_JOBS[chapter]:
         yield from benchmark_jobs(run)
-
-
-def recorded_jobs(run: Run) -> Iterator[Job]:
-    yield from all_jobs(run)
-    if run.settings.bench_corpus:
-        yield scaling_job(run)
-        yield one_recipe_job(run)

@@ -16,7 +16,7 @@ from recipeplan.experiments.training import (
 )
 from recipeplan.experiments.translating import translations_job, translator_job
 from recipeplan.metrics.wordnet import wordnet
-from recipeplan.models.loading import fetch_checkpoint, fetch_model
+from recipeplan.models.loading import fetch_model
 from recipeplan.runtime.parallel import cores
 from recipeplan.runtime.provenance import hardware
 from recipeplan.settings import Scratch
@@ -49,12 +49,10 @@ def _fetch(run: Run) -> None:
     wordnet()
     roles = ["generator", "planner", "classifier", "matcher", *s.translators]
     if has_additions:
-        roles += ["language_model", "judge", *([] if s.checkpoints else ["fast_guide"])]
+        roles += ["language_model", *([] if s.checkpoints else ["fast_guide"])]
     models = (getattr(s, role) for role in roles)
     for name, tiny in {(m.base, m.tiny): None for m in models if not isinstance(m, Scratch)}:
         fetch_model(name, weights=not tiny)
-    if has_additions and s.large_model_recipes and not s.large_model.tiny:
-        fetch_checkpoint(s.large_model.base)
 
 
 def _check_disk(run: Run, costs: list[Cost], go_on: bool) -> None:

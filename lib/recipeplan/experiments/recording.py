@@ -9,16 +9,16 @@ from pathlib import Path
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import corpus, corpus_job
-from recipeplan.experiments.pipeline import all_jobs, recorded_jobs
+from recipeplan.experiments.pipeline import all_jobs
 from recipeplan.experiments.results import describe_run, named_jobs
 from recipeplan.experiments.run import Run
 from recipeplan.locations import RESULTS, SHIPPED
 from recipeplan.runtime import distributed
 from recipeplan.runtime.devices import release_memory
 from recipeplan.runtime.provenance import provenance
+from recipeplan.shipped import forget_models
 from recipeplan.store.jobs import MANIFEST, Job, read_manifest
 from recipeplan.store.records import UNFINISHED, Record
-from recipeplan.writing.shipped import forget_models
 
 SHIPPED_JOBS = (
     "generator",
@@ -91,7 +91,7 @@ def _describe(run: Run, record: Record, jobs: dict[str, Job]) -> None:
 def record(run: Run, results: Path = RESULTS, shipped: Path = SHIPPED) -> None:
     """Make the small profile's recorded run equal to this one, building what is missing."""
     reproduce(run)
-    kept = copy_jobs(run, recorded_jobs(run), results, shipped)
+    kept = copy_jobs(run, all_jobs(run), results, shipped)
     for root in (results, shipped):
         for manifest in list(root.glob(f"*/*/{MANIFEST}")):
             if manifest.parent not in kept:

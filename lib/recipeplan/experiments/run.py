@@ -7,19 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from recipeplan.corpora.reading import raw_records
-from recipeplan.experiments.patches import TRANSLATING, refuse_patches
 from recipeplan.locations import RESULTS, RUNS, SHIPPED, STUDY
 from recipeplan.recipes.schema import Schema, cooking_schema, open_schema
 from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.files import read_json, read_rows
-from recipeplan.settings import METHODS, PROFILES, SPEED_SETTINGS, Settings, load_settings
+from recipeplan.settings import PROFILES, SPEED_SETTINGS, Settings, load_settings
 from recipeplan.store.jobs import Job, Store
 from recipeplan.store.records import Record
 from recipeplan.tagging.released import ReleasedTagger
 from recipeplan.tagging.tagger import Tagger
-
-# The jobs besides `outputs` that store decoded text, and their decoders.
-_DECODERS = {"cases": METHODS, "translations": (TRANSLATING,)}
 
 
 @dataclass(frozen=True)
@@ -63,8 +59,6 @@ class Run:
         return (ReleasedTagger if self.settings.tagger_rule == "released" else Tagger)(self.schema)
 
     def folder(self, job: Job) -> Path:
-        if job.name in _DECODERS and not self.store.find(job):
-            refuse_patches(*_DECODERS[job.name])
         return self.store.obtain(job)
 
     def json(self, job: Job, name: str) -> Any:

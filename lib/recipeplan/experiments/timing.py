@@ -1,6 +1,5 @@
 """The decoding benchmark as stored jobs. They alone depend on the device."""
 
-from dataclasses import asdict
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,9 +11,8 @@ from recipeplan.experiments.training import classifier_job, fast_guide_job, gene
 from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.files import write_json
 from recipeplan.runtime.provenance import hardware
-from recipeplan.settings import DEFAULT_MODEL, RELEASED_ALPHA, Checked, Decoding
+from recipeplan.settings import RELEASED_ALPHA, Decoding
 from recipeplan.store.jobs import Job, as_stored
-from recipeplan.writing import checks
 
 if TYPE_CHECKING:
     from recipeplan.benchmark.decoders import Workload
@@ -60,18 +58,6 @@ def held_out_workload(
 
 def benchmark_job(run: Run, ratio: str) -> Job:
     return own_or_recorded(run, _benchmark_on(run, ratio, hardware(run.placement.torch_device())))
-
-
-def one_recipe_job(run: Run) -> Job:
-    """It needs llama.cpp, so only `make record` builds it."""
-
-    def build(folder: Path) -> None:
-        from recipeplan.benchmark.one_recipe import measure_one_recipe
-
-        write_json(folder / "one_recipe.json", measure_one_recipe(DEFAULT_MODEL))
-
-    inputs = {"model": DEFAULT_MODEL, "checked": checks.VERSION, "weights": asdict(Checked())}
-    return Job("one_recipe", 1, inputs, build)
 
 
 def own_or_recorded(run: Run, timing: Job) -> Job:

@@ -104,7 +104,7 @@ def _checkpoint_job(run: Run, role: str, source: str, parent: Job) -> Job:
     """Someone else's trained model, in the place of one that we would train."""
 
     def build(folder: Path) -> None:
-        from recipeplan.models.published import copy_checkpoint
+        from recipeplan.models.loading import copy_checkpoint
 
         copy_checkpoint(role, source, run.schema, folder)
 

@@ -96,7 +96,7 @@ def translations_job(run: Run, entry: Entry) -> Job:
             return found
 
         for batch in translator().translate(sources, *search, min_new_tokens=least):
-            yield [row(*one) for one in batch]
+            yield [row(one.position, one.title, one.instructions, one.truncated) for one in batch]
 
     def build(folder: Path) -> None:
         # The same model's outputs for another sample are taken, and may spare us its weights.

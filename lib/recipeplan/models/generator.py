@@ -1,27 +1,55 @@
-"""The language model that writes recipes."""
+"""The language model that writes recipes. `Generator.write` takes prompts to their steps."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import AutoModelForCausalLM
 
-from recipeplan.decoding.layout import RECIPE, Framing, Layout
+from recipeplan.decoding.constraints import Constraints
+from recipeplan.decoding.core import Batch, Guard
+from recipeplan.decoding.layout import RECIPE, Framing, Prompt, Transcript
+from recipeplan.decoding.loop import counted, decode
+from recipeplan.decoding.methods import (
+    DECODERS,
+    MIN_STEP_TOKENS,
+    Context,
+    Guide,
+    Rule,
+    StrictSearch,
+    check_method,
+    rule_decoder,
+    users_rule,
+)
 from recipeplan.errors import RecipeplanError
-from recipeplan.models.attention import use_cpu_attention
-from recipeplan.models.likelihood import Likelihood, likelihood_of
+from recipeplan.models.layouts import layout_for
 from recipeplan.models.loading import load_int8, load_tokenizer, load_trained
-from recipeplan.models.numbered import NumberedLayout
-from recipeplan.models.packing import pack_linear_layers
-from recipeplan.models.separators import SeparatorLayout
+from recipeplan.models.packing import pack_linear_layers, use_cpu_attention
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.markup import Separator
+from recipeplan.recipes.phrases import recipe_phrases
+from recipeplan.recipes.schema import Schema, cooking_schema
 from recipeplan.runtime.devices import FLOAT32, Placement
+from recipeplan.settings import Decoding
 
 MIN_ROOM = 64  # tokens that a prompt must leave for the instructions
 _UNSTATED_CONTEXT = 2048  # a model without position embeddings names no limit
+
+
+class Likelihood(NamedTuple):
+    bits: float  # the negative log-likelihood
+    tokens: int
+    characters: int
+
+
+class Completion(NamedTuple):
+    position: int  # of the recipe, in the order given
+    instructions: list[str]
+    truncated: bool
+    tokens: Sequence[int] = ()
+    title: str = ""  # if a translator wrote one
 
 
 class Generator:
@@ -50,27 +78,121 @@ class Generator:
         return torch.tensor(starts, device=self.model.device)
 
     def prompt(
-        self, recipe: Procedure, plan: Sequence[str] = (), framing: Framing = RECIPE
-    ) -> list[int]:
-        prompt = self.layout.prompt(recipe.title, recipe.ingredients, plan, framing)
-        if framing.example and len(prompt) > self.context // 2:  # the steps need the room
-            return self.prompt(recipe, plan, framing._replace(example=None))
-        if len(prompt) > self.context - MIN_ROOM:
+        self,
+        recipe: Procedure,
+        plan: Sequence[int],
+        decoding: Decoding,
+        schema: Schema | None = None,
+        plan_in_prompt: bool = False,
+        example: Procedure | None = None,
+    ) -> Prompt:
+        """Refuses a recipe that leaves the model too little room."""
+        schema, is_strict = schema or cooking_schema(), decoding.method == "strict"
+        framing = Framing(schema.domain.procedure, schema.domain.requirements, example)
+        states_plan = plan_in_prompt or (is_strict and self.layout.takes_requests)
+        tokens = self._encode(recipe, schema.named(plan) if states_plan else (), framing)
+        limit = min(decoding.max_new_tokens, self.context - len(tokens))
+        if is_strict and limit < MIN_STEP_TOKENS * len(plan):
             raise RecipeplanError(
-                f"the prompt for {recipe.title[:60]!r} is too long: {len(prompt)} tokens, where "
-                f"this model takes {self.context - MIN_ROOM}. Shorten the title or the ingredients"
+                f"strict decoding needs {MIN_STEP_TOKENS * len(plan)} tokens for the {len(plan)} "
+                f"steps of {recipe.title[:60]!r}, but the length cap and the model leave {limit}"
             )
-        return prompt
+        return Prompt(recipe, plan, tokens, limit, plan_in_prompt)
 
+    def write(
+        self,
+        prompts: Sequence[Prompt],
+        decoding: Decoding,
+        guide: Callable[[], Guide] = Guide,  # loads it, if the method asks for one
+        schema: Schema | None = None,
+        rule: Rule | None = None,  # a user's, in place of the method
+        avoid: Sequence[str] = (),
+        batch_size: int | None = None,
+        on_step: Callable[[str], None] | None = None,
+    ) -> Iterator[list[Completion]]:
+        """Yields recipes as they end. With ``on_step`` they are written one at a time."""
+        check_method(decoding.method)
+        layout, states_plan = self.layout, any(prompt.states_plan for prompt in prompts)
+        context = Context(layout, schema or cooking_schema(), guide, avoid, states_plan)
+        if rule:
+            decoder = rule_decoder(users_rule(rule), decoding, context)
+        else:
+            decoder = DECODERS[decoding.method](decoding, context)
+
+        reported: list[int] = []  # how many steps `on_step` has had, of each recipe that has begun
+
+        def start(position: int) -> Any:
+            reported.append(0)
+            prompt = prompts[position]
+            phrases = recipe_phrases(prompt.recipe, avoid) if avoid else None
+            bans = Constraints(layout.spelling, *phrases) if phrases else None
+            return decoder.start(Transcript(layout, prompt, bans))
+
+        def instructions(position: int, search: Any) -> list[str]:
+            if isinstance(search, StrictSearch):  # which knows where it ended each step
+                return search.steps
+            tokens = search.output().tokens if search.done else search.settled()
+            steps = layout.instructions(tokens, prompts[position].recipe)
+            return steps if search.done else steps[:-1]
+
+        def choose(batch: Batch, log_probs: torch.Tensor, searches: list[Any]) -> Any:
+            moves = decoder.choose(batch, log_probs, searches)
+            if on_step:  # there is one search, and the recipes before it have ended
+                for step in instructions(len(reported) - 1, searches[0])[reported[-1] :]:
+                    on_step(step)
+                    reported[-1] += 1
+            return moves
+
+        results = decode(
+            self.model,
+            [prompt.tokens for prompt in prompts],
+            start,
+            choose,
+            max((prompt.limit for prompt in prompts), default=0),
+            decoder.beams,
+            1 if on_step else batch_size,
+            Guard(decoding.no_repeat, self.starts_word) if decoding.no_repeat else None,
+        )
+        for ended in results if on_step else counted(results, len(prompts), decoding.method):
+            outputs = ((n, instructions(n, search), search.output()) for n, search in ended)
+            yield [Completion(n, steps, one.truncated, one.tokens) for n, steps, one in outputs]
+
+    def write_all(
+        self,
+        recipes: Sequence[Procedure],
+        plans: Sequence[Sequence[int]],
+        decoding: Decoding,
+        **options: Any,
+    ) -> list[Completion]:
+        """Every output of `write` at once, in the order of the recipes, from plain prompts."""
+        pairs = zip(recipes, plans, strict=True)
+        prompts = [self.prompt(*pair, decoding, options.get("schema")) for pair in pairs]
+        return sorted(one for ended in self.write(prompts, decoding, **options) for one in ended)
+
+    @torch.inference_mode()
     def likelihood(self, recipe: Procedure) -> Likelihood:
         """Of the recipe's own instructions, as far as the model's context reaches."""
-        prompt = self.prompt(recipe)
+        prompt = self._encode(recipe, (), RECIPE)
         target = self.layout.target(recipe.instructions)[: self.context - len(prompt)]
-        return likelihood_of(self.model, prompt, target, len(" ".join(self.layout.steps(target))))
+        if not target:
+            return Likelihood(0.0, 0, 0)
+        ids = torch.tensor([prompt + target], device=self.model.device)
+        logits = self.model(ids[:, :-1], logits_to_keep=len(target), use_cache=False).logits
+        logits, labels = logits[0, -len(target) :].float(), ids[0, len(prompt) :]
+        nats = float(torch.nn.functional.cross_entropy(logits, labels, reduction="sum"))
+        return Likelihood(nats / math.log(2), len(target), len(" ".join(self.layout.steps(target))))
+
+    def _encode(self, recipe: Procedure, plan: Sequence[str], framing: Framing) -> list[int]:
+        prompt = self.layout.prompt(recipe.title, recipe.ingredients, plan, framing)
+        if framing.example and len(prompt) > self.context // 2:  # the steps need the room
+            return self._encode(recipe, plan, framing._replace(example=None))
+        if len(prompt) > self.context - MIN_ROOM:
+            raise too_long(recipe, len(prompt), self.context - MIN_ROOM)
+        return prompt
 
 
-def layout_for(tokenizer: Any, stop_ids: Iterable[int | None] = ()) -> Layout:
-    """Liu et al.'s separators if the tokenizer has them, and else numbered lines."""
-    if Separator.INSTR_NEXT.value in tokenizer.get_added_vocab():
-        return SeparatorLayout(tokenizer)
-    return NumberedLayout(tokenizer, stop_ids)
+def too_long(recipe: Procedure, tokens: int, most: int) -> RecipeplanError:
+    return RecipeplanError(
+        f"the prompt for {recipe.title[:60]!r} is too long: {tokens} tokens, where this model "
+        f"takes {most}. Shorten the title or the ingredients"
+    )

@@ -1,17 +1,30 @@
 """Loading and saving models: a base from the hub, new tokens, and LoRA adapters."""
 
+import json
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
+from huggingface_hub import snapshot_download
+from tokenizers import Tokenizer
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PreTrainedModel,
+)
 from transformers.utils import logging
 
 from recipeplan.errors import MissingResource, RecipeplanError, first_line
-from recipeplan.models.downloading import announce, checkpoint_folder
-from recipeplan.models.model_card import CARD, FORMAT, read_card
+from recipeplan.models.model_card import CARD, FORMAT, check_schema, read_card, stage_tokens
+from recipeplan.recipes.markup import Separator
+from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.devices import AUTO, FLOAT32, INT8, Placement
 from recipeplan.runtime.files import write_json
 from recipeplan.runtime.parallel import cores
@@ -27,6 +40,7 @@ _TINY = {
     **dict.fromkeys(["n_layer", "n_layers", "encoder_layers", "decoder_layers"], 2),
     **dict.fromkeys(["n_head", "n_heads", "encoder_attention_heads", "decoder_attention_heads"], 2),
 }
+IGNORED = -100  # a label that takes no part in the loss
 
 
 @contextmanager
@@ -104,8 +118,10 @@ def fetch_model(name: str, weights: bool = True) -> None:
 
 def fetch_checkpoint(name: str) -> Path:
     """The folder of its weights, which are not loaded."""
+    if Path(name).is_dir():
+        return Path(name)
     with _naming(name):
-        return checkpoint_folder(name)
+        return Path(snapshot_download(name, allow_patterns=["*config.json", "model*.safetensors*"]))
 
 
 def load_base(
@@ -127,7 +143,6 @@ def load_base(
             config.update({size: value for size, value in _TINY.items() if size in vars(config)})
             model = auto_class.from_config(config, dtype=dtype)
         else:
-            announce(name)
             model = auto_class.from_pretrained(name, config=config, dtype=dtype)
     known = len(tokenizer)
     if tokenizer.add_tokens(list(new_tokens), special_tokens=True) and len(tokenizer) > known:
@@ -150,6 +165,8 @@ def save_trained(model: Any, tokenizer: Any, folder: Path, card: dict[str, Any])
         tokenizer.save_pretrained(folder)
     ids = tokenizer.convert_tokens_to_ids(card["new_tokens"])
     write_json(folder / CARD, {"format": FORMAT, **card, "new_token_ids": ids})
+    for path in folder.glob("*.safetensors"):  # which are written for their owner alone
+        shutil.copymode(folder / CARD, path)
 
 
 def load_trained(
@@ -194,5 +211,43 @@ def keep_logits_in_float32(model: Any) -> None:
     head = model.get_output_embeddings()
     if isinstance(head, torch.nn.Linear) and head.weight.dtype != torch.float32:
         exact = _Float32Linear(head.in_features, head.out_features, head.bias is not None, "meta")
-        exact.load_state_dict({k: v.float() for k, v in head.state_dict().items()}, assign=True)
+        weights = {name: getattr(head, name).float() for name in exact.state_dict()}
+        exact.load_state_dict(weights, assign=True)
         model.set_output_embeddings(exact)
+
+
+def plain_tokenizer(tokenizer: Any) -> Tokenizer:
+    """A copy that knows no added token, so "<INSTR_END>" or "[SEP]" is spelt out in pieces."""
+    spec = json.loads(tokenizer.backend_tokenizer.to_str())
+    spec.update(added_tokens=[], truncation=None, padding=None)
+    return Tokenizer.from_str(json.dumps(spec))
+
+
+def token_ids(tokenizer: Any, tokens: Sequence[str]) -> list[int]:
+    """The one id of each token that a checkpoint must have been trained with."""
+    vocabulary = tokenizer.get_vocab()
+    if missing := [token for token in tokens if token not in vocabulary]:
+        raise RecipeplanError(
+            f"the model {tokenizer.name_or_path} was not trained in Liu et al.'s layout: "
+            f"its vocabulary has no {missing[0]}"
+        )
+    return [vocabulary[token] for token in tokens]
+
+
+def copy_checkpoint(role: str, source: str, schema: Schema, folder: Path) -> None:
+    """Take in a model trained elsewhere. Refuses one that lacks Liu et al.'s tokens or labels."""
+    auto_class, tokens = {
+        "generator": (AutoModelForCausalLM, [separator.value for separator in Separator]),
+        "planner": (AutoModelForSeq2SeqLM, stage_tokens(schema)),
+        "classifier": (AutoModelForSequenceClassification, []),
+    }[role]
+    if role != "generator":
+        check_schema(Path(source), schema, f"the weights of {source}")
+    if role == "classifier" and (count := load_config(source).num_labels) != len(schema.names):
+        raise RecipeplanError(f"{source} has {count} labels, for {len(schema.names)} stages")
+    model, tokenizer = load_trained(auto_class, source)
+    token_ids(tokenizer, tokens)
+    card = {"base": source, "new_tokens": tokens}
+    save_trained(
+        model, tokenizer, folder, card if role == "generator" else card | {"stages": schema.names}
+    )

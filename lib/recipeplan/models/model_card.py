@@ -24,6 +24,11 @@ def check_schema(folder: Path, schema: Schema, name: str = "") -> None:
         )
 
 
+def stage_tokens(schema: Schema) -> list[str]:
+    """The tokens that a planner is given for the stages."""
+    return [f"<{index}>" for index in range(len(schema.names))]
+
+
 def read_card(folder: Path) -> dict[str, Any]:
     """How the weights in a folder were made; empty for a checkpoint from elsewhere."""
     if not (folder / CARD).is_file():

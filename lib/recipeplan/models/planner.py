@@ -9,22 +9,17 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
-from recipeplan.decoding.cache import CACHE
-from recipeplan.decoding.tensors import padded
+from recipeplan.decoding.core import padded
+from recipeplan.decoding.engines import CACHE
 from recipeplan.metrics.mbr import mbr_plan
-from recipeplan.models.loading import load_trained
-from recipeplan.models.model_card import check_schema
-from recipeplan.models.tokens import plain_tokenizer, token_ids
+from recipeplan.models.loading import load_trained, plain_tokenizer, token_ids
+from recipeplan.models.model_card import check_schema, stage_tokens
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.markup import planner_source
 from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.devices import FLOAT32, Placement
 
 MAX_SOURCE_TOKENS = 128
-
-
-def stage_tokens(schema: Schema) -> list[str]:
-    return [f"<{index}>" for index in range(len(schema.names))]
 
 
 class SourceEncoder:

@@ -12,11 +12,12 @@ from transformers import (
     AutoModelForSequenceClassification,
 )
 
-from recipeplan.decoding.tensors import padded
+from recipeplan.decoding.core import padded
 from recipeplan.models.classifier import InstructionEncoder, StageClassifier
-from recipeplan.models.planner import SourceEncoder, stage_tokens
-from recipeplan.models.separators import SeparatorLayout
-from recipeplan.models.tokens import IGNORED, token_ids
+from recipeplan.models.layouts import SeparatorLayout
+from recipeplan.models.loading import IGNORED, token_ids
+from recipeplan.models.model_card import stage_tokens
+from recipeplan.models.planner import SourceEncoder
 from recipeplan.recipes.markup import Separator
 from recipeplan.recipes.schema import Schema
 from recipeplan.training.examples import Encoder, Example

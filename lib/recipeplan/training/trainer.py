@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 from transformers import Trainer
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
-from recipeplan.models.tokens import IGNORED
+from recipeplan.models.loading import IGNORED
 from recipeplan.runtime import distributed
 from recipeplan.training.checkpoints import OPTIMISER
 

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 
-from recipeplan.models.tokens import plain_tokenizer, token_ids
+from recipeplan.models.loading import plain_tokenizer, token_ids
 from recipeplan.recipes import Procedure
 
 TITLE_END, REQUIREMENT_END, TASK_END = SEPARATORS = ("<tps>", "<eor>", "<eot>")
@@ -44,9 +44,12 @@ class TranslationLayout:
         return other
 
     def source(self, recipe: Procedure) -> list[int]:
+        """Cut to the longest that a model is trained on."""
+        return [*self.whole_source(recipe)[:-1][: MAX_SOURCE_TOKENS - 1], self.end]
+
+    def whole_source(self, recipe: Procedure) -> list[int]:
         title = [] if self.writes_title else self._title(recipe)
-        tokens = title + self._joined(recipe.ingredients, self._requirement_end)
-        return [*tokens[: MAX_SOURCE_TOKENS - 1], self.end]
+        return [*title, *self._joined(recipe.ingredients, self._requirement_end), self.end]
 
     def target(self, recipe: Procedure) -> list[int]:
         """A target that is cut short has no end token, so the model learns no false ending."""

@@ -1,8 +1,10 @@
 """What the five translators bring to the one training path."""
 
+import math
 import random
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from statistics import fmean
@@ -10,25 +12,29 @@ from typing import Any
 
 import torch
 from datasets import Dataset
+from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.models.loading import load_base, load_config
+from recipeplan.models.loading import IGNORED, load_base, load_config
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.names import ingredients_of
+from recipeplan.recipes.words import stem, words
 from recipeplan.settings import Scratch, Translating
 from recipeplan.training.examples import Encoder, Example
 from recipeplan.training.loop import Task
 from recipeplan.training.trainer import lengths_of
 from recipeplan.translation.layout import SEPARATORS, TranslationLayout
-from recipeplan.translation.sampled import train_with_sampled_softmax
-from recipeplan.translation.scratch import learn_vocabulary, new_network
-from recipeplan.translation.swapping import draw_swaps, head_words, swapped
+from recipeplan.translation.networks import learn_vocabulary, new_network
 from recipeplan.translation.translator import Translator, teacher_forced
 
 _SEPARATOR_STARTS = dict(zip(SEPARATORS, (":", ";", "\n"), strict=True))
 _VOCABULARY_RECIPES = 50_000  # more would change few merges
+_EMBEDDED = {"input_ids": "inputs_embeds", "decoder_input_ids": "decoder_inputs_embeds"}
+SWAPPED_SHARE = 0.5  # of a recipe's names; the rest still teach what goes with what
+_WORD = re.compile(r"[^\W\d_]+")
 
 
 def translation_task(
@@ -130,3 +136,75 @@ def count_operations(model: Any, inputs: dict[str, Any]) -> int:
         model(**inputs).loss.backward()
     model.zero_grad()
     return counter.get_total_flops()
+
+
+def shortlist(certain: Tensor, vocabulary: int, draws: int) -> tuple[Tensor, Tensor]:
+    """The certain tokens in order, then a draw of the rest, with each one's log weight."""
+    certain = certain.unique()
+    rest = torch.ones(vocabulary, dtype=torch.bool).index_fill(0, certain.cpu(), False).nonzero()
+    drawn = rest[torch.randperm(len(rest))[:draws], 0].to(certain.device)
+    weights = torch.zeros(len(certain) + len(drawn), device=certain.device)
+    weights[len(certain) :] = math.log(max(1, len(rest) / draws))  # each stands for this many
+    return torch.cat([certain, drawn]), weights
+
+
+def train_with_sampled_softmax(model: Any, frequent: Tensor, draws: int) -> None:
+    """Score only the frequent tokens, the batch's own, and some at random (Jean et al., 2015).
+
+    With a small adapter, the 50,000 rows of the output layer are half of BART's training work.
+    Only training is approximate: validation, perplexity and decoding use every row.
+    """
+    config, exact = model.config, model.forward
+    if not config.tie_word_embeddings or getattr(config, "scale_embedding", False):
+        raise RecipeplanError(
+            f"{config.name_or_path} does not score tokens by their plain embeddings: "
+            "set its shortlist to 0"
+        )
+
+    def forward(labels: Any = None, num_items_in_batch: Any = None, **inputs: Any) -> Any:
+        if not model.training:
+            return exact(labels=labels, **inputs)
+        ids = {name: inputs[name] for name in _EMBEDDED if name in inputs}
+        scored = labels != IGNORED
+        own = [frequent.to(labels.device), labels[scored], *(x.flatten() for x in ids.values())]
+        tokens, weights = shortlist(torch.cat(own), config.vocab_size, draws)
+        rows = tokens.new_zeros(config.vocab_size)
+        rows[tokens] = torch.arange(len(tokens), device=tokens.device)
+        table = model.get_input_embeddings()(tokens)  # once: each lookup copies the whole table
+        hidden = model.base_model(
+            **{_EMBEDDED[name]: table[rows[x]] for name, x in ids.items()},
+            attention_mask=inputs.get("attention_mask"),
+            use_cache=False,
+        ).last_hidden_state[:, -labels.shape[1] :]
+        logits = hidden[scored] @ table.T + weights
+        if hasattr(model, "final_logits_bias"):
+            logits = logits + model.final_logits_bias[0, tokens]
+        nats = torch.nn.functional.cross_entropy(logits, rows[labels[scored]], reduction="sum")
+        return {"loss": nats / (num_items_in_batch or scored.sum())}
+
+    model.forward = forward
+
+
+def head_words(recipes: Iterable[Procedure]) -> list[str]:
+    """The last word of each ingredient's name, such as the "oil" of "olive oil"."""
+    names = (
+        name for r in recipes for options in ingredients_of(r.requirements) for name in options
+    )
+    return sorted({last for name in names if _WORD.fullmatch(last := words(name)[-1])})
+
+
+def draw_swaps(recipe: Procedure, pool: Sequence[str], stream: random.Random) -> dict[str, str]:
+    """A word of the pool for some of the recipe's head words, by their stems.
+
+    Other ingredient names, alike in source and target, teach a model to copy.
+    """
+    own = head_words([recipe])
+    return {stem(word): stream.choice(pool) for word in own if stream.random() < SWAPPED_SHARE}
+
+
+def swapped(text: str, swaps: dict[str, str]) -> str:
+    def other(found: re.Match[str]) -> str:
+        word = swaps.get(stem(found[0].lower()))
+        return found[0] if word is None else word.title() if found[0].istitle() else word
+
+    return _WORD.sub(other, text)

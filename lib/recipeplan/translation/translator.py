@@ -1,38 +1,77 @@
 """A trained translator of any of the five kinds: its search, and its likelihood of a target."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from recipeplan.decoding.beam import BeamSearch, by_beams
+from recipeplan.decoding.beam import BeamSearch, Hypothesis, NeuroLogic, Ranking, by_beams
 from recipeplan.decoding.constraints import Constraints
-from recipeplan.decoding.guard import Guard
-from recipeplan.decoding.loop import decode
-from recipeplan.decoding.progress import counted
-from recipeplan.decoding.tensors import decoder_start, padded
-from recipeplan.models.likelihood import Likelihood
-from recipeplan.models.loading import load_trained
+from recipeplan.decoding.core import Guard, decoder_start, padded
+from recipeplan.decoding.loop import counted, decode
+from recipeplan.models.generator import Completion, Likelihood, too_long
+from recipeplan.models.loading import IGNORED, load_trained
 from recipeplan.models.model_card import read_card
 from recipeplan.models.packing import pack_linear_layers
-from recipeplan.models.tokens import IGNORED
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.phrases import recipe_phrases
+from recipeplan.recipes.words import stems
 from recipeplan.runtime.devices import FLOAT32, Placement
-from recipeplan.translation import convolutional, lstm  # noqa: F401  (they register their types)
-from recipeplan.translation.layout import MAX_TARGET_TOKENS, TranslationLayout
-from recipeplan.translation.searches import TITLE_BEAMS, TITLE_TOKENS, TaskSearch, TitleSearch
+from recipeplan.translation import networks  # noqa: F401  (it registers their types)
+from recipeplan.translation.layout import MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS, TranslationLayout
+
+TITLE_BEAMS, TITLE_TOKENS = 5, 16
+_NAME_PIECE = re.compile(r" ?[\w'&\ufffd-]+")  # U+FFFD stands for part of a character
 
 
-class Translation(NamedTuple):
-    position: int  # of the recipe, in the order given
-    title: str  # empty for P1, and for an output of P2 that has none
-    instructions: list[str]
-    truncated: bool
+class TaskSearch(BeamSearch):
+    """Ends once a beam's worth of hypotheses has ended, as in fairseq, which the paper used."""
+
+    def __init__(
+        self, beams: int, lengths: range, end: int, constraints: Constraints | None
+    ) -> None:
+        super().__init__(beams, lengths.stop, {end}, constraints)
+        self._least = lengths.start
+
+    def _continuations(self, ranking: Ranking) -> Iterator[Hypothesis]:
+        every = super()._continuations(ranking)
+        return (h for h in every if len(h.tokens) > self._least or not self._stops(h.tokens))
+
+    def can_stop(self) -> bool:
+        return True
+
+
+class TitleSearch(NeuroLogic):
+    """Ends at the title's separator, after a plain name in which no word comes twice.
+
+    It prefers a title that names an ingredient: a briefly trained model often ignores them all.
+    """
+
+    def __init__(self, layout: TranslationLayout, recipe: Procedure, avoid: Sequence[str]) -> None:
+        clauses, banned, allowed = recipe_phrases(recipe, avoid, require=True)
+        names = sorted(name for clause in clauses for name in clause if name not in banned)
+        rules = Constraints(layout.spelling, [names], banned, allowed)
+        spellings = [layout.encode(name.title()) for name in names]
+        super().__init__(TITLE_BEAMS, TITLE_TOKENS, {layout.title_end}, rules, [spellings])
+        self._layout = layout
+
+    @property
+    def has_bans(self) -> bool:
+        return True
+
+    def allows(self, hypothesis: Hypothesis, token: int) -> bool:
+        spelling = self._layout.spelling
+        if token == self._layout.title_end:
+            is_fit = bool(stems(spelling(hypothesis.tokens)))
+        else:
+            piece, said = spelling([token]), stems(spelling([*hypothesis.tokens, token]))
+            is_fit = bool(_NAME_PIECE.fullmatch(piece)) and len(said) == len(set(said))
+        return is_fit and super().allows(hypothesis, token)
 
 
 def teacher_forced(config: Any, pairs: Sequence[tuple[list[int], list[int]]]) -> dict[str, Any]:
@@ -74,27 +113,29 @@ class Translator:
         no_repeat: int = 0,
         avoid: Sequence[str] = (),
         min_new_tokens: int = 0,
-    ) -> Iterator[list[Translation]]:
+    ) -> Iterator[list[Completion]]:
         """Yields recipes as they end."""
         layout, limit = self.layout, min(max_new_tokens, MAX_TARGET_TOKENS)
 
         def start(position: int) -> TaskSearch:
-            bans = self._bans(recipes[position], avoid)
+            phrases = recipe_phrases(recipes[position], avoid) if avoid else None
+            bans = Constraints(layout.spelling, *phrases) if phrases else None
             return TaskSearch(beams, range(min_new_tokens, limit), layout.end, bans)
 
-        def translation(position: int, search: BeamSearch) -> Translation:
-            (tokens, truncated), bans = search.best(), search.constraints
-            return Translation(
-                position, *layout.read(bans.trimmed(tokens) if bans else tokens), truncated
-            )
+        def completion(position: int, search: BeamSearch) -> Completion:
+            tokens, truncated = search.output()
+            title, tasks = layout.read(tokens)
+            return Completion(position, tasks, truncated, tokens, title)
 
-        sources, choose = (
-            list(map(layout.source, recipes)),
-            by_beams(Guard(no_repeat) if no_repeat else None),
-        )
-        results = decode(self.model, sources, start, choose, limit, beams, batch_size)
+        sources, guard = list(map(layout.source, recipes)), Guard(no_repeat) if no_repeat else None
+        results = decode(self.model, sources, start, by_beams, limit, beams, batch_size, guard)
         for ended in counted(results, len(recipes), "translating"):
-            yield [translation(*one) for one in ended]
+            yield [completion(*one) for one in ended]
+
+    def check_length(self, recipe: Procedure) -> None:
+        """Refuse a recipe of which the model would not read all."""
+        if (length := len(self.layout.whole_source(recipe))) > MAX_SOURCE_TOKENS:
+            raise too_long(recipe, length, MAX_SOURCE_TOKENS)
 
     def titles(
         self, recipes: Sequence[Procedure], batch_size: int | None, avoid: Sequence[str] = ()
@@ -106,14 +147,11 @@ class Translator:
             return TitleSearch(layout, recipes[position], avoid)
 
         results = decode(
-            self.model, sources, start, by_beams(), TITLE_TOKENS, TITLE_BEAMS, batch_size
+            self.model, sources, start, by_beams, TITLE_TOKENS, TITLE_BEAMS, batch_size
         )
         searches = dict(chain.from_iterable(counted(results, len(recipes), "naming")))
-        titles = (searches[position].best().tokens for position in range(len(recipes)))
+        titles = (searches[position].output().tokens for position in range(len(recipes)))
         return [layout.read([*tokens, layout.title_end])[0] for tokens in titles]
-
-    def _bans(self, recipe: Procedure, avoid: Sequence[str]) -> Constraints | None:
-        return Constraints(self.layout.spelling, *recipe_phrases(recipe, avoid)) if avoid else None
 
     @torch.no_grad()
     def likelihood(self, recipe: Procedure) -> Likelihood:

@@ -1,1 +1,5 @@
-"""A prompt, a plan and a decoder in; steps out."""
+"""Goes once `api/evaluation.py` imports `recipeplan.shipped` itself."""
+
+from recipeplan import shipped
+
+__all__ = ["shipped"]
