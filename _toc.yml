@@ -28,7 +28,6 @@ parts:
   - caption: Our additions
     chapters:
       - file: chapters/beyond
-      - file: chapters/strict
       - file: chapters/speed
   - caption: Manual
     chapters:

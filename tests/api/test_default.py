@@ -75,7 +75,7 @@ def test_on_step_gets_every_step_in_order(method):
 
 def test_no_plan_is_forced_and_none_is_scored(any_model, monkeypatch, capsys, tmp_path):
     for name in ("planner", "guide"):
-        monkeypatch.delattr(shipped, name)
+        monkeypatch.setattr(shipped, name, pytest.fail)
     options = ["--title=Soup", "--ingredient=leeks", "--max-new-tokens=8", f"--model={any_model}"]
     assert main(["generate", *options, "--json"]) == 0
     row = json.loads(line := capsys.readouterr().out)

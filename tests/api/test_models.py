@@ -77,8 +77,13 @@ def test_a_rule_takes_the_place_of_a_method():
 
 
 def test_equation_3_is_one_line_as_a_rule():
+    def steps(**options):
+        return recipeplan.generate(
+            "Dip", ["salt"], plan=["pre-processing"], max_new_tokens=8, **options
+        )
+
     def rule(candidates):
-        assert (candidates.recipes[0].title, candidates.plans) == ("Dip", [[2]])
+        assert (candidates.recipes[0].title, candidates.plans) == ("Dip", [[1]])
         assert candidates.stage_log_probs.shape == (1, 5, 7) and candidates.positions[0] <= 1
         return 0.1 * candidates.log_probs + 0.9 * candidates.planned_log_probs
 

@@ -18,12 +18,13 @@ from recipeplan.experiments.planning import load_planner, predicted_plans
 from recipeplan.experiments.reported import MODEL_NAMES, TABLE_4_MODELS
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.timing import benchmark_job
-from recipeplan.experiments.translating import PROBLEMS, Entry, translation_sample
+from recipeplan.experiments.translating import Entry, translation_sample
 from recipeplan.locations import RESULTS, ROOT, SHIPPED
 from recipeplan.metrics.catalogue import METRICS
 from recipeplan.metrics.metric import Pair
 from recipeplan.metrics.scoring import score_recipes
 from recipeplan.recipes.words import stems
+from recipeplan.settings import PROBLEMS
 from recipeplan.tagging.tagger import Tagger
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")

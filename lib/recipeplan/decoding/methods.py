@@ -30,7 +30,7 @@ _BANNED = -1e30  # in place of minus infinity, which a weight of 0 would turn in
 _PRUNING_DEVICES = ("cpu",)  # a GPU would stand idle while the host read the first answers
 MIN_STEP_TOKENS, _BREAK_TOKENS = 12, 4  # a step's least room in strict decoding, and its number's
 _WRITING, _WAITING = 0, 1  # strict decoding's two beams
-_SUBJECTS = {"the", "this", "it"}
+_SUBJECTS = {"this", "it"}
 _NEW_SENTENCE = re.compile(r"(?<=[.!?]) (?=[A-Z]|\d+\.$)")
 
 
@@ -158,11 +158,9 @@ def without_bare_labels(rule: Rule) -> Rule:
 
 
 def _ends_as_label(text: Transcript, token: int) -> bool:
-    ends_step = text.step is not None and "\n" in text.layout.spelling([token])
-    return ends_step and _is_label(text.step_with(token))
-
-
-def _is_label(step: str) -> bool:
+    if text.step is None or "\n" not in text.layout.spelling([token]):
+        return False
+    step = text.step_with(token)
     return step.endswith(":") or " " not in step
 
 
@@ -291,32 +289,35 @@ class StrictSearch:
         self._cost = 0.0
 
     def allows(self, token: int) -> bool:
-        """Bans hold, and no step ends as a mere label."""
-        if self._unread or self._openings:
+        """Bans hold, and no step is a mere label or opens with one."""
+        if self._unread or (self._openings and tuple(self._step) not in self._openings):
             return True
         tokens = [*self._step, token]
-        is_bare = self._ends_line(token) and _is_label(self._layout.text(tokens))
-        return not is_bare and self._may_say(tokens)
+        text = self._layout.text(tokens)
+        is_label = text.endswith(":") or (self._ends_line(token) and " " not in text)
+        return not is_label and self._may_say(tokens)
 
     def advance(self, log_probs: Tensor, likeliest: int) -> tuple[tuple[int, int], int]:
         """The beams that the writing and the waiting one continue, and the next token to read."""
         parents = _WRITING, _WAITING
-        if self._unread:
-            pass
-        elif self._openings:
-            parents = self._search_verbs(log_probs)
-        else:
-            self._write(likeliest)
+        if not self._unread:
+            # "Thin" is no verb if the model is on its way to "Thinly".
+            is_whole = not (self._frontier and self._layout.is_inside_word(likeliest))
+            if is_whole and tuple(self._step) in self._openings:
+                self._openings = set()
+            if self._openings:
+                parents = self._search_verbs(log_probs)
+            else:
+                self._write(likeliest)
         return parents, self._unread.pop(0)
 
     def _search_verbs(self, log_probs: Tensor) -> tuple[int, int]:
         start, size = tuple(self._step), len(self._step)
-        tokens = sorted({verb[size] for verb in self._openings if verb[:size] == start})
+        longer = (verb for verb in self._openings - {start} if verb[:size] == start)
+        tokens = sorted({verb[size] for verb in longer})
         for token, log_prob in zip(tokens, log_probs[tokens].tolist(), strict=True):
             heapq.heappush(self._frontier, (self._cost - log_prob, (*start, token)))
         self._cost, best = heapq.heappop(self._frontier)
-        if best in self._openings:
-            self._openings = set()
         self._step = list(best)
         if best[:-1] != start:  # another verb is now ahead, so go back to the start of the step
             self._unread = list(best)
@@ -420,13 +421,9 @@ def strict_decoder(decoding: Decoding, context: Context) -> Decoder:
 
 
 def opening_verbs(schema: Schema, stage: str) -> set[str]:
-    """The verbs that give a step this stage if it opens with them.
-
-    A phrase such as "bring boil" counts by its verb, unless that has a stage of its own. A stage
-    with no verbs is for remarks, which open with their subject.
-    """
-    own = {phrase.split()[0] for phrase, name in schema.verbs.items() if name == stage}
-    return {verb for verb in own if schema.verbs.get(verb, stage) == stage} or _SUBJECTS
+    """A stage with no verbs is for remarks, which open with their subject."""
+    verbs = {verb for verb, own in schema.verbs.items() if own == stage}
+    return {verb for verb in verbs if " " not in verb} or verbs or _SUBJECTS
 
 
 DECODERS: dict[str, Callable[[Decoding, Context], Decoder]] = {
