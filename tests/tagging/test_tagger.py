@@ -82,9 +82,3 @@ def test_a_failed_model_download_is_one_message_and_leaves_nothing(tmp_path, mon
     with pytest.raises(RecipeplanError, match=r"en_core_web_sm.*connection refused\. Check"):
         english.fetch()
     assert [path for path in tmp_path.iterdir() if path.suffix != ".lock"] == []
-
-
-def test_a_made_up_word_stays_out_of_the_vocabulary_though_the_tagger_has_read_it():
-    Tagger().stages(["Gradly salt the onions."])
-    known = set(map(str.lower, english.vocabulary()))
-    assert "onions" in known and "gradly" not in known

@@ -33,7 +33,6 @@ _BETWEEN_PHRASES = re.compile(
     r"(?: (?:an?|small|large|fine|coarse|thick|heavy|wet))* \w+|\bturns? orange",
     re.IGNORECASE,
 )
-_BETWEEN_ITEMS = re.compile(r",? and (?!half\b)|, ")  # "half and half" is one item
 _BEFORE_AN_OBJECT = frozenset(stems("the a an it them together both each lightly until"))
 _BEFORE_A_NOUN = frozenset(words("the a an each of in with add remaining reserved"))
 _AFTER_A_NOUN = frozenset(words("and or in into to with until over"))
@@ -219,24 +218,6 @@ class Finder:
         return not all(
             has_own_part and (is_descriptor(word) or stem(word) in FORMS or word in _PARTS)
             for word in unlisted
-        )
-
-    def lists_twice(self, step: str) -> bool:
-        """As in "add the salt, herbs, and herbs"."""
-        listed: list[Name] = []
-        for item in _BETWEEN_ITEMS.split(step):
-            names = self.mentions(item)
-            last = [name for name in names if stems(item)[-len(name) :] == name]
-            if any(self._are_one(name, earlier) for name in last for earlier in listed):
-                return True
-            listed += names
-        return False
-
-    def _are_one(self, a: Name, b: Name) -> bool:
-        """So are "raisins" and "black raisins", unless the recipe has two kinds."""
-        ends_alike = a[-len(b) :] == b[-len(a) :]
-        return a == b or (
-            ends_alike and all((a in ns) == (b in ns) for ns in self.names) and a in self.own
         )
 
 

@@ -1,10 +1,7 @@
 """What a schema says about its kind of procedure, besides the stages."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-
-from recipeplan.recipes.words import fold
 
 
 @dataclass(frozen=True)
@@ -21,26 +18,10 @@ class Domain:
     procedure: str = "procedure"  # the prompt's words for one, and for what it needs
     requirements: str = "requirements"
     repeats: bool = True  # whether a step may rightly come twice, as a wash does
-    adding: tuple[str, ...] = ()  # verbs that use a requirement up
-    closing: tuple[str, ...] = ()  # verbs after which nothing more is added
+    adding: tuple[str, ...] = ()  # these two are in stored jobs' keys, and nothing reads them
+    closing: tuple[str, ...] = ()
     at_hand: tuple[str, ...] = ()  # what a step may use though it is not listed
     appliances: tuple[Appliance, ...] = ()
-
-    def added(self, step: str) -> list[str]:
-        """The items that a step adds, in lower case."""
-        lists = re.findall(
-            rf"\b(?:{_any(self.adding)}) (.+?)(?= (?:to|into|until) |\. |$)", fold(step)
-        )
-        return [item for listed in lists for item in re.split(",| and ", listed)]
-
-    def closes(self, step: str) -> bool:
-        return bool(re.search(rf"(?:^|\. |\band |, then )(?:{_any(self.closing)})\b", fold(step)))
-
-    def idle_after(self, idle: frozenset[Appliance], step: str) -> frozenset[Appliance]:
-        """The appliances that stand ready and unused."""
-        said = fold(step)
-        ready = idle | {one for one in self.appliances if re.search(one.readied, said)}
-        return frozenset(one for one in ready if not re.search(one.used, said))
 
 
 @dataclass(frozen=True)
@@ -73,7 +54,3 @@ class FaultRules:
     title_needs: tuple[TitleNeed, ...] = ()
     implied: Mapping[str, str] = field(default_factory=dict)  # a title's word -> a requirement
     named: Mapping[str, str] = field(default_factory=dict)  # an appliance -> a pattern for it
-
-
-def _any(phrases: Iterable[str]) -> str:
-    return "|".join(map(re.escape, phrases)) or "(?!)"

@@ -18,16 +18,6 @@ _SHA256 = bytes.fromhex("27649bd0e680285e186c71d8e3e7ac393a6ead2b857b5fb45e39157
 @cache
 def english() -> Any:
     """The tokenizer, the part-of-speech tagger and the lemmatizer."""
-    return _load()
-
-
-@cache
-def vocabulary() -> list[str]:
-    """From a copy of its own, since a pipeline adds every word that it reads."""
-    return list(_load().vocab.strings)
-
-
-def _load() -> Any:
     import spacy
 
     return spacy.load(fetch(), exclude=["parser", "senter", "ner"])
