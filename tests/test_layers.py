@@ -12,7 +12,7 @@ ROWS = [  # a package may use those before it, in its own row or above
     "decoding",
     "tagging metrics corpora store",
     "models training translation",
-    "shipped writing",
+    "shipped",
     "ratings benchmark experiments api",
     "report cli book notebook __init__ __main__",
 ]

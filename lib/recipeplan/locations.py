@@ -13,3 +13,4 @@ STUDY = ROOT / "results" / "study"
 RUNS = ROOT / "runs"
 RATINGS = ROOT / "ratings"
 KEYS = ROOT / "build" / "keys"  # of the book's rating pages; beside the site, never in it
+INGREDIENTS = "ingredients.json"  # an export's list of all known names, beside its splits

@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from recipeplan import shipped
 from recipeplan.api.arguments import Plans, naming_damage, not_one_string, plan_ids
 from recipeplan.corpora.fields import as_sentences
 from recipeplan.errors import MissingResource, RecipeplanError
@@ -22,7 +23,6 @@ from recipeplan.runtime.devices import AUTO, INT8, Placement
 from recipeplan.runtime.files import checksum, digest, read_json
 from recipeplan.settings import DEFAULT_BERTSCORE_MODEL
 from recipeplan.tagging.tagger import Tagger
-from recipeplan.writing import shipped
 
 LIKELIHOODS = {"perplexity", "bits_per_character"}
 _READERS = {  # the metrics that each option bears on

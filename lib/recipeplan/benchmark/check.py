@@ -1,161 +1,179 @@
-"""Testing a machine with random weights: training, decoding, and agreement with the CPU.
+"""Testing a machine: the pipeline's own training, planning and decoding, on tiny random models.
 
 It needs torch, transformers, peft and accelerate, and no network.
 """
 
 import random
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from transformers import TrainerCallback
-
-from recipeplan.benchmark import agreement
-from recipeplan.benchmark.random_models import made_up_recipes
-from recipeplan.benchmark.random_tasks import (
-    ENCODERS,
-    STAGES,
-    auto_class_of,
-    random_model,
-    random_task,
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
 )
+
+from recipeplan.benchmark.random_models import config_of, made_up_recipes, word_tokenizer
 from recipeplan.decoding.methods import DECODERS
 from recipeplan.models.classifier import StageClassifier
 from recipeplan.models.generator import Generator
-from recipeplan.models.loading import load_trained
-from recipeplan.models.packing import pack_linear_layers
+from recipeplan.models.planner import Planner
 from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.devices import Placement
-from recipeplan.settings import PROFILES, RELEASED_ALPHA, Settings, Training
-from recipeplan.training.loop import train
+from recipeplan.runtime.files import read_rows
+from recipeplan.settings import PROFILES, RELEASED_ALPHA, Scratch, Settings
+from recipeplan.training import tasks
+from recipeplan.training.loop import Task, train
+from recipeplan.translation.task import translation_task
+from recipeplan.translation.translator import Translator
 
-UPDATES = 3
-# The paper profile's BART from scratch has the size of its BART.
-TRAINED = (
-    "classifier",
-    "fast_guide",
-    "generator",
-    "planner",
-    "lstm",
-    "cnn",
-    "transformer",
-    "gpt2",
-    "bart",
-)
-_COMPARED_RECIPES, _COMPARED_TOKENS = 4, 24
-_CPU = Placement("cpu")
-_NAMES = tuple(map(str, range(STAGES)))  # a schema file would need pydantic
-_SCHEMA = Schema(_NAMES, _NAMES[0], {"mix": _NAMES[1]}, frozenset(), {}, {})
+ROLES = ("classifier", "generator", "planner", "gpt2", "bart", "lstm", "cnn", "transformer")
+TRAININGS = ("paper", "study")  # the one trains every weight, and the other an adapter
+_BASES = {
+    "classifier": ("distilbert", AutoModelForSequenceClassification),
+    "generator": ("gpt2", AutoModelForCausalLM),
+    "planner": ("bart", AutoModelForSeq2SeqLM),
+    "gpt2": ("gpt2", AutoModelForCausalLM),
+    "bart": ("bart", AutoModelForSeq2SeqLM),
+}
+_SIZES = {"vocabulary": 512, "width": 48, "layers": 2, "heads": 3, "feed_forward": 96}
+_UPDATES, _BATCH, _TOKENS = 12, 8, 36
+_CPU = Placement("cpu", "float32")
+_STAGES = tuple("abcdefg")  # a schema file would need pydantic
+_SCHEMA = Schema(_STAGES, _STAGES[0], {"mix": _STAGES[1]}, frozenset(), {}, {})
+_RECIPES = made_up_recipes(4)
+_PLANS = [[1, 2, 3], [4, 1], [5, 6, 1], [2]]
 
 
-class Outcome(NamedTuple):
-    tokens_per_second: float
-    note: str
+class Disagreement(Exception):
+    """A result that a sound machine would not give."""
 
 
 @dataclass
 class Machine:
     placement: Placement
     folder: Path
-    is_small: bool
 
-    @property
-    def settings(self) -> Settings:
-        return PROFILES["smoke" if self.is_small else "paper"]
+    def trials(self) -> Iterator[tuple[str, Callable[[], str]]]:
+        """Each gives a note, or raises. A model is trained before the trials that load it."""
+        for role in ROLES:
+            if role in _BASES or find_spec("sacremoses"):  # which splits the others' words
+                for profile in TRAININGS:
+                    yield f"train {role} as in {profile}", partial(self._train, role, profile)
+                yield from self._uses(role)
 
-    def trials(self) -> Iterator[tuple[str, Callable[[], Outcome]]]:
-        """In order: a model that has been trained is then loaded and run."""
-        for role in TRAINED:
-            yield f"train {role}", partial(self._train, role)
-            yield f"run {role}", partial(self._run, role)
-        yield "run matcher", partial(self._run, "matcher")
-        for role in ("generator", "language_model"):
+    def _uses(self, role: str) -> Iterator[tuple[str, Callable[[], str]]]:
+        if role == "classifier":
+            yield "classify", partial(self._compare, self._classify)
+        elif role == "generator":
             for method in DECODERS:
-                yield f"{method} on {role}", partial(self._write, role, method)
-
-    def _train(self, role: str) -> Outcome:
-        training: Training = getattr(self.settings, role)
-        rate = max(training.learning_rate, 1e-4)
-        training = replace(training, epochs=1, warmup_steps=0, learning_rate=rate)
-        task, clock = random_task(role, training, UPDATES, self.is_small), _Clock()
-        (folder := self.folder / role).mkdir()
-        at_once = train(
-            task, training, folder, 0, self.placement, self.settings.device_batch_size, [clock]
-        )
-        first, last = agreement.losses(task, folder)
-        agreement.require(last < first, f"the loss went from {first:.3f} to {last:.3f}")
-        tokens = sum(len(example["input_ids"]) for example in task.recipes) * (1 - 1 / UPDATES)
-        note = f"micro-batch {at_once} of {training.batch_size}; loss {first:.2f} to {last:.2f}"
-        return Outcome(tokens / (clock.ends[-1] - clock.ends[0]), note)
-
-    def _run(self, role: str) -> Outcome:
-        """Against a whole pass of transformers' own on the CPU, in float32."""
-        model, tokenizer = self._load(role, self.placement)
-        reference, _ = self._load(role, _CPU)
-        is_half = self.placement.torch_dtype() != torch.float32
-        if role in ENCODERS:
-            error, speed = agreement.classifier(model, reference, tokenizer)
+                yield f"decode by {method}", partial(self._compare, partial(self._write, method))
+        elif role == "planner":
+            for profile in ("paper", "published", "small"):
+                plan = partial(self._plan, PROFILES[profile])
+                yield f"plan as in {profile}", partial(self._compare, plan)
         else:
-            pack_linear_layers(model)
-            error, speed = agreement.beam_search(model, reference, 8 if self.is_small else 64)
-        note = f"log probabilities are within {error:.1e} of the CPU's"
-        agreement.require(
-            error < (0.15 if is_half else 0.005),
-            f"log probabilities differ from the CPU's by {error:.3g}",
-        )
-        return Outcome(speed, note)
+            yield f"translate with {role}", partial(self._compare, partial(self._translate, role))
 
-    def _write(self, role: str, method: str) -> Outcome:
-        """Timed in the chosen type, and compared in float32, where a batch changes no token."""
-        count = 4 if self.is_small else 256
-        started, written = self._decode(
-            role, self.placement, method, count, 24 if self.is_small else 96
+    def _train(self, role: str, profile: str) -> str:
+        training = getattr(PROFILES[profile], role)
+        if isinstance(training, Scratch):
+            training = replace(training, convolutions="2x48x3", **_SIZES)
+        else:
+            training = replace(training, base=self._base(role))
+        if hasattr(training, "updates"):
+            training = replace(training, updates=_UPDATES)
+        training = replace(
+            training, epochs=1, batch_size=_BATCH, learning_rate=5e-3, warmup_steps=0
         )
-        tokens = sum(len(step.split()) for steps in written for step in steps)
-        speed = tokens / (time.perf_counter() - started)
-        sizes = (_COMPARED_RECIPES, _COMPARED_TOKENS)
-        _, ours = self._decode(role, replace(self.placement, dtype="float32"), method, *sizes)
-        _, expected = self._decode(role, _CPU, method, *sizes, batch_size=1)
+        (folder := self.folder / profile / role).mkdir(parents=True)
+        train(_task(role, training), training, folder, placement=self.placement)
+        losses = [row["loss"] for row in read_rows(folder / "losses.jsonl")]
+        note = f"the loss went from {losses[0]:.2f} to {losses[-1]:.2f}"
+        if not losses[-1] < losses[0]:
+            raise Disagreement(note)
+        return note
+
+    def _base(self, role: str) -> str:
+        """The folder of a random model of the role's kind, in the place of the hub's."""
+        kind, auto_class = _BASES[role]
+        torch.manual_seed(0)
+        config = config_of(kind, *_SIZES.values())
+        if role == "classifier":
+            config.num_labels = len(_STAGES)
+        auto_class.from_config(config).save_pretrained(folder := self.folder / role)
+        word_tokenizer(config.vocab_size, like_bert=role == "classifier").save_pretrained(folder)
+        return str(folder)
+
+    def _compare(self, work: Callable[[Placement, int | None], list[Any]]) -> str:
+        """Run in the chosen type, and compared in float32, where a batch changes no choice."""
+        work(self.placement, None)
+        ours, expected = work(replace(self.placement, dtype="float32"), None), work(_CPU, 1)
         same = sum(a == b for a, b in zip(ours, expected, strict=True))
-        note = f"{same} of {_COMPARED_RECIPES} recipes are as on the CPU, one at a time"
-        agreement.require(same >= _COMPARED_RECIPES - 1, f"only {note}")  # one may turn on a tie
-        return Outcome(speed, note)
+        note = f"{same} of {len(ours)} results are as on the CPU, one at a time"
+        if same < len(ours) - 1:  # one may turn on a tie
+            raise Disagreement(f"only {note}")
+        return note
 
-    def _decode(
-        self,
-        role: str,
-        placement: Placement,
-        method: str,
-        count: int,
-        cap: int,
-        batch_size: int | None = None,
-    ) -> tuple[float, list[list[str]]]:
-        """When the models had loaded, and each recipe's steps."""
-        guide = StageClassifier(*self._load("classifier", placement))
-        generator, stream = Generator(*self._load(role, placement)), random.Random(0)
-        decoding = replace(Settings().decoding(method), max_new_tokens=cap, alpha=RELEASED_ALPHA)
-        plans = [stream.choices(range(STAGES), k=cap // 12) for _ in range(count)]
-        options = {"guide": lambda: guide, "schema": _SCHEMA, "batch_size": batch_size}
-        _ = generator.starts_word
-        started = time.perf_counter()
-        written = generator.write_all(made_up_recipes(count), plans, decoding, **options)
-        return started, [one.instructions for one in written]
+    def _trained(self, role: str) -> Path:
+        return self.folder / TRAININGS[-1] / role
 
-    def _load(self, role: str, placement: Placement) -> tuple[Any, Any]:
-        if not (folder := self.folder / role).exists():  # one that is used as it comes
-            for part in random_model(role, getattr(self.settings, role), self.is_small):
-                part.save_pretrained(folder)
-        return load_trained(auto_class_of(role), folder, placement)
+    def _classify(self, placement: Placement, batch_size: int | None) -> list[Any]:
+        classifier = StageClassifier.load(self._trained("classifier"), _SCHEMA, placement)
+        batches = _batches([recipe.title for recipe in _RECIPES], batch_size)
+        return [row for batch in batches for row in classifier.log_probs(batch).argsort().tolist()]
+
+    def _write(self, method: str, placement: Placement, batch_size: int | None) -> list[Any]:
+        generator = Generator.load(self._trained("generator"), placement)
+        guide = partial(StageClassifier.load, self._trained("classifier"), _SCHEMA, placement)
+        decoding = replace(
+            Settings().decoding(method), max_new_tokens=_TOKENS, alpha=RELEASED_ALPHA
+        )
+        options = {"guide": guide, "schema": _SCHEMA, "batch_size": batch_size}
+        written = generator.write_all(_RECIPES, _PLANS, decoding, **options)
+        return [one.instructions for one in written]
+
+    def _plan(self, settings: Settings, placement: Placement, batch_size: int | None) -> list[Any]:
+        planner = Planner(self._trained("planner"), _SCHEMA, placement)
+        plan: Callable[..., list[Any]] = partial(planner.sample, samples=settings.plan_samples)
+        if settings.plan_beams > 1:
+            plan = partial(planner.search, beams=settings.plan_beams)
+        return [one for batch in _batches(_RECIPES, batch_size) for one in plan(batch)]
+
+    def _translate(self, role: str, placement: Placement, batch_size: int | None) -> list[Any]:
+        translator = Translator.load(self._trained(role), placement)
+        search = (Settings.translation_beams, _TOKENS, batch_size)
+        written = sorted(one for ended in translator.translate(_RECIPES, *search) for one in ended)
+        return [one.tokens for one in written]
 
 
-class _Clock(TrainerCallback):
-    def __init__(self) -> None:
-        self.ends: list[float] = []
+def _batches(items: list[Any], size: int | None) -> list[list[Any]]:
+    size = size or len(items)
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
-    def on_step_end(self, *args: Any, model: Any, **kwargs: Any) -> None:
-        next(model.parameters()).flatten()[0].item()  # waits for a GPU
-        self.ends.append(time.perf_counter())
+
+def _task(role: str, training: Any) -> Task:
+    """Made-up recipes whose steps say their ingredients again, with stages from a few."""
+    stream = random.Random(0)
+    rows: list[dict[str, Any]] = [
+        {
+            "id": str(number),
+            "title": recipe.title,
+            "ingredients": recipe.ingredients,
+            "instructions": [f"{line}." for line in recipe.ingredients],
+        }
+        for number, recipe in enumerate(made_up_recipes(_UPDATES * _BATCH, 3))
+    ]
+    tagged = [row | {"plan": stream.choices([1, 2], k=len(row["instructions"]))} for row in rows]
+    if role == "classifier":
+        return tasks.classifier_task(tagged, _SCHEMA, 1, 0, {})
+    if role == "generator":
+        return tasks.generator_task(rows, {})
+    if role == "planner":
+        return tasks.planner_task(tagged, _SCHEMA, {})
+    return replace(translation_task(rows, [], "P1", training, {}), validate=None)

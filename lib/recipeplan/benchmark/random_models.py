@@ -40,27 +40,11 @@ def _sizes(width: int, layers: int, heads: int, inner: int) -> dict[str, int]:
     }
 
 
-# The hub models that the profiles name: the type, vocabulary, width, layers, heads and inner width.
-ARCHITECTURES = {
-    "openai-community/gpt2": ("gpt2", 50257, 768, 12, 12, 3072),
-    "facebook/bart-base": ("bart", 50265, 768, 6, 12, 3072),
-    "facebook/bart-large-cnn": ("bart", 50264, 1024, 12, 16, 4096),
-    "distilbert/distilbert-base-uncased": ("distilbert", 30522, 768, 6, 12, 3072),
-    "google/bert_uncased_L-2_H-128_A-2": ("bert", 30522, 128, 2, 2, 512),
-    "HuggingFaceTB/SmolLM2-360M-Instruct": ("llama", 49152, 960, 32, 15, 2560),
-    "FacebookAI/roberta-large": ("roberta", 50265, 1024, 24, 16, 4096),
-}
-SMALL = (512, 48, 2, 3, 96)
-
-
 def config_of(kind: str, vocabulary: int, width: int, layers: int, heads: int, inner: int) -> Any:
     known = AutoConfig.for_model(kind).to_dict()
     sizes = {k: v for k, v in _sizes(width, layers, heads, inner).items() if k in known}
-    more: dict[str, Any] = {
-        "llama": {"num_key_value_heads": heads // 3, "tie_word_embeddings": True},
-        "bart": {"forced_eos_token_id": None},
-    }
-    return AutoConfig.for_model(kind, vocab_size=vocabulary, **sizes, **_IDS, **more.get(kind, {}))
+    more = {"forced_eos_token_id": None} if kind == "bart" else {}
+    return AutoConfig.for_model(kind, vocab_size=vocabulary, **sizes, **_IDS, **more)
 
 
 def made_up_words(count: int) -> list[str]:
@@ -97,8 +81,3 @@ def made_up_recipes(count: int, most_ingredients: int = 12) -> list[Procedure]:
         )
         for _ in range(count)
     ]
-
-
-def made_up_tokens(stream: random.Random, count: int) -> list[int]:
-    """Of the first few words only, which a model starts to learn in one update."""
-    return stream.choices(range(FIRST_WORD, FIRST_WORD + _FOODS), k=count)

@@ -10,7 +10,6 @@ from typing import Any
 
 from recipeplan.corpora.hub import is_hub_id
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments.patches import PINNED, refuse_patches
 from recipeplan.experiments.run import Run, default_profile
 from recipeplan.locations import KEYS, ROOT
 from recipeplan.ratings.study import KEY_SUFFIX
@@ -64,7 +63,6 @@ def _act(options: argparse.Namespace) -> None:
                 "it stands: no PROFILE, DATA, SCHEMA, SET, ONLY or SYSTEMS. Use make reproduce "
                 "for another run"
             )
-        refuse_patches(*PINNED)
         recording.record(run)
         return
     systems = str(Path(options.systems).expanduser().resolve()) if options.systems else ""
@@ -103,7 +101,6 @@ def _reproduce(
     if only:  # preflight's downloads and estimates are for the whole run
         run.placement.torch_device(insist=True)
     else:
-        refuse_patches(*PINNED)
         preflight(run, options.force not in ("", "0"))
         release_memory()
     if options.launch:

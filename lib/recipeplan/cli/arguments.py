@@ -171,11 +171,6 @@ def parser() -> argparse.ArgumentParser:
         check.check, "Test this machine before a long run, with random weights. Takes minutes."
     )
     _add_placement(add)
-    add(
-        "--size",
-        choices=["small", "paper"],
-        help="of the models (default: paper on a GPU, else small)",
-    )
     add("--json", action="store_true", help="print one object")
     rating.add_rate(subcommands)
     return root

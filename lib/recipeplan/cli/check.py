@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from recipeplan.errors import RecipeplanError, first_line
-from recipeplan.runtime.devices import Placement, release_memory
+from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.provenance import hardware
 
 
@@ -20,35 +20,21 @@ def check(options: Namespace) -> None:
             f"training takes the first card; set CUDA_VISIBLE_DEVICES={device.index}"
         )
     from recipeplan.benchmark.check import Machine
-    from recipeplan.benchmark.memory import PeakMemory
 
-    size = options.size or ("small" if device.type == "cpu" else "paper")
-    facts = {"device": hardware(device), "dtype": str(dtype).removeprefix("torch."), "size": size}
+    facts = {"device": hardware(device), "dtype": str(dtype).removeprefix("torch.")}
     facts |= {name: metadata.version(name) for name in ("torch", "transformers")}
     if not options.json:
-        print("; ".join(f"{name}: {value}" for name, value in facts.items()))
-        print(f"{'trial':<30} {'tokens/s':>9} {'peak MB':>8}", flush=True)
+        print("; ".join(f"{name}: {value}" for name, value in facts.items()), flush=True)
     rows: dict[str, dict[str, Any]] = {}
     with TemporaryDirectory() as folder:
-        for name, trial in Machine(placement, Path(folder), size == "small").trials():
+        for name, trial in Machine(placement, Path(folder)).trials():
             try:
-                with PeakMemory(device) as peak:
-                    outcome = trial()
-                rows[name] = {
-                    "passed": True,
-                    **outcome._asdict(),
-                    "peak_megabytes": peak.bytes / 1e6,
-                }
-                line = "{tokens_per_second:9.0f} {peak_megabytes:8.0f}  {note}"
+                passed, note = True, trial()
             except Exception as error:  # whatever went wrong, the other trials still tell something
-                rows[name] = {
-                    "passed": False,
-                    "note": f"{type(error).__name__}: {first_line(error)}",
-                }
-                line = "FAILED: {note}"
-            release_memory()
+                passed, note = False, f"{type(error).__name__}: {first_line(error)}"
+            rows[name] = {"passed": passed, "note": note}
             if not options.json:
-                print(f"{name:<30} {line.format(**rows[name])}", flush=True)
+                print(f"{name:<32} {'' if passed else 'FAILED: '}{note}", flush=True)
     if options.json:
         print(json.dumps({**facts, "trials": rows}, ensure_ascii=False))
     if failed := [name for name, row in rows.items() if not row["passed"]]:

@@ -13,12 +13,12 @@ from recipeplan.corpora.pairing import Record, pair_records
 from recipeplan.corpora.reading import read_records, share_columns
 from recipeplan.corpora.sentences import cut_steps
 from recipeplan.errors import RecipeplanError
+from recipeplan.locations import INGREDIENTS
 from recipeplan.metrics.score import Comparison, Score
 from recipeplan.runtime.text_files import user_path
 
 Results = dict[str, dict[str, Comparison]]  # by file, and then by metric
 
-INGREDIENTS = "ingredients.json"  # an export's list of all known names, beside its splits
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from datasets import Dataset, DatasetDict
 
 from recipeplan.corpora import allrecipes, near_copies, wikibooks
 from recipeplan.corpora.corpus import build_corpus, liu_view
-from recipeplan.corpora.hub import is_hub_id, revision
+from recipeplan.corpora.hub import is_hub_id, pinned
 from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.run import Run
@@ -24,7 +24,7 @@ from recipeplan.runtime.parallel import map_items
 from recipeplan.runtime.text_files import existing_corpus
 from recipeplan.store.jobs import SCRATCH, Job
 
-READER = 3  # raise it when a user's file would read differently
+READER = 4  # raise it when a user's file would read differently
 MAX_PROMPT_CHARACTERS = 2000  # longer titles and lists may not fit the generator
 CHECKED_RECIPES = 10_000  # the head of a held-out split, which is searched for near-copies
 SAMPLE_SETTINGS = ("recipes", "near_copies")  # they choose recipes, and change no output
@@ -35,13 +35,16 @@ def corpus_job(run: Run) -> Job:
     settings = run.settings
     reading: dict[str, Any] = {"columns": settings.columns, "skip_bad": settings.skip_bad}
     reading = {name: value for name, value in reading.items() if value}
+    data = settings.data
+    if is_hub_id(data):
+        data = pinned(data, run.store.root / "hub")
 
     def rows() -> Iterator[dict[str, Any]]:
         if pin := settings.corpus_sha256:
             source = existing_corpus(settings.data) if settings.data else allrecipes.fetch(pin)
             return allrecipes.read(source)
         if settings.data:
-            return read_records(settings.data, on_all_cores=True, **reading)
+            return read_records(data, on_all_cores=True, **reading)
         return wikibooks.read()
 
     def build(folder: Path) -> None:
@@ -56,7 +59,7 @@ def corpus_job(run: Run) -> Job:
     if settings.data and not is_own:
         allrecipes.check(existing_corpus(settings.data), sha256)
     elif is_hub_id(settings.data):
-        sha256 = f"{settings.data}@{_revision(settings.data)}"
+        sha256 = data
     elif settings.data:
         path = existing_corpus(settings.data).resolve()
         sha256 = _checksum(path, path.stat().st_size, path.stat().st_mtime_ns)
@@ -83,9 +86,6 @@ def _as_read_today(run: Run, first: Job) -> Job:
         return bool(run.json(Job("reread", 1, {}, compare, [stored, today]), "same.json"))
 
     return next((job for job in earlier if run.store.find(job) and reads_the_same(job)), today)
-
-
-_revision = lru_cache(revision)
 
 
 @lru_cache

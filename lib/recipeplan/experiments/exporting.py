@@ -2,18 +2,20 @@
 
 import filecmp
 import logging
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import liu
-from recipeplan.experiments.data import HELD_OUT
+from recipeplan.experiments.data import HELD_OUT, ingredients_job
 from recipeplan.experiments.labels import labelled_split
 from recipeplan.experiments.outputs import System, outputs, outputs_job, plans, scores_job
 from recipeplan.experiments.recording import check_corpus
 from recipeplan.experiments.results import named_systems
 from recipeplan.experiments.run import Run
+from recipeplan.locations import INGREDIENTS
 from recipeplan.metrics.metric import Row
 from recipeplan.recipes.words import words
 from recipeplan.runtime.files import write_rows
@@ -30,15 +32,19 @@ def export_run(run: Run, folder: Path) -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
     files = exported_files(run)
     with TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
-        drafts = {folder / name: Path(scratch, Path(name).name) for name in files}
-        for (path, draft), rows in zip(drafts.items(), files.values(), strict=True):
-            write_rows(draft, rows)
+        drafts = {folder / name: Path(scratch, Path(name).name) for name in [*files, INGREDIENTS]}
+        for name, rows in files.items():
+            write_rows(drafts[folder / name], rows)
+        shutil.copyfile(
+            run.folder(ingredients_job(run)) / "names.json", drafts[folder / INGREDIENTS]
+        )
+        for path, draft in drafts.items():
             if path.exists() and not filecmp.cmp(path, draft, shallow=False):
                 raise RecipeplanError(f"{path} holds something else; move it, or name a new folder")
             path.parent.mkdir(exist_ok=True)
         for path, draft in drafts.items():
             draft.replace(path)
-    return list(files)
+    return [*files, INGREDIENTS]
 
 
 def exported_files(run: Run) -> dict[str, Iterator[Row]]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from recipeplan.corpora.pairing import Record, pair_records
 from recipeplan.corpora.reading import raw_records, read_records
+from recipeplan.corpora.sentences import cut_steps
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.experiments import liu
 from recipeplan.experiments.data import sample
@@ -119,6 +120,9 @@ def _predictions_files(folder: Path) -> list[Path]:
 
 def _system(run: Run, file: Path) -> System:
     predictions = _paired(run, file)
+    for one in predictions.values():
+        if not one["as_written"]:  # as `recipeplan score` takes them
+            one["instructions"] = cut_steps(one["instructions"])
     if empty := sum(not record["instructions"] for record in predictions.values()):
         log.warning("%s: %d of %d predictions are empty", file, empty, len(predictions))
     elif all(len(record["instructions"]) == 1 for record in predictions.values()):
@@ -139,7 +143,7 @@ def _paired(run: Run, file: Path) -> dict[str, Record]:
         | {"number": number, "place": f"test recipe {number}"}
         for number, recipe in enumerate(sample(run, "test"), 1)
     ]
-    predictions = list(read_records(file, ["instructions"]))
+    predictions = list(read_records(file, ["instructions"], replies=True))
     try:
         pairs = pair_records(references, predictions, nouns=("test recipe", "prediction"))
     except RecipeplanError as error:
@@ -155,7 +159,7 @@ def _paired(run: Run, file: Path) -> dict[str, Record]:
     return found
 
 
-def _is_cut_off(record: Record) -> bool | None:
+def _is_cut_off(record: Record | str) -> bool | None:
     """None if the file does not say."""
-    said = str(record.get("truncated")).strip().lower()
+    said = str(record.get("truncated")).strip().lower() if isinstance(record, dict) else ""
     return {"true": True, "1": True, "false": False, "0": False}.get(said)

@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 from transformers import AutoModel
 
-from recipeplan.decoding.tensors import padded
+from recipeplan.decoding.core import padded
 from recipeplan.metrics.task_order import BertScoreSettings
-from recipeplan.models.loading import load_trained, quietly
+from recipeplan.models.loading import load_trained, plain_tokenizer, quietly
 from recipeplan.models.packing import pack_linear_layers
-from recipeplan.models.tokens import plain_tokenizer
 from recipeplan.runtime.devices import AUTO, Placement
 
 _MAX_TOKENS = 512

@@ -11,7 +11,6 @@ from statistics import fmean
 from typing import Any
 
 import torch
-from datasets import Dataset
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
@@ -23,9 +22,8 @@ from recipeplan.recipes import Procedure
 from recipeplan.recipes.names import ingredients_of
 from recipeplan.recipes.words import stem, words
 from recipeplan.settings import Scratch, Translating
-from recipeplan.training.examples import Encoder, Example
+from recipeplan.training.examples import Encoder, Example, Rows, lengths_of
 from recipeplan.training.loop import Task
-from recipeplan.training.trainer import lengths_of
 from recipeplan.translation.layout import SEPARATORS, TranslationLayout
 from recipeplan.translation.networks import learn_vocabulary, new_network
 from recipeplan.translation.translator import Translator, teacher_forced
@@ -38,7 +36,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 
 def translation_task(
-    recipes: Dataset,
+    recipes: Rows,
     held_out: Sequence[Procedure],
     problem: str,
     settings: Translating,
@@ -85,7 +83,7 @@ def translation_task(
 
         return example
 
-    def use_shortlist(model: Any, examples: Dataset) -> None:
+    def use_shortlist(model: Any, examples: Rows) -> None:
         rows = islice(examples, _VOCABULARY_RECIPES)
         counts = Counter(token for row in rows for token in row["input_ids"][row["labels"] :])
         frequent = torch.tensor([token for token, _ in counts.most_common(settings.shortlist)])
@@ -97,7 +95,7 @@ def translation_task(
         # A causal model shifts its labels itself, unless they come shifted.
         return inputs | {"shift_labels": inputs["labels"]} if causal else inputs
 
-    def updates(model: Any, examples: Dataset) -> int:
+    def updates(model: Any, examples: Rows) -> int:
         if settings.updates or not settings.operations:
             return settings.updates
         source, whole = round(fmean(examples["labels"])), round(fmean(lengths_of(examples)))
