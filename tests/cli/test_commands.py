@@ -46,7 +46,9 @@ def test_generate_follows_a_given_plan_and_warns_of_the_cap(run):
 
 
 def test_strict_decoding_writes_one_sentence_for_each_stage(run):
-    status, out, err = run("generate", "--model=small", *LEEKS, "--plan", "pre-processing,final")
+    status, out, err = run(
+        "generate", "--model=small", "--method=strict", *LEEKS, "--plan", "pre-processing,final"
+    )
     assert status == 0 and "cut off" not in err
     assert re.fullmatch(r"(.+\n){2} 1\. \[pre-processing\] .+\.\n 2\. \[final\] .+[.!]\n", out)
 

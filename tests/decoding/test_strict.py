@@ -47,8 +47,11 @@ def test_the_verb_is_the_likeliest_over_all_its_tokens(any_model, short_and_long
     prompt = generator.prompt(short_and_long[0], plan, decoding)
 
     def log_prob(verb):
-        logits = generator.model(torch.tensor([prompt.tokens + verb[:-1]])).logits
-        return logits[0, -len(verb) :].log_softmax(-1)[range(len(verb)), verb].sum()
+        """Minus infinity if the model would go on to a longer word."""
+        log_probs = generator.model(torch.tensor([prompt.tokens + verb])).logits[0].log_softmax(-1)
+        if not generator.layout.spelling([int(log_probs[-1].argmax())]).startswith((" ", ",")):
+            return -torch.inf
+        return log_probs[-len(verb) - 1 : -1][range(len(verb)), verb].sum()
 
     best = max(map(generator.layout.opening, opening_verbs(schema, stage)), key=log_prob)
     ((written,),) = generator.write([prompt], decoding)

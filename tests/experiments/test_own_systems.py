@@ -50,7 +50,7 @@ def test_the_test_file_is_the_scored_sample_with_the_planner_s_plans(run, export
 
 def test_every_decoded_row_and_seed_is_exported_and_reads_back_as_it_is_stored(run, exported):
     found = own_systems(run, exported / "outputs")
-    assert len(found) == 9 + 6 + 1
+    assert len(found) == 10 + 6 + 1
     for name in (*liu.BASELINES, liu.PLAN_AWARE):
         ours = liu.table_4_systems(run)[name][0]
         assert outputs(run, found[f"Yours: fine-tuned-{name.lower()}"]) == outputs(run, ours)

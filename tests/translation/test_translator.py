@@ -86,9 +86,9 @@ def test_padding_changes_nothing(untrained):
 def test_beam_search_scores_its_output_as_one_whole_pass_does(untrained):
     sources = [[9, 1], [*range(30, 45), 1], [7, 8, 1]]
     searches = [BeamSearch(beams, limit, set()) for beams, limit in [(3, 4), (2, 20), (4, 11)]]
-    list(decode(untrained, sources, searches.__getitem__, by_beams(), 20, 4, 8))
+    list(decode(untrained, sources, searches.__getitem__, by_beams, 20, 4, 8))
     for source, one in zip(sources, searches, strict=True):
-        output = one.best()
+        output = one.output()
         (found,) = logits(untrained, (source, output.tokens))
         expected = found.log_softmax(-1)[range(len(found)), output.tokens].sum()
         assert one.finished[0].log_prob == pytest.approx(float(expected), abs=1e-3)

@@ -59,7 +59,8 @@ def generate(flags: Namespace) -> None:
         plans[0] or (decoding.method == "greedy" and not flags.method)
     )
     if total == 1 and has_heading and not (flags.json or flags.out):
-        options = replace(options, on_step=partial(printer.step, recipes[0].title, plans[0]))
+        plan = [stage.lower() for stage in plans[0] or ()]
+        options = replace(options, on_step=partial(printer.step, recipes[0].title, plan))
 
     def written(left: list[int]) -> Iterator[tuple[int, Generation]]:
         """The recipes at these positions, with the warnings and the progress around them."""
@@ -111,7 +112,7 @@ class _Printer:
     def __init__(self, schema: str | None) -> None:
         self._schema, self._steps, self._is_first = schema, 0, True
 
-    def step(self, title: str, plan: list[str] | None, text: str) -> None:
+    def step(self, title: str, plan: list[str], text: str) -> None:
         if not self._steps:
             self._heading(title, plan)
         self._steps += 1
@@ -126,7 +127,7 @@ class _Printer:
             self.step(generation.title, generation.plan, text)
         self._steps, self._is_first = 0, False
 
-    def _heading(self, title: str, plan: list[str] | None) -> None:
+    def _heading(self, title: str, plan: list[str]) -> None:
         print(title if self._is_first else f"\n{title}")
         if plan:
             print(f"Plan: {', '.join(plan)}")

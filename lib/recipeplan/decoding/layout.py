@@ -33,6 +33,7 @@ class Framing(NamedTuple):
     procedure: str = "recipe"
     requirements: str = "ingredients"
     example: Procedure | None = None  # one to learn from
+    strict: bool = False  # whether the decoder will hold the model to the plan
 
 
 RECIPE = Framing()

@@ -31,7 +31,8 @@ _PRUNING_DEVICES = ("cpu",)  # a GPU would stand idle while the host read the fi
 MIN_STEP_TOKENS, _BREAK_TOKENS = 12, 4  # a step's least room in strict decoding, and its number's
 _WRITING, _WAITING = 0, 1  # strict decoding's two beams
 _SUBJECTS = {"this", "it"}
-_NEW_SENTENCE = re.compile(r"(?<=[.!?]) (?=[A-Z]|\d+\.$)")
+_NEW_NUMBER = re.compile(r"(?<=[.!?]) (?=\d+\.$)")
+_NEW_SENTENCE = re.compile(rf"(?<=[.!?]) (?=[A-Z])|{_NEW_NUMBER.pattern}")
 
 
 class Guide:
@@ -267,6 +268,7 @@ class StrictSearch:
     """Exactly one step for each stage of the plan, each opened by one of the stage's verbs.
 
     The model chooses the verb and finishes the sentence, and the breaks between steps are put in.
+    Only the last step may have more sentences, so that the model can finish the dish.
     A verb can have several tokens, so the likeliest is found by a best-first search. For that, a
     second beam waits at the start of the step.
     """
@@ -302,8 +304,8 @@ class StrictSearch:
         parents = _WRITING, _WAITING
         if not self._unread:
             # "Thin" is no verb if the model is on its way to "Thinly".
-            is_whole = not (self._frontier and self._layout.is_inside_word(likeliest))
-            if is_whole and tuple(self._step) in self._openings:
+            ends_word = self._layout.spelling([likeliest]).startswith((" ", ","))
+            if tuple(self._step) in self._openings and (ends_word or not self._frontier):
                 self._openings = set()
             if self._openings:
                 parents = self._search_verbs(log_probs)
@@ -329,9 +331,10 @@ class StrictSearch:
         """A step may take its share of the length cap, and what earlier steps left of theirs."""
         step = [*self._step, token]
         share = self._prompt.limit * (len(self.steps) + 1) // len(self._prompt.plan)
-        sentence, *more = _NEW_SENTENCE.split(self._layout.text(step))
+        is_last = len(self.steps) + 1 == len(self._prompt.plan)
+        text, *more = (_NEW_NUMBER if is_last else _NEW_SENTENCE).split(self._layout.text(step))
         if more or self._ends_line(token):
-            self._end_step(sentence)
+            self._end_step(text)
         elif len(self._tokens) + len(step) + _BREAK_TOKENS > share:
             self._truncated = True
             kept = self._bans.trimmed(step) if self._bans else step

@@ -88,7 +88,7 @@ class Generator:
     ) -> Prompt:
         """Refuses a recipe that leaves the model too little room."""
         schema, is_strict = schema or cooking_schema(), decoding.method == "strict"
-        framing = Framing(schema.domain.procedure, schema.domain.requirements, example)
+        framing = Framing(schema.domain.procedure, schema.domain.requirements, example, is_strict)
         states_plan = plan_in_prompt or (is_strict and self.layout.takes_requests)
         tokens = self._encode(recipe, schema.named(plan) if states_plan else (), framing)
         limit = min(decoding.max_new_tokens, self.context - len(tokens))

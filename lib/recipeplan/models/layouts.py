@@ -21,6 +21,11 @@ from recipeplan.settings import LIU_CHECKPOINTS
 
 OPENING = "1."  # the prompt ends with it
 REQUEST = "Write the instructions for this {} as a numbered list, one sentence for each step."
+STRICT_REQUEST = (
+    "Write exactly {steps} steps, which together use all the {requirements} and finish the "
+    "{procedure}. Start each step with a verb. Plan ahead, since the steps must do these things "
+    "in this order: {stages}. Never mention these labels."
+)
 
 _NUMBERED_LINE = re.compile(r"(?:^|\n)[*#]* ?(?:step )?\d+[.):](?!\d)", re.IGNORECASE)
 _NUMBERED_SENTENCE = re.compile(r"(?:^|(?<=[.!?]) )\d+ ?\.(?!\d)")
@@ -158,7 +163,10 @@ class NumberedLayout(Layout):
         self, title: str, ingredients: Sequence[str], plan: Sequence[str], framing: Framing
     ) -> str:
         parts = [title, "\n- ".join([f"{framing.requirements.capitalize()}:", *ingredients])]
-        if plan:
+        if plan and framing.strict:
+            stages = "; ".join(f"{n}. {stage}" for n, stage in enumerate(plan, 1))
+            parts.append(STRICT_REQUEST.format(steps=len(plan), stages=stages, **framing._asdict()))
+        elif plan:
             stages = "; ".join(f"step {n} is {stage}" for n, stage in enumerate(plan, 1))
             parts.append(f"Follow this plan of {len(plan)} steps: {stages}.")
         if self._tokenizer.chat_template:
@@ -243,14 +251,14 @@ class NumberedLayout(Layout):
 def steps_only(items: Sequence[str], ingredients: Sequence[str]) -> list[str]:
     """The steps among the items of a model's numbered list.
 
-    A number inside an item starts a new step. An item that only lists ingredients is left out.
+    A number inside an item starts a new step. Headings and ingredients are left out.
     """
     listed = set(words(" ".join(ingredients)))
 
     def is_step(text: str) -> bool:
         is_amount = text[:1].isnumeric() and not text.endswith(".")
         is_listed = all(word in listed or word.isnumeric() for word in words(text))
-        return not (is_amount or is_listed or _LIST_HEADING.match(text))
+        return not (is_amount or is_listed or text.endswith(":") or _LIST_HEADING.match(text))
 
     parts = (part.strip() for item in items for part in _NUMBER.split(item))
     return list(filter(is_step, parts))
