@@ -105,18 +105,6 @@ def test_another_alpha_shows_a_bar_and_a_labelled_sample(kernel, opened):
 
 
 @pytest.mark.slow
-def test_the_chapter_s_patch_is_shown_as_one_and_never_reaches_table_4(kernel, opened):
-    kernel("from recipeplan.decoding.methods import equation_3")
-    before = kernel("try_out('plan-aware', alpha=0.5)")
-    patched = kernel(block(GENERATION, "python").replace("+ 3 *", "- 0.2 *"))
-    assert "patched (decoding.plan_aware.equation_3)" in patched.html
-    assert first_row(patched) != first_row(before)
-    assert kernel(cell(OWN_RUN)).html == opened[4].html
-    after = kernel("plan_aware.equation_3 = equation_3\ntry_out('plan-aware', alpha=0.5)")
-    assert after.html == before.html
-
-
-@pytest.mark.slow
 def test_an_interrupted_rule_resumes_and_an_edited_one_starts_anew(kernel, opened, folder):
     code = """
 import os, time

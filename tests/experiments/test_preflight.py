@@ -39,8 +39,8 @@ def test_a_week_on_a_cpu_is_refused_unless_told_to_go_on(run, caplog):
 
 
 def test_a_model_that_cannot_be_had_stops_it_before_any_training(run):
-    with pytest.raises(RecipeplanError, match="could not load the model '/no/such/judge'"):
-        preflight.preflight(run.changed(judge=Pretrained("/no/such/judge")))
+    with pytest.raises(RecipeplanError, match="could not load the model '/no/such/matcher'"):
+        preflight.preflight(run.changed(matcher=Pretrained("/no/such/matcher")))
 
 
 def test_a_manifest_has_the_revision_of_each_hub_model_behind_it(run):
