@@ -104,6 +104,7 @@ class Machine:
         kind, auto_class = _BASES[role]
         torch.manual_seed(0)
         config = config_of(kind, *_SIZES.values())
+        config.initializer_range = config.init_std = 0.2  # so that outputs turn on their context
         if role == "classifier":
             config.num_labels = len(_STAGES)
         auto_class.from_config(config).save_pretrained(folder := self.folder / role)

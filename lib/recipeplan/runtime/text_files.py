@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from charset_normalizer import from_bytes
-
 from recipeplan.errors import RecipeplanError, first_line
 
 ENCODINGS = ["utf_8", "cp1252", "utf_16"]
@@ -59,6 +57,8 @@ def open_bytes(source: str | Path) -> IO[bytes]:
 
 def as_text(stream: IO[bytes], name: str | Path) -> IO[str]:
     """With any line ending, and without its byte-order mark."""
+    from charset_normalizer import from_bytes  # `recipeplan check` runs without it
+
     buffered: Any = io.BufferedReader(stream, SAMPLED_BYTES)
     sample = buffered.peek()
     if len(sample) == SAMPLED_BYTES:  # so that it does not end in half a character
