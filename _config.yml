@@ -16,7 +16,7 @@ parse:
 
 sphinx:
   extra_extensions:
-    - recipeplan.book.extension
+    - recipeplan.book.building
   config:
     html_math_renderer: mathml
     nb_code_prompt_show: Show the code

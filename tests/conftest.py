@@ -5,9 +5,9 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from recipeplan.errors import quiet_libraries
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import cooking_schema
-from recipeplan.runtime.console import quiet_libraries
 
 quiet_libraries()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

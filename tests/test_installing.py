@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from recipeplan.locations import ROOT
+from recipeplan.settings import ROOT
 
 TEA = {"title": "Tea", "ingredients": ["1 tea bag"], "instructions": ["Boil the water.", "Serve."]}
 

@@ -1,20 +1,22 @@
 """Imports go one way, and the light packages stay free of torch."""
 
 import ast
+import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
 
-from recipeplan.locations import PACKAGE
+from recipeplan import notebook
+from recipeplan.settings import PACKAGE
 
 ROWS = [  # a package may use those before it, in its own row or above
-    "errors locations settings runtime recipes",
+    "errors settings runtime recipes",
     "decoding",
-    "tagging metrics corpora store",
+    "metrics corpora store",
     "models training translation",
     "shipped",
-    "ratings benchmark experiments api",
-    "report cli book notebook __init__ __main__",
+    "ratings experiments api",
+    "cli book notebook __init__ __main__",
 ]
 ORDER, LIGHT = " ".join(ROWS).split(), f"{ROWS[0]} {ROWS[2]}".split()
 
@@ -59,3 +61,14 @@ def test_the_light_packages_and_the_command_line_import_without_torch():
     light = [f"recipeplan.{name}" for name in MODULES if name.split(".")[0] in (*LIGHT, "cli")]
     code = f"import sys, {', '.join(light)}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_chapters_import_all_that_they_use_from_the_notebook_module_and_it_has_no_other_name():
+    text = "".join(
+        page.read_text("utf-8") for page in (PACKAGE.parents[1] / "chapters").glob("*.md")
+    )
+    found = re.findall(r"^ *from recipeplan\.([\w.]+) import (.*)", text, re.MULTILINE)
+    assert {module for module, _ in found} == {"notebook"}
+    used = {name.split()[0] for _, names in found for name in names.split(",")}
+    assert used == set(notebook.__all__)
+    assert all(hasattr(notebook, name) for name in used)

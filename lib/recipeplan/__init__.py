@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from recipeplan.api import Generation, compare, generate, generate_all, read_recipes, score, tag
 from recipeplan.errors import RecipeplanError
-from recipeplan.metrics.score import Comparison, Score
+from recipeplan.metrics.statistics import Comparison, Score
 from recipeplan.recipes import Method, Procedure, Requirement
 
 if TYPE_CHECKING:

@@ -1,4 +1,11 @@
-"""The exceptions that users are meant to see."""
+"""The errors that a user can mend, and how the entry points report them in one plain message."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
 
 
 class RecipeplanError(ValueError):
@@ -19,3 +26,65 @@ def check_positive(**values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not 0 < value < float("inf"):
             raise RecipeplanError(f"{name} must be more than 0, not {value!r}")
+
+
+_QUIET = {
+    "TRANSFORMERS_VERBOSITY": "error",
+    "HF_HUB_VERBOSITY": "error",
+    "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+}
+_INTERRUPTED = "What was finished is stored. Run the cell again, and the work resumes."
+
+
+def quiet_libraries(downloads: bool = False) -> None:
+    """Call before they are imported. A user's own environment variables win."""
+    for name, value in _QUIET.items():
+        os.environ.setdefault(name, value)
+    if not downloads:
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    warnings.filterwarnings("ignore", "IProgress not found")  # our bars are text
+
+
+def set_up_kernel() -> None:
+    """In Jupyter: progress as in a terminal, and one line for an interrupt or a user's mistake."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if not hasattr(shell, "kernel"):
+        return
+    assert shell
+    shell.set_custom_exc((RecipeplanError, KeyboardInterrupt), _in_one_line)
+    sys.stderr.isatty = lambda: True  # type: ignore[method-assign]  # else tqdm shows no bar
+    log = logging.getLogger("recipeplan")
+    log.setLevel(logging.INFO)
+    log.propagate, log.handlers = False, [logging.StreamHandler()]
+
+
+def _in_one_line(shell: Any, kind: type, error: Any, traceback: Any, tb_offset: Any = None) -> None:
+    """The cell still fails, so that the cells after it do not run."""
+    line = f"Interrupted. {_INTERRUPTED}" if kind is KeyboardInterrupt else f"recipeplan: {error}"
+    error._render_traceback_ = lambda: [line]
+    shell.showtraceback((kind, error, traceback))
+
+
+def run_command(command: Callable[[], None], log_level: int = logging.WARNING) -> int:
+    """The command's exit status: 2 for a user's mistake."""
+    quiet_libraries(downloads=sys.stderr.isatty())
+    log, handler = logging.getLogger("recipeplan"), logging.StreamHandler()
+    log.setLevel(log_level)
+    log.propagate = False
+    log.addHandler(handler)
+    try:
+        command()
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `recipeplan convert big.json | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (RecipeplanError, OSError, UnicodeDecodeError) as error:
+        print(f"recipeplan: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+    return 0

@@ -1,4 +1,4 @@
-"""Settings, the named profiles, and overrides such as ``alpha=0.3``."""
+"""Where things are kept, the settings, the named profiles, and overrides such as ``alpha=0.3``."""
 
 import difflib
 import re
@@ -6,9 +6,24 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from functools import reduce
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from recipeplan.errors import RecipeplanError
+
+PACKAGE = Path(__file__).resolve().parent
+DATA = PACKAGE / "data"
+SHIPPED = PACKAGE / "weights"  # the recorded jobs that the command line needs
+
+# JupyterLab starts a kernel in chapters/, so the working folder will not do in a checkout.
+ROOT = PACKAGE.parents[1] if (PACKAGE.parents[1] / "_toc.yml").exists() else Path.cwd()
+RESULTS = ROOT / "results" / "small"  # the rest of that run
+STUDY = ROOT / "results" / "study"
+RUNS = ROOT / "runs"
+RATINGS = ROOT / "ratings"
+KEYS = ROOT / "build" / "keys"  # of the book's rating pages; beside the site, never in it
+INGREDIENTS = "ingredients.json"  # an export's list of all known names, beside its splits
+
 
 TranslatorName = Literal["lstm", "cnn", "transformer", "gpt2", "bart", "bart_from_scratch"]
 Problem = Literal["P1", "P2"]

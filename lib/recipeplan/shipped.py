@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.locations import SHIPPED
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.task_order import BertScoreSettings, Match
 from recipeplan.models.model_card import CARD, check_schema, read_card
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.markup import Separator
 from recipeplan.recipes.schema import Schema, cooking_schema
+from recipeplan.recipes.words import Separator
 from recipeplan.runtime.devices import AUTO, FLOAT32, Placement
 from recipeplan.runtime.files import read_json
-from recipeplan.settings import DEFAULT_MODEL, Settings
+from recipeplan.settings import DEFAULT_MODEL, SHIPPED, Settings
 from recipeplan.store.jobs import MANIFEST, damage, read_manifest
 from recipeplan.store.records import Record
 

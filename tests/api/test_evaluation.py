@@ -9,8 +9,8 @@ import recipeplan
 from recipeplan import Procedure, shipped
 from recipeplan.cli import main
 from recipeplan.errors import MissingResource
-from recipeplan.metrics import catalogue
-from recipeplan.metrics.catalogue import METRICS
+from recipeplan.metrics import scoring as catalogue
+from recipeplan.metrics.scoring import METRICS
 
 STEPS = ["Chop the leeks.", "Simmer them in the stock."]
 SOUP = {"title": "Leek Soup", "ingredients": ["2 leeks", "1 l stock"], "instructions": STEPS}

@@ -7,12 +7,11 @@ import pytest
 import recipeplan
 from recipeplan.cli import main
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import studies
-from recipeplan.experiments.classifying import classified_job
-from recipeplan.experiments.planning import prior_job
+from recipeplan.experiments import cases
+from recipeplan.experiments.planning import classified_job, prior_job
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job, planner_job
-from recipeplan.locations import ROOT
+from recipeplan.settings import ROOT
 from recipeplan.shipped import _prior_beside
 
 DATA, SCHEMA = (str(ROOT / "examples" / f"bicycle.{ending}") for ending in ("jsonl", "toml"))
@@ -66,5 +65,5 @@ def test_the_shipped_weights_are_refused_by_name(any_model):
 
 def test_raters_get_the_run_s_own_instructions_to_label(run):
     rows = run.rows(classified_job(run), "gold.jsonl")
-    assert len(rows) == len(studies.gold_instructions(run)) > 5
+    assert len(rows) == len(cases.gold_instructions(run)) > 5
     assert not any(row["gold"] for row in rows)

@@ -12,12 +12,12 @@ import pytest
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
+from recipeplan.book.plots import DIFFERENT, SAME
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import studies
+from recipeplan.experiments import cases
+from recipeplan.experiments.cases import example_plan, example_recipe
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.worked_example import example_plan, example_recipe
-from recipeplan.locations import RATINGS, ROOT
-from recipeplan.report.walkthrough import DIFFERENT, SAME
+from recipeplan.settings import RATINGS, ROOT
 
 # The generator is loaded once. In place of drawing a figure, the kernel shows its numbers.
 SET_UP = """
@@ -171,7 +171,7 @@ def test_the_length_mismatch_is_the_library_s(lab):
 
 @pytest.mark.slow
 def test_in_jupyterlab_a_link_holds_its_rating_page_and_the_key_is_kept(lab, tmp_path):
-    lab.run(f"import pathlib, {studies.__name__} as s; s.KEYS = pathlib.Path({str(tmp_path)!r})")
+    lab.run(f"import pathlib, {cases.__name__} as s; s.KEYS = pathlib.Path({str(tmp_path)!r})")
     html = lab.open("human-evaluation", "## Table 5", ratings="no-such-folder").html
     pages = re.findall(r'download="[\w-]+\.html" href="data:[^,]+,([^"]+)', html)
     ids = [path.name.partition(".")[0] for path in tmp_path.iterdir()]
@@ -196,8 +196,8 @@ def test_the_cells_agree_at_full_length_and_on_a_reader_s_parameters(lab, chapte
 
 def test_the_ratings_folder_starts_at_the_project_s_root(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT / "chapters")
-    assert studies.ratings_folder("ratings/") == studies.ratings_folder("") == RATINGS
-    assert studies.ratings_folder(tmp_path) == tmp_path
+    assert cases.ratings_folder("ratings/") == cases.ratings_folder("") == RATINGS
+    assert cases.ratings_folder(tmp_path) == tmp_path
 
 
 def test_a_reader_s_example_is_taken_whole_or_refused(tmp_path):

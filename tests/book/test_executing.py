@@ -7,8 +7,8 @@ from recipeplan.book import building
 from recipeplan.book.__main__ import default_profile, main
 from recipeplan.book.building import build_book, execute_chapter, read_chapter
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import recording
-from recipeplan.locations import ROOT
+from recipeplan.experiments import pipeline as recording
+from recipeplan.settings import ROOT
 
 CHAPTER = """---
 jupytext: {text_representation: {extension: .md, format_name: myst}}

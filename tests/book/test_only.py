@@ -6,8 +6,8 @@ from recipeplan.book import building
 from recipeplan.book.__main__ import main
 from recipeplan.experiments.pipeline import CHAPTER_JOBS, all_jobs
 from recipeplan.experiments.run import Run
-from recipeplan.locations import ROOT
-from recipeplan.store.inventory import inventory
+from recipeplan.settings import ROOT
+from recipeplan.store.jobs import inventory
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from recipeplan.locations import ROOT
 from recipeplan.recipes.schema import open_schema
+from recipeplan.settings import ROOT
 
 LAUNCH = "torchrun --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
 

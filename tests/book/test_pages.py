@@ -11,12 +11,11 @@ import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from recipeplan.book import building
+from recipeplan.book import building, display
 from recipeplan.book.building import VARIABLE, Repository
+from recipeplan.book.cells import verdict
 from recipeplan.errors import RecipeplanError
-from recipeplan.locations import ROOT
-from recipeplan.report import display
-from recipeplan.report.cells import verdict
+from recipeplan.settings import ROOT
 
 URL = "https://github.com/someone/recipes"
 CHAPTERS = {  # in the book's order: the tables of each, by caption and row

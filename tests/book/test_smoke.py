@@ -14,16 +14,14 @@ from bs4 import BeautifulSoup
 
 from recipeplan.book.building import chapters, execute_chapter
 from recipeplan.cli import main
-from recipeplan.experiments import geluykens, liu, studies
+from recipeplan.experiments import cases, geluykens, liu
 from recipeplan.experiments.data import sample
 from recipeplan.experiments.outputs import outputs, outputs_job
-from recipeplan.experiments.pipeline import all_jobs
-from recipeplan.experiments.recording import record
+from recipeplan.experiments.pipeline import all_jobs, record
 from recipeplan.experiments.run import Run
-from recipeplan.locations import ROOT
 from recipeplan.runtime.files import read_rows, write_rows
-from recipeplan.store.jobs import Store
-from recipeplan.store.rows import fill_rows
+from recipeplan.settings import ROOT
+from recipeplan.store.jobs import Store, fill_rows
 
 TABLES = {
     "tagging": "Table 1.",
@@ -162,7 +160,7 @@ def test_no_link_is_dead_and_none_leaves_the_site_s_folder(smoke):
 
 def test_the_explorer_switches_recipes_and_has_none_that_is_rated(smoke, run, page):
     recipes, explorer = sample(run, "test"), smoke[0] / "build/html/chapters/explorer.html"
-    rated = {item["title"] for item in studies.studies(run)["pairs-1"].page["items"]}
+    rated = {item["title"] for item in cases.studies(run)["pairs-1"].page["items"]}
     text = explorer.read_text(encoding="utf-8")
     assert [escape(r.title) in text for r in recipes] == [r.title not in rated for r in recipes]
     page.goto(explorer.as_uri())
@@ -175,7 +173,7 @@ def test_the_explorer_switches_recipes_and_has_none_that_is_rated(smoke, run, pa
 
 def test_imported_ratings_fill_the_chapter_s_tables(smoke, run, tmp_path):
     """These answers are test data, and reach no book."""
-    pages, files = studies.studies(run), []
+    pages, files = cases.studies(run), []
     for name, answer in [
         ("pairs-1", "fluency_a,fluency_b,quality\n{},4,4,both"),
         ("stages", "stage\n{},final"),

@@ -9,7 +9,7 @@ import jupytext
 import pytest
 from jupyter_client import KernelManager
 
-from recipeplan.locations import ROOT
+from recipeplan.settings import ROOT
 
 GENERATION, OWN_SYSTEM = (ROOT / "chapters" / f"{n}.md" for n in ("generation", "own-system"))
 CELLS = [cell.source for cell in jupytext.read(GENERATION).cells if cell.cell_type == "code"]
@@ -131,7 +131,7 @@ print(len(outputs(run, system)), "recipes")
 def test_the_page_on_own_systems_leads_to_a_row_its_tests_and_a_card(kernel, opened, folder):
     command = shlex.split(block(OWN_SYSTEM, "bash"))
     assert command[:2] == ["recipeplan", "export"]
-    kernel("from pathlib import Path\nfrom recipeplan.experiments.exporting import export_run")
+    kernel("from pathlib import Path\nfrom recipeplan.experiments.own_systems import export_run")
     kernel(f"export_run(run, Path({command[2]!r}))")
     script = block(OWN_SYSTEM, "python").replace("[:20]", "[:2]").replace("=320", "=12")
     kernel(f"exec({script!r}, {{}})\nsystems = {str(folder / 'mine')!r}")

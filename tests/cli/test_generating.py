@@ -6,10 +6,10 @@ import pytest
 
 import recipeplan
 from recipeplan import shipped
-from recipeplan.cli.saving import SavedRecipes
-from recipeplan.locations import ROOT
+from recipeplan.cli.generating import SavedRecipes
 from recipeplan.models.generator import Generator
 from recipeplan.recipes.schema import load_schema
+from recipeplan.settings import ROOT
 
 TEA, RICE = ({"title": name, "ingredients": [name.lower()]} for name in ("Thé", "Rice"))
 LONG = {"title": "Stew", "ingredients": ["salt " * 2100]}

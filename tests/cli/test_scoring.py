@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 import recipeplan
-from recipeplan.experiments.exporting import exported_files
 from recipeplan.experiments.liu import table_4_systems
 from recipeplan.experiments.outputs import scores
+from recipeplan.experiments.own_systems import exported_files
 from recipeplan.experiments.run import Run
-from recipeplan.locations import ROOT
-from recipeplan.metrics.catalogue import METRICS
+from recipeplan.metrics.scoring import METRICS
 from recipeplan.runtime.files import write_rows
+from recipeplan.settings import ROOT
 
 STEPS = ["Peel the leeks.", "Chop them.", "Simmer them in the stock.", "Serve hot."]
 SOUP = {"title": "Soup", "ingredients": ["2 leeks", "1 l stock"], "instructions": STEPS}

@@ -4,16 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recipeplan.corpora.corpus import build_corpus, liu_view
-from recipeplan.corpora.reading import read_records
-from recipeplan.corpora.sentences import split_sentences
-from recipeplan.corpora.splits import (
+from recipeplan.corpora.corpus import (
     SPLITS,
     DuplicateFinder,
     Fingerprint,
+    build_corpus,
+    liu_view,
     split_by_title,
     title_key,
 )
+from recipeplan.corpora.lines import split_sentences
+from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError
 from recipeplan.runtime import parallel
 

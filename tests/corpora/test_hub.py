@@ -1,6 +1,6 @@
 import datasets
 
-from recipeplan.corpora import hub
+from recipeplan.corpora import reading as hub
 from recipeplan.corpora.reading import read_records
 
 

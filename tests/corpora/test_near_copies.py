@@ -1,7 +1,6 @@
 from datasets import Dataset
 
-from recipeplan.corpora.near_copies import near_copies
-from recipeplan.corpora.similar import Index
+from recipeplan.corpora.similar import Index, near_copies
 
 STEW = "Brown the beef in a heavy pot. Add the onions and cook until soft. Simmer for two hours."
 CAKE = "Cream the butter and the sugar. Beat in the eggs one at a time. Bake until golden."

@@ -1,6 +1,6 @@
 import pytest
 
-from recipeplan.corpora.pairing import pair_records
+from recipeplan.corpora.reading import pair_records
 from recipeplan.errors import RecipeplanError
 
 

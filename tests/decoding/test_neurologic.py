@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from recipeplan.decoding.beam import BeamSearch, NeuroLogic
-from recipeplan.decoding.constraints import Constraints
+from recipeplan.decoding.layout import Constraints
 from recipeplan.decoding.methods import greedy
 
 

@@ -8,8 +8,8 @@ import torch
 import recipeplan
 from recipeplan import shipped
 from recipeplan.decoding.methods import opening_verbs
+from recipeplan.recipes.tagger import Tagger
 from recipeplan.settings import Settings
-from recipeplan.tagging.tagger import Tagger
 
 
 def strict(model, recipes, plans, **options):

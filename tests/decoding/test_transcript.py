@@ -5,7 +5,7 @@ from transformers import AutoTokenizer
 
 from recipeplan.decoding.layout import Prompt, Transcript
 from recipeplan.models.layouts import layout_for
-from recipeplan.recipes.markup import Separator
+from recipeplan.recipes.words import Separator
 from recipeplan.settings import SMALLER_MODEL
 
 PIECES = [

@@ -7,9 +7,9 @@ import pytest
 
 from recipeplan.experiments import cases, data
 from recipeplan.experiments.run import Run
-from recipeplan.locations import ROOT
-from recipeplan.recipes.domain import LIU_FILTER
+from recipeplan.recipes.records import LIU_FILTER
 from recipeplan.runtime.files import read_json, write_rows
+from recipeplan.settings import ROOT
 
 EXAMPLES = ROOT / "examples"
 

@@ -9,9 +9,8 @@ from recipeplan.cli import main
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import cases, liu
 from recipeplan.experiments.data import sample
-from recipeplan.experiments.exporting import export_run, exported_files
 from recipeplan.experiments.outputs import outputs, outputs_job, scores, scores_job
-from recipeplan.experiments.own_systems import own_decoder, own_systems
+from recipeplan.experiments.own_systems import export_run, exported_files, own_decoder, own_systems
 from recipeplan.experiments.planning import predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.runtime.files import read_rows, write_rows

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import estimates, preflight
+from recipeplan.experiments import pipeline as preflight
+from recipeplan.experiments import training as estimates
 from recipeplan.experiments.run import Run
 from recipeplan.models.loading import load_config
 from recipeplan.settings import Pretrained, Settings

@@ -14,9 +14,9 @@ from recipeplan.experiments import liu
 from recipeplan.experiments.outputs import scores
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job
-from recipeplan.locations import ROOT
 from recipeplan.models.loading import load_base
-from recipeplan.recipes.markup import Separator
+from recipeplan.recipes.words import Separator
+from recipeplan.settings import ROOT
 from recipeplan.training import loop
 
 SHORT = (

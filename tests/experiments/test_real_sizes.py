@@ -8,10 +8,10 @@ import pytest
 
 from recipeplan.experiments import training
 from recipeplan.experiments.data import sample
+from recipeplan.experiments.geluykens import Entry, translator_job
 from recipeplan.experiments.outputs import System, write
 from recipeplan.experiments.planning import load_planner
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.translating import Entry, translator_job
 from recipeplan.models.classifier import StageClassifier
 from recipeplan.runtime.files import write_rows
 from recipeplan.settings import TRANSLATORS

@@ -7,25 +7,29 @@ import pytest
 
 import recipeplan
 from recipeplan import Procedure, Requirement, shipped
-from recipeplan.corpora.splits import title_key
+from recipeplan.corpora.corpus import title_key
 from recipeplan.experiments import claims, geluykens, liu
-from recipeplan.experiments.classifying import classified_job
-from recipeplan.experiments.data import corpus, ingredients_job, liu_split, near_copies_job, sample
-from recipeplan.experiments.labels import gold_instructions, gold_requirements, silver_plans
+from recipeplan.experiments.claims import MODEL_NAMES, TABLE_4_MODELS
+from recipeplan.experiments.data import (
+    corpus,
+    gold_instructions,
+    gold_requirements,
+    ingredients_job,
+    liu_split,
+    near_copies_job,
+    sample,
+    silver_plans,
+)
+from recipeplan.experiments.geluykens import Entry, translation_sample
 from recipeplan.experiments.outputs import decode_again, evaluators, outputs, scores, scores_job
 from recipeplan.experiments.pipeline import all_jobs
-from recipeplan.experiments.planning import load_planner, predicted_plans
-from recipeplan.experiments.reported import MODEL_NAMES, TABLE_4_MODELS
+from recipeplan.experiments.planning import classified_job, load_planner, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.timing import benchmark_job
-from recipeplan.experiments.translating import Entry, translation_sample
-from recipeplan.locations import RESULTS, ROOT, SHIPPED
-from recipeplan.metrics.catalogue import METRICS
-from recipeplan.metrics.metric import Pair
-from recipeplan.metrics.scoring import score_recipes
+from recipeplan.metrics.scoring import METRICS, Pair, score_recipes
+from recipeplan.recipes.tagger import Tagger
 from recipeplan.recipes.words import stems
-from recipeplan.settings import PROBLEMS
-from recipeplan.tagging.tagger import Tagger
+from recipeplan.settings import PROBLEMS, RESULTS, ROOT, SHIPPED
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 

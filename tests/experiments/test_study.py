@@ -8,18 +8,18 @@ import pytest
 import recipeplan
 from recipeplan.corpora import allrecipes
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import claims, recording
+from recipeplan.experiments import claims
+from recipeplan.experiments import pipeline as recording
 from recipeplan.experiments.data import sample
-from recipeplan.experiments.exporting import export_run
+from recipeplan.experiments.own_systems import export_run
 from recipeplan.experiments.results import Results, named_jobs
 from recipeplan.experiments.run import Run
-from recipeplan.locations import STUDY
 from recipeplan.runtime.files import read_rows
-from recipeplan.settings import PROFILES
+from recipeplan.settings import PROFILES, STUDY
 from recipeplan.store import records
 from recipeplan.store.jobs import Store
 from recipeplan.store.records import Record
-from recipeplan.training import checkpoints
+from recipeplan.training import loop as checkpoints
 
 TINY = {
     name: getattr(PROFILES["smoke"], name)

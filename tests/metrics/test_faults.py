@@ -1,10 +1,10 @@
 import pytest
 
-from recipeplan.locations import ROOT
 from recipeplan.metrics.faults import fault_kinds, find_faults
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import open_schema
+from recipeplan.settings import ROOT
 
 
 @pytest.mark.parametrize(

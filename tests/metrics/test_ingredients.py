@@ -2,7 +2,7 @@ import pytest
 
 from recipeplan.metrics.ingredients import Lexicon, common_names
 from recipeplan.recipes import Procedure, Requirement
-from recipeplan.recipes.phrases import recipe_phrases
+from recipeplan.recipes.names import recipe_phrases
 
 LEXICON = Lexicon(["oil", "ice", "cream", "cream cheese", "egg", "eggplant", "salt", "olive oil"])
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recipeplan.metrics import plans
-from recipeplan.metrics.mbr import (
+from recipeplan.metrics.plans import (
     best_fixed_plan,
     feature_shares,
     mbr_plan,

@@ -1,6 +1,6 @@
 import pytest
 
-from recipeplan.metrics.behaviours import outcomes
+from recipeplan.metrics.faults import outcomes
 from recipeplan.metrics.ingredients import (
     Lexicon,
     requirement_coverage,

@@ -3,8 +3,8 @@ import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recipeplan.metrics import catalogue
-from recipeplan.metrics.catalogue import METRICS
+from recipeplan.metrics import scoring as catalogue
+from recipeplan.metrics.scoring import METRICS
 from recipeplan.metrics.statistics import mean_score, sign_test
 
 TEXT = st.lists(st.sampled_from(["Add", "add", "the", "rice.", "salt,"]), max_size=12).map(" ".join)

@@ -5,8 +5,7 @@ import random
 
 import pytest
 
-from recipeplan.metrics.statistics import mean_difference
-from recipeplan.metrics.verdicts import Claim, Comparison, corrected
+from recipeplan.metrics.statistics import Claim, Contrast, corrected, mean_difference
 
 SMALLER = "Smaller than reported"
 
@@ -14,7 +13,7 @@ SMALLER = "Smaller than reported"
 def against(rival, gap, lower=False, **paper):
     """Scores with the same noise each time, whose mean differs by exactly ``gap``."""
     noise = [n % 21 - 10 for n in range(42)]
-    return Comparison(
+    return Contrast(
         rival, mean_difference([50 + gap + n for n in noise], [50] * 42), lower, **paper
     )
 
@@ -36,7 +35,7 @@ def against(rival, gap, lower=False, **paper):
         ([against("a", 4, reported=20, comparable=False)], "Reproduced", "a"),
         ([against("a", -4, lower=True, reported=-9)], SMALLER, "a"),
         ([against("a", 4, reported=-9)], "Reproduced", "a"),
-        ([against("a", 9), Comparison("b", None)], "Inconclusive", "b"),
+        ([against("a", 9), Contrast("b", None)], "Inconclusive", "b"),
     ],
 )
 def test_the_least_favourable_comparison_decides(comparisons, verdict, rival):

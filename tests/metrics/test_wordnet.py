@@ -1,7 +1,7 @@
 import pytest
 
 from recipeplan.errors import MissingResource
-from recipeplan.metrics import wordnet
+from recipeplan.metrics import scoring as wordnet
 
 
 def test_its_index_finds_the_senses():

@@ -5,9 +5,8 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from recipeplan import shipped
-from recipeplan.benchmark.random_models import config_of
 from recipeplan.decoding.core import padded
-from recipeplan.locations import RESULTS
+from recipeplan.experiments.random_models import config_of
 from recipeplan.models.classifier import (
     MAX_TOKENS,
     InstructionEncoder,
@@ -16,6 +15,7 @@ from recipeplan.models.classifier import (
 )
 from recipeplan.models.loading import plain_tokenizer
 from recipeplan.runtime.files import read_rows
+from recipeplan.settings import RESULTS
 from recipeplan.training.tasks import classifier_task, random_prefix
 
 

@@ -5,7 +5,7 @@ from recipeplan import shipped
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.layouts import SeparatorLayout
 from recipeplan.models.model_card import CARD
-from recipeplan.recipes.markup import Separator, instruction_pieces, prompt_pieces
+from recipeplan.recipes.words import Separator, instruction_pieces, prompt_pieces
 from recipeplan.runtime.files import write_json
 from recipeplan.settings import PROFILES
 

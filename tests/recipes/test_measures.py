@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recipeplan.locations import ROOT
 from recipeplan.recipes import Procedure, Requirement
 from recipeplan.recipes.schema import open_schema
+from recipeplan.settings import ROOT
 
 WET_LAB = open_schema(ROOT / "examples/wet-lab.toml")
 LINES = {

@@ -1,7 +1,7 @@
 import pytest
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments.reported import REPORTED
+from recipeplan.experiments.claims import REPORTED
 from recipeplan.recipes.schema import COOKING, load_schema
 
 

@@ -17,14 +17,13 @@ from recipeplan.api.generation import Options
 from recipeplan.cli import main, parser
 from recipeplan.experiments import data
 from recipeplan.experiments.data import corpus
+from recipeplan.experiments.geluykens import Entry, translator_job
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import generator_job
-from recipeplan.experiments.translating import Entry, translator_job
-from recipeplan.locations import ROOT
 from recipeplan.models.classifier import StageClassifier
 from recipeplan.recipes.schema import load_schema
 from recipeplan.runtime.files import read_json
-from recipeplan.settings import Settings
+from recipeplan.settings import ROOT, Settings
 from recipeplan.store.jobs import Store
 from recipeplan.translation.translator import Translator
 

@@ -4,14 +4,15 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from recipeplan.runtime import distributed
+from recipeplan.runtime import parallel
 from recipeplan.runtime.files import append_rows
 
 
 def main(data, runs):
     from recipeplan.experiments import liu, outputs
     from recipeplan.experiments.run import Run
-    from recipeplan.training import checkpoints, tasks
+    from recipeplan.training import loop as checkpoints
+    from recipeplan.training import tasks
 
     log, make_task, fill_rows = Path(runs, "given"), tasks.generator_task, outputs.fill_rows
 
@@ -21,7 +22,7 @@ def main(data, runs):
         def collator(tokenizer):
             def collate(rows):
                 append_rows(
-                    log, ({"rank": distributed.rank(), "trained": r["input_ids"]} for r in rows)
+                    log, ({"rank": parallel.rank(), "trained": r["input_ids"]} for r in rows)
                 )
                 return task.collator(tokenizer)(rows)
 
@@ -31,7 +32,7 @@ def main(data, runs):
 
     def logged_fill(path, recipes, make, known):
         def logged_make(left):
-            append_rows(log, ({"rank": distributed.rank(), "decoded": one.id} for one in left))
+            append_rows(log, ({"rank": parallel.rank(), "decoded": one.id} for one in left))
             return make(left)
 
         fill_rows(path, recipes, logged_make, known)
@@ -42,7 +43,7 @@ def main(data, runs):
     run = Run.open(
         "smoke", data, f"{overrides} deduplicate=false generator.base={sys.argv[3]}", False, runs
     )
-    with distributed.joined(on_cuda=False):
+    with parallel.joined(on_cuda=False):
         run.store.obtain_together(outputs.outputs_job(run, liu.baselines(run)["Top-k"][0]))
 
 

@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM
 
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.files import append_rows, read_rows
-from recipeplan.store.rows import fill_rows
+from recipeplan.store.jobs import fill_rows
 
 LOOPBACK = (
     "--nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.runtime import text_files
-from recipeplan.runtime.text_files import as_text, open_bytes
+from recipeplan.runtime import files as text_files
+from recipeplan.runtime.files import as_text, open_bytes
 
 PIECES = ["½ cup", "2–3 eggs", "Sauté", "180°C", "“ok”", "£1", "stir", "a,b", "\n", "crème", "\t"]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=30).map(

@@ -7,7 +7,8 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.models.loading import load_trained
 from recipeplan.runtime.files import read_rows
 from recipeplan.settings import Training
-from recipeplan.training import checkpoints, loop, tasks
+from recipeplan.training import loop, tasks
+from recipeplan.training import loop as checkpoints
 
 BASES = {
     "generator": (AutoModelForCausalLM, "openai-community/gpt2"),

@@ -1,22 +1,47 @@
-"""Reading, tagging and scoring. Heavy libraries load on first use, so importing this is quick."""
+"""The public functions that read, tag, plan and score."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from recipeplan.api.arguments import Plans, not_one_string, warn_of_idle
-from recipeplan.api.generation import procedure
+from recipeplan import shipped
+from recipeplan.api.generation import (
+    Plans,
+    naming_damage,
+    not_one_string,
+    plan_ids,
+    procedure,
+    warn_of_idle,
+)
+from recipeplan.corpora.fields import as_sentences
 from recipeplan.corpora.reading import read_records
-from recipeplan.errors import RecipeplanError
-from recipeplan.metrics.score import Comparison, Score
-from recipeplan.recipes import Procedure
+from recipeplan.errors import MissingResource, RecipeplanError
+from recipeplan.metrics.ingredients import Lexicon
+from recipeplan.metrics.scoring import (
+    METRICS,
+    Evaluators,
+    Metric,
+    Pair,
+    Row,
+    check_metrics,
+    score_recipes,
+)
+from recipeplan.metrics.statistics import Comparison, Score
+from recipeplan.metrics.task_order import BertScoreSettings
+from recipeplan.recipes import Method, Procedure
 from recipeplan.recipes.schema import open_schema
-from recipeplan.runtime.devices import AUTO
+from recipeplan.recipes.tagger import Tagger
+from recipeplan.runtime.devices import AUTO, INT8, Placement
+from recipeplan.runtime.files import checksum, digest, read_json
 from recipeplan.settings import DEFAULT_BERTSCORE_MODEL
-from recipeplan.tagging.tagger import Tagger
 
 if TYPE_CHECKING:
     from recipeplan.shipped import Model
+
+log = logging.getLogger(__name__)
 
 
 def read_recipes(
@@ -86,7 +111,6 @@ def compare(
 
     ``predictions`` and ``plans`` hold what `score` takes, under each system's name.
     """
-    from recipeplan.api.evaluation import Scoring
 
     if not (isinstance(predictions, Mapping) and predictions):
         raise RecipeplanError("predictions must be a dict from each system's name to its recipes")
@@ -95,3 +119,177 @@ def compare(
     scoring = Scoring(metrics, model, bertscore_model, schema, keep_steps, device, dtype)
     warn_of_idle(scoring, scoring.idle())
     return scoring.compare(references, predictions, plans)
+
+
+LIKELIHOODS = {"perplexity", "bits_per_character"}
+_READERS = {  # the metrics that each option bears on
+    "model": LIKELIHOODS,
+    "dtype": LIKELIHOODS,
+    "bertscore_model": {"bertscore", "kendall_tau"},
+    "device": {*LIKELIHOODS, "bertscore", "kendall_tau", "kendall_tau_released"},
+    "schema": {"plan_match", "coverage", "extra", "requirement_coverage", "essential_coverage"},
+    "keep_steps": {*LIKELIHOODS, "plan_match", "kendall_tau", "kendall_tau_released"},
+}
+
+
+@dataclass
+class Scoring:
+    """The options of `score` and `compare`, checked."""
+
+    metrics: Sequence[str] | None = None
+    model: shipped.Model | None = None
+    bertscore_model: str = DEFAULT_BERTSCORE_MODEL
+    schema: str | Path | None = None
+    keep_steps: bool = False
+    device: str = AUTO
+    dtype: str = AUTO
+    ingredients: Path | None = None  # a JSON list of all known names; None for the shipped one
+
+    def __post_init__(self) -> None:
+        self.stages = open_schema(self.schema)
+        if self.metrics is None:
+            self.names = [name for name in METRICS if self.model or name not in LIKELIHOODS]
+        else:
+            self.names = list(dict.fromkeys(not_one_string("metrics", self.metrics)))
+            check_metrics(self.names)
+        if self.model is not None:
+            shipped.check_model(self.model)
+        self._placement = Placement.of(self.device, self.dtype)
+        self._bertscore = BertScoreSettings.published(self.bertscore_model)
+
+    def idle(self) -> dict[str, str]:
+        """The options that could change nothing, and why."""
+        return {
+            option: f"without the metric {' or '.join(sorted(readers))}"
+            for option, readers in _READERS.items()
+            if readers.isdisjoint(self.names)
+        }
+
+    def compare(
+        self,
+        references: Sequence[Procedure],
+        predictions: Mapping[str, Sequence[Sequence[str]]],
+        plans: Mapping[str, Plans | None],
+        cut: str = "",
+    ) -> dict[str, dict[str, Comparison]]:
+        """A metric whose resource is missing is an error if it was named, and else is left out.
+
+        A caller that has cut the steps itself says how in ``cut``, for the signatures.
+        """
+        cut = "as written" if self.keep_steps else cut
+        references = [self._reference(one, n, cut) for n, one in enumerate(references, 1)]
+        systems = {
+            name: self._pairs(name, references, own, plans.get(name), cut)
+            for name, own in predictions.items()
+        }
+        evaluators, insist = self._evaluators(cut or "sentences"), self.metrics is not None
+        metrics = [METRICS[n] for n in self.names if _is_ready(METRICS[n], evaluators, insist)]
+        lacking = sum(not reference.requirements for reference in references)
+        if lacking and any(metric.applies for metric in metrics):
+            message = "%d of %d references have no ingredients, and so no coverage"
+            log.warning(message, lacking, len(references))
+
+        rows = {name: _rows(pairs, metrics, evaluators) for name, pairs in systems.items()}
+        first, found = next(iter(systems)), {name: dict[str, Comparison]() for name in systems}
+        for name, pairs in systems.items():
+            own = replace(evaluators, plans=_plans_signature(pairs))
+            for metric in metrics:
+                score = replace(metric.total([rows[name]]), signature=metric.signature(own))
+                found[name][metric.name] = Comparison(score)
+                if name == first:
+                    continue
+                if score.signature != found[first][metric.name].score.signature:
+                    message = "%s: %s is not tested against %s, whose plans differ"
+                    log.warning(message, name, metric.name, first)
+                elif test := metric.difference([rows[name]], [rows[first]]):
+                    gap = Score(test.value, test.low, test.high)
+                    found[name][metric.name] = Comparison(score, gap, test.p_value)
+        return found
+
+    def _reference(self, recipe: Procedure, number: int, cut: str) -> Procedure:
+        if not (steps := recipe.instructions if cut else as_sentences(recipe.instructions)):
+            raise RecipeplanError(f"reference {number} has no instructions")
+        method = Method(recipe.requirements, tuple(steps))
+        return self.stages.parsed(replace(recipe, methods=(method,)))
+
+    def _pairs(
+        self,
+        name: str,
+        references: Sequence[Procedure],
+        predictions: Sequence[Sequence[str]],
+        plans: Plans | None,
+        cut: str,
+    ) -> list[Pair]:
+        of, count = f"{name}: " if name else "", len(references)
+        if not references or count != len(predictions):
+            raise RecipeplanError(
+                f"{of}there are {count} references and {len(predictions)} predictions; "
+                "scoring needs one of each for every recipe"
+            )
+        pairs = []
+        given = plan_ids(plans, count, self.stages)
+        for reference, prediction, ids in zip(references, predictions, given, strict=True):
+            steps = [step for step in not_one_string("a prediction", prediction) if step.strip()]
+            steps = steps if cut else as_sentences(steps, is_reply=True)
+            pairs.append(Pair(reference, steps, self.stages.named(ids)))
+        if empty := sum(not pair.instructions for pair in pairs):
+            verb = "is" if empty == 1 else "are"
+            log.warning("%s%d of %d predictions %s empty, and scored so", of, empty, count, verb)
+        return pairs
+
+    def _evaluators(self, steps: str) -> Evaluators:
+        load = partial(shipped.bertscorer, device=self._placement.device)
+        names = self.ingredients or shipped.folder("ingredients") / "names.json"
+        evaluators = Evaluators(
+            Lexicon(read_json(names)),
+            Tagger(self.stages),
+            self._bertscore,
+            load,
+            steps=steps,
+            names=checksum(names)[:12],
+        )
+        if (model := self.model) is None or LIKELIHOODS.isdisjoint(self.names):
+            return evaluators
+        placement = self._placement
+        with naming_damage(model):
+            reader = shipped.translator(model, placement) or shipped.generator(model, placement)
+        name = _model_signature(model, reader.model)
+        return replace(evaluators, likelihood=cache(reader.likelihood), model=name)
+
+
+def _rows(pairs: Sequence[Pair], metrics: Sequence[Metric], evaluators: Evaluators) -> list[Row]:
+    rows = score_recipes(pairs, [metric.name for metric in metrics], evaluators)
+    return [
+        row | {m.name: None for m in metrics if m.applies and not m.applies(pair.usage[0])}
+        for pair, row in zip(pairs, rows, strict=True)
+    ]
+
+
+def _plans_signature(pairs: Sequence[Pair]) -> str:
+    if not any(plans := [pair.plan for pair in pairs]):
+        return "references"
+    return f"{'given' if all(plans) else 'partly given'} {digest(repr(plans))}"
+
+
+def _model_signature(model: shipped.Model, loaded: Any) -> str:
+    """A name is not enough: a folder's weights can change, and so can those on the hub."""
+    weights = str(getattr(loaded.config, "_commit_hash", None) or "unknown")
+    name = str(model) if isinstance(model, str | Path) else model[0].name_or_path
+    if isinstance(model, str | Path) and Path(model).is_dir():
+        weights = checksum(Path(model))
+    elif name in (shipped.SMALL, shipped.BART):
+        weights = shipped.folder("generator" if name == shipped.SMALL else "bart_p1").name
+    dtype = str(loaded.dtype).removeprefix("torch.") if hasattr(loaded, "parameters") else INT8
+    return f"{name}|weights:{weights[:12]}|dtype:{dtype}"
+
+
+def _is_ready(metric: Metric, evaluators: Evaluators, insist: bool) -> bool:
+    try:
+        if metric.resource:
+            metric.resource(evaluators)
+    except MissingResource as error:
+        if insist:
+            raise MissingResource(f"{metric.name}: {error}") from error
+        log.warning("%s is left out: %s", metric.name, error)
+        return False
+    return True

@@ -8,16 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from recipeplan.corpora.hub import is_hub_id
-from recipeplan.errors import RecipeplanError
+from recipeplan.corpora.reading import is_hub_id
+from recipeplan.errors import RecipeplanError, run_command
 from recipeplan.experiments.run import Run, default_profile
-from recipeplan.locations import KEYS, ROOT
 from recipeplan.ratings.study import KEY_SUFFIX
-from recipeplan.runtime.console import run_command
 from recipeplan.runtime.devices import release_memory
-from recipeplan.runtime.files import locked
-from recipeplan.runtime.text_files import existing_corpus, existing_file
-from recipeplan.settings import PROFILES
+from recipeplan.runtime.files import existing_corpus, existing_file, locked
+from recipeplan.settings import KEYS, PROFILES, ROOT
 
 _RATING_CHAPTER = "human-evaluation"
 
@@ -42,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _act(options: argparse.Namespace) -> None:
-    from recipeplan.experiments import recording
+    from recipeplan.experiments import pipeline
     from recipeplan.experiments.own_systems import own_systems
 
     data, only = options.data, _chapter(options.only)
@@ -63,7 +60,7 @@ def _act(options: argparse.Namespace) -> None:
                 "it stands: no PROFILE, DATA, SCHEMA, SET, ONLY or SYSTEMS. Use make reproduce "
                 "for another run"
             )
-        recording.record(run)
+        pipeline.record(run)
         return
     systems = str(Path(options.systems).expanduser().resolve()) if options.systems else ""
     shown = parameters
@@ -95,8 +92,7 @@ def _reproduce(
     run: Run, options: argparse.Namespace, parameters: dict[str, Any], only: str
 ) -> None:
     from recipeplan.book.worker import launch
-    from recipeplan.experiments.preflight import preflight
-    from recipeplan.experiments.recording import reproduce
+    from recipeplan.experiments.pipeline import preflight, reproduce
 
     if only:  # preflight's downloads and estimates are for the whole run
         run.placement.torch_device(insist=True)
@@ -111,7 +107,7 @@ def _reproduce(
 def _build(run: Run, build: Path, parameters: dict[str, Any], only: str) -> Path:
     """The book and its rating pages. Those need Table 4, so another chapter keeps the last ones."""
     from recipeplan.book.building import build_book
-    from recipeplan.experiments.studies import studies
+    from recipeplan.experiments.cases import studies
 
     with locked(build / "html"):
         earlier = {page: page.read_bytes() for page in build.glob("html/rate/*.html")}

@@ -1,4 +1,4 @@
-"""Mirroring the book into a build folder, executing it, and rendering it."""
+"""Building the book: executing the chapters, rendering them, and our extension to Sphinx."""
 
 import ast
 import logging
@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from html import unescape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +19,10 @@ import jupytext
 import nbformat
 import papermill
 import yaml
+from docutils import nodes
+from latex2mathml.converter import convert
 
+from recipeplan.book.cells import anchor, paper_number, unused
 from recipeplan.errors import MissingResource, RecipeplanError
 from recipeplan.runtime.files import write_json
 
@@ -241,3 +245,87 @@ class Repository:
             notebook.metadata.pop("jupytext", None)
             notebook.cells.insert(0, nbformat.v4.new_code_cell(install))
             nbformat.write(notebook, folder / f"{chapter.stem}.ipynb")
+
+
+_CAPTION = re.compile(r'<p class="result-caption">(.*?)</p>', re.DOTALL)
+
+
+def setup(app: Any) -> dict[str, bool]:
+    app.add_config_value("page_links", {}, "html")
+    app.connect("doctree-resolved", _link_captions)
+    app.connect("doctree-resolved", _link_page)
+    app.connect("html-page-context", _drop_thebe, priority=900)
+    # With MathML, a page needs no script to show its equations.
+    app.add_html_math_renderer("mathml", (_inline, None), (_block, None))
+    return {"parallel_read_safe": True}
+
+
+def _link_captions(app: Any, doctree: Any, page: str) -> None:
+    taken = set(doctree.ids)
+    for cell in list(doctree.findall(lambda node: _is(node, "cell_code"))):
+        _link_cell(cell, taken)
+
+
+def _link_cell(cell: Any, taken: set[str]) -> None:
+    code = ""
+    if source := cell.next_node(lambda node: _is(node, "cell_code_source")):
+        source["ids"] = [f"code-{cell['cell_index']}"]
+        code = f' <a class="code-link" href="#{source["ids"][0]}">Code</a>'
+
+    def table(found: re.Match[str]) -> str:
+        name, *short = _names(unescape(found[1]), "tab", taken)
+        spans = "".join(f'<span id="{one}"></span>' for one in short)
+        permalink = f'<a class="headerlink" href="#{name}" title="Link to this table">#</a>'
+        return f'<p id="{name}" class="result-caption">{found[1]}{spans}{code}{permalink}</p>'
+
+    for raw in list(cell.findall(nodes.raw)):
+        raw[:] = [nodes.Text(_CAPTION.sub(table, raw.astext()))]
+    for caption in list(cell.findall(nodes.caption)):
+        figure = caption.parent
+        if figure.next_node(nodes.image) or re.search("<(img|svg)", figure.astext()):
+            figure["ids"][:0] = _names(caption.astext(), "fig", taken)
+            caption += nodes.raw("", code, format="html")
+        else:  # MyST-NB makes a figure of each of the cell's outputs, even a sentence
+            figure.parent.replace(figure, [part for part in figure if part is not caption])
+
+
+def _names(caption: str, prefix: str, taken: set[str]) -> list[str]:
+    """A page's first result with a paper's number also has the short name, such as ``tab-4``."""
+    number = paper_number(caption)
+    prefix = "fig" if number.startswith("Figure") else prefix
+    names = [unused(anchor(caption, prefix), taken)]
+    if number and (short := anchor(number, prefix)) not in {*taken, *names}:
+        names.append(short)
+    taken.update(names)
+    return names
+
+
+def _is(node: Any, element: str) -> bool:
+    return isinstance(node, nodes.container) and node.get("nb_element") == element
+
+
+def _link_page(app: Any, doctree: Any, page: str) -> None:
+    if links := app.config.page_links.get(page):
+        line = nodes.paragraph(classes=["page-links"])
+        for text, address in links.items():
+            line += [nodes.reference("", text, refuri=address), nodes.Text(" ")]
+        doctree.next_node(nodes.section).insert(1, line)
+
+
+def _inline(writer: Any, node: Any) -> None:
+    writer.body.append(convert(node.astext()))
+    raise nodes.SkipNode
+
+
+def _block(writer: Any, node: Any) -> None:
+    writer.body.append(f'<div class="equation">{convert(node.astext(), display="block")}</div>')
+    raise nodes.SkipNode
+
+
+def _drop_thebe(app: Any, page: str, template: str, context: Any, doctree: Any) -> None:
+    """Its scripts are unused, and fail on every page."""
+    context["script_files"][:] = [
+        script
+        for script in context["script_files"]
+        if "thebe" not in f"{script.filename} {script.attributes.get('body')}".lower()
+    ]

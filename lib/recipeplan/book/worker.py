@@ -11,9 +11,8 @@ from os import environ, pathsep
 from pathlib import Path
 from typing import Any
 
-from recipeplan.errors import RecipeplanError
-from recipeplan.runtime import distributed
-from recipeplan.runtime.console import run_command
+from recipeplan.errors import RecipeplanError, run_command
+from recipeplan.runtime import parallel
 
 
 def launch(launcher: str, parameters: Mapping[str, Any], chapter: str = "") -> None:
@@ -33,12 +32,11 @@ def launch(launcher: str, parameters: Mapping[str, Any], chapter: str = "") -> N
 
 def _work(parameters: Mapping[str, Any], chapter: str = "") -> None:
     from recipeplan.experiments.data import corpus_job
-    from recipeplan.experiments.pipeline import result_jobs
-    from recipeplan.experiments.recording import fill_record
+    from recipeplan.experiments.pipeline import fill_record, result_jobs
     from recipeplan.experiments.run import Run
 
     run = replace(Run.open(**parameters), long_training=True)
-    with distributed.joined(run.placement.torch_device().type == "cuda"):
+    with parallel.joined(run.placement.torch_device().type == "cuda"):
         if run.store.record:
             run.store.obtain_together(corpus_job(run))
             fill_record(run, run.store.record, run.store.obtain_together)

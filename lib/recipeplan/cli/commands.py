@@ -1,13 +1,19 @@
-"""What ``recipeplan convert`` and ``recipeplan runs`` read and print."""
+"""The commands that convert files, list and export runs, and time or test a machine."""
 
+import json
 from argparse import Namespace
+from importlib import metadata
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from recipeplan.cli.printing import print_json
+from recipeplan.cli.options import add_schema, print_json, subcommand
 from recipeplan.corpora.reading import WHOLE_RECIPE, read_records
-from recipeplan.errors import RecipeplanError
-from recipeplan.locations import RUNS
-from recipeplan.store.inventory import inventory
+from recipeplan.errors import RecipeplanError, check_positive, first_line
+from recipeplan.runtime.devices import Placement, hardware
+from recipeplan.runtime.files import cache_folder
+from recipeplan.settings import RUNS, Settings
+from recipeplan.store.jobs import inventory
 
 _CONVERTED = ("id", *WHOLE_RECIPE, "partition", "plan")
 
@@ -32,3 +38,90 @@ def runs(options: Namespace) -> None:
             )
     if not options.json:
         print(f"{len(stored)} jobs, {sum(one.bytes for one in stored) / 1e6:,.1f} MB, in {root}")
+
+
+def export(options: Namespace) -> None:
+    from recipeplan.experiments.own_systems import export_run
+    from recipeplan.experiments.run import Run, default_profile
+    from recipeplan.experiments.training import data_card
+
+    if not options.folder:
+        raise RecipeplanError("name the folder to write to")
+    profile = options.profile or default_profile(options.data)
+    run = Run.open(profile, options.data, options.set, runs=options.runs, schema=options.schema)
+    folder = Path(options.folder).expanduser()
+    for name in export_run(run, folder):
+        print(folder / name)
+    print(f"The recipes are from: {data_card(run)['trained_on']}.")
+
+
+def add_export(subcommands: Any) -> None:
+    summary = "Write the splits and Table 4's outputs, to train and compare your own system."
+    add = subcommand(subcommands, export, summary)
+    add("folder", metavar="DIR", help="where to write them")
+    add("--profile", default="", help="as make's PROFILE (default: small)")
+    add("--data", default="", metavar="FILE", help="as make's DATA (default: the Cookbook)")
+    add("--set", default="", metavar="SETTINGS", help="as make's SET, such as test_recipes=20")
+    add("--runs", default="", metavar="FOLDER", help="the run store (default: runs/)")
+    add_schema(add)
+
+
+def bench(options: Namespace) -> None:
+    check_positive(recipes=options.recipes, batch_size=options.batch_size, scale=options.scale)
+    result = _decoders(options)
+    if options.json:
+        print(json.dumps(result, ensure_ascii=False))
+        return
+    print(f"{'decoder':<20} recipes   seconds  tokens/s   peak MB  plan match")
+    line = "{recipes:7} {seconds:9.1f} {tokens_per_second:9.1f} {peak_megabytes:9.0f}"
+    for name, row in result.pop("decoders").items():
+        print(f"{name:<20} {line.format(**row)} {row['plan_match']:11.1f}")
+    result |= {f"loop_{name}": value for name, value in result.pop("loop", {}).items()}
+    for name, value in result.items():
+        print(f"{name}: {round(value, 2) if isinstance(value, float) else value}")
+
+
+def _decoders(options: Namespace) -> dict[str, Any]:
+    changes = {"max_new_tokens": options.max_new_tokens, "alpha": options.alpha, "no_repeat": 0}
+    decoding, count = Settings().decoding("plan-aware", **changes), options.recipes * options.scale
+    placement = Placement.of(options.device, options.dtype)
+    from recipeplan.experiments.benchmark import run_benchmark
+    from recipeplan.experiments.run import Run
+    from recipeplan.experiments.timing import held_out_workload
+
+    run = Run.open(runs=cache_folder() / "runs")
+    workload = held_out_workload(run, count, decoding, options.batch_size, placement)
+    if len(workload.recipes) < count:
+        raise RecipeplanError(f"the benchmark has {len(workload.recipes)} recipes, not {count}")
+    return run_benchmark(workload, options.recipes)
+
+
+def check(options: Namespace) -> None:
+    placement = Placement.of(options.device, options.dtype)
+    device, dtype = placement.torch_device(insist=True), placement.torch_dtype()
+    if device.index:
+        raise RecipeplanError(
+            f"training takes the first card; set CUDA_VISIBLE_DEVICES={device.index}"
+        )
+    from recipeplan.experiments.check import Machine
+
+    facts = {"device": hardware(device), "dtype": str(dtype).removeprefix("torch.")}
+    facts |= {name: metadata.version(name) for name in ("torch", "transformers")}
+    if not options.json:
+        print("; ".join(f"{name}: {value}" for name, value in facts.items()), flush=True)
+    rows: dict[str, dict[str, Any]] = {}
+    with TemporaryDirectory() as folder:
+        for name, trial in Machine(placement, Path(folder)).trials():
+            try:
+                passed, note = True, trial()
+            except Exception as error:  # whatever went wrong, the other trials still tell something
+                passed, note = False, f"{type(error).__name__}: {first_line(error)}"
+            rows[name] = {"passed": passed, "note": note}
+            if not options.json:
+                print(f"{name:<32} {'' if passed else 'FAILED: '}{note}", flush=True)
+    if options.json:
+        print(json.dumps({**facts, "trials": rows}, ensure_ascii=False))
+    if failed := [name for name, row in rows.items() if not row["passed"]]:
+        raise RecipeplanError(f"{len(failed)} of {len(rows)} trials failed: {', '.join(failed)}")
+    if not options.json:
+        print(f"All {len(rows)} trials passed.")

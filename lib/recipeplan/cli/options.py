@@ -1,9 +1,16 @@
-"""What the arguments of several subcommands share."""
+"""What the commands share: their common flags, reading recipes and printing them."""
 
+import json
 import logging
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
+
+from recipeplan.api.generation import procedure as procedure
+from recipeplan.corpora.reading import Record
+from recipeplan.errors import RecipeplanError
+from recipeplan.recipes.schema import Schema
 
 log = logging.getLogger(__name__)
 
@@ -44,3 +51,21 @@ def add_reading(add: Any) -> None:
     meaning = "unusual names, as in title=Dish,instructions=How"
     add("--columns", default="", metavar="MAP", help=meaning)
     add("--skip-bad", action="store_true", help="go on past a broken record, and count them")
+
+
+def print_json(value: dict[str, Any]) -> None:
+    print(json.dumps(value, ensure_ascii=False))
+
+
+def plan_of(row: Record, schema: Schema) -> list[str] | None:
+    with at(row):
+        return schema.named(schema.ids(row["plan"])) or None
+
+
+@contextmanager
+def at(row: Record) -> Iterator[None]:
+    """Add a record's file and line to any complaint about it."""
+    try:
+        yield
+    except RecipeplanError as error:
+        raise RecipeplanError(f"{row['place']}: {error}") from None

@@ -8,8 +8,7 @@ from typing import Any
 
 from recipeplan.cli.options import add_schema, count, subcommand, warn_of_idle
 from recipeplan.errors import RecipeplanError, check_positive
-from recipeplan.locations import KEYS, RATINGS
-from recipeplan.ratings.importing import Ratings, import_files, remove_rater
+from recipeplan.ratings.analysis import Ratings, import_files, remove_rater
 from recipeplan.ratings.study import (
     DEFAULT_ITEMS,
     KEY_SUFFIX,
@@ -20,7 +19,8 @@ from recipeplan.ratings.study import (
     study_of_systems,
 )
 from recipeplan.recipes.schema import open_schema
-from recipeplan.runtime.text_files import existing_file
+from recipeplan.runtime.files import existing_file
+from recipeplan.settings import KEYS, RATINGS
 
 _FOLDER = {"metavar": "FOLDER", "help": "where ratings are kept (default: ratings/)"}
 

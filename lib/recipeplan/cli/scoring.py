@@ -6,16 +6,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from recipeplan.cli.options import names, warn_of_idle
-from recipeplan.cli.printing import print_json
-from recipeplan.cli.records import plan_of, procedure
-from recipeplan.corpora.pairing import Record, pair_records
-from recipeplan.corpora.reading import read_records, share_columns
-from recipeplan.corpora.sentences import cut_steps
+from recipeplan.cli.options import names, plan_of, print_json, procedure, warn_of_idle
+from recipeplan.corpora.lines import cut_steps
+from recipeplan.corpora.reading import Record, pair_records, read_records, share_columns
 from recipeplan.errors import RecipeplanError
-from recipeplan.locations import INGREDIENTS
-from recipeplan.metrics.score import Comparison, Score
-from recipeplan.runtime.text_files import user_path
+from recipeplan.metrics.statistics import Comparison, Score
+from recipeplan.runtime.files import user_path
+from recipeplan.settings import INGREDIENTS
 
 Results = dict[str, dict[str, Comparison]]  # by file, and then by metric
 
@@ -24,8 +21,8 @@ log = logging.getLogger(__name__)
 
 
 def score(options: Namespace) -> None:
-    from recipeplan.api.evaluation import LIKELIHOODS, Scoring
-    from recipeplan.metrics.catalogue import METRICS, TITLE_METRICS, check_metrics
+    from recipeplan.api.functions import LIKELIHOODS, Scoring
+    from recipeplan.metrics.scoring import METRICS, TITLE_METRICS, check_metrics
 
     metrics = None if options.metrics is None else names(options.metrics)
     if options.titles:
@@ -123,8 +120,8 @@ def _cut(references: list[Record], files: dict[str, list[Record]]) -> str:
 
 
 def _as_latex(results: Results, count: int) -> str:
-    from recipeplan.metrics.catalogue import METRICS
-    from recipeplan.report.cells import as_latex, cell
+    from recipeplan.book.cells import as_latex, cell
+    from recipeplan.metrics.scoring import METRICS
 
     metrics = [METRICS[name] for name in next(iter(results.values()))]
     head = ["System", *(m.label + " (as released)" * m.name.endswith("released") for m in metrics)]
@@ -177,7 +174,7 @@ def _print_tests(results: Results, count: int) -> None:
 
 
 def _numbers(metric: str, score: Score, count: int, sign: str = "") -> str:
-    from recipeplan.metrics.catalogue import METRICS
+    from recipeplan.metrics.scoring import METRICS
 
     shape = f"{sign}z.{METRICS[metric].decimals}f"
     some = f" ({score.recipes} have a value)" if score.recipes < count else ""

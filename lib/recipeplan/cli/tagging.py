@@ -15,13 +15,12 @@ from tqdm import tqdm
 
 from recipeplan.cli.options import add_reading, add_schema, subcommand, warn_of_idle
 from recipeplan.corpora.formats import RECIPE_FILE, is_collection
-from recipeplan.corpora.lines import MAX_RECIPE_CHARACTERS
+from recipeplan.corpora.lines import MAX_RECIPE_CHARACTERS, cut_steps
 from recipeplan.corpora.reading import read_records
-from recipeplan.corpora.sentences import cut_steps
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import open_schema
-from recipeplan.runtime.text_files import as_text, existing_corpus, open_bytes
-from recipeplan.tagging.tagger import Tagger
+from recipeplan.recipes.tagger import Tagger
+from recipeplan.runtime.files import as_text, existing_corpus, open_bytes
 
 Step = dict[str, Any]  # its text, and in a corpus its recipe's id and title and its number
 

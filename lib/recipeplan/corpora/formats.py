@@ -31,7 +31,7 @@ from recipeplan.corpora.lines import (
     plain,
 )
 from recipeplan.errors import RecipeplanError, first_line
-from recipeplan.runtime.text_files import as_text, open_bytes
+from recipeplan.runtime.files import as_text, open_bytes
 
 MAX_DOCUMENT_CHARACTERS = 1 << 29  # for one JSON object; a JSON array streams, at any size
 _WHOLE_ARRAY_CHARACTERS = 1 << 26  # a longer array is read an item at a time

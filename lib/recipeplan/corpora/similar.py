@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from datasets import Dataset
 from numpy.typing import NDArray
+from sacrebleu import sentence_bleu
 from scipy import sparse
 
 from recipeplan.recipes.words import stems, words
@@ -98,3 +100,23 @@ def _counts(prompts: Iterable[tuple[str, Sequence[str]]]) -> Any:
         or [""]
         for title, lines in prompts
     )
+
+
+CANDIDATES = 5  # the training recipes that share most runs of four words with it
+
+
+def near_copies(
+    held_out: Sequence[str], training: Dataset, least_bleu: float
+) -> Iterator[tuple[int, int, float]]:
+    """The position of each such text, that of its training recipe, and their sentence BLEU."""
+    queries = sparse.vstack(list(phrase_rows(held_out)))
+    chunks = phrase_rows(map(" ".join, training["instructions"]))
+    for position, rows in enumerate(most_similar(queries, chunks, CANDIDATES)[0].tolist()):
+        sources = map(" ".join, training[rows]["instructions"])
+        likeness = [_bleu_either_way(held_out[position], source) for source in sources]
+        if (bleu := max(likeness)) >= least_bleu:
+            yield position, rows[likeness.index(bleu)], bleu
+
+
+def _bleu_either_way(a: str, b: str) -> float:
+    return max(sentence_bleu(x, [y], lowercase=True).score for x, y in [(a, b), (b, a)])

@@ -16,13 +16,12 @@ import torch
 from torch import Tensor
 
 from recipeplan.decoding.beam import BeamSearch, NeuroLogic, by_beams
-from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.core import Batch, precise, read, rule_out, select
-from recipeplan.decoding.layout import Layout, Output, Transcript, steps_with
+from recipeplan.decoding.layout import Constraints, Layout, Output, Transcript, steps_with
 from recipeplan.decoding.loop import Choose
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.phrases import recipe_phrases
+from recipeplan.recipes.names import recipe_phrases
 from recipeplan.recipes.schema import Schema
 from recipeplan.settings import Decoding
 

@@ -1,23 +1,55 @@
-"""One recipe as every method writes it, with stages and faults."""
+"""The recipes that the book shows, and those that its rating pages ask about."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from recipeplan.corpora.paper_examples import paper_examples
+from recipeplan.corpora.reading import paper_examples
 from recipeplan.experiments import liu
-from recipeplan.experiments.data import lexicon, prompts_digest, sample
+from recipeplan.experiments.data import (
+    corpus_name,
+    gold_instructions,
+    has_gold_labels,
+    lexicon,
+    prompts_digest,
+    sample,
+)
 from recipeplan.experiments.outputs import System, outputs, outputs_job, plans, scores, write
-from recipeplan.experiments.planning import load_planner
+from recipeplan.experiments.planning import classified_job, load_planner
 from recipeplan.experiments.run import Run
+from recipeplan.experiments.training import WIKIBOOKS_CREDIT, data_card
 from recipeplan.metrics.faults import Fault, find_faults
 from recipeplan.metrics.ingredients import Lexicon
-from recipeplan.metrics.metric import Row
+from recipeplan.metrics.scoring import Row
+from recipeplan.ratings.analysis import Ratings, majority, stage_labels, stored_ratings
+from recipeplan.ratings.study import DEFAULT_ITEMS, KEY_SUFFIX, Study, pair_study, stage_study
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import cooking_schema
-from recipeplan.runtime.files import append_rows, resume_rows
+from recipeplan.runtime.files import append_rows, resume_rows, write_json
+from recipeplan.settings import KEYS, RATINGS, ROOT
 from recipeplan.store.jobs import Job
+
+_RECIPE = Procedure.from_text(
+    "Garlic Mushrooms", ["250 g mushrooms", "2 cloves garlic", "2 tbsp butter", "salt"]
+)
+_PLAN = ("cooking", "mixing", "mixing", "cooking", "final")
+
+
+def example_recipe(run: Run, title: str = "", ingredients: Sequence[str] = ()) -> Procedure:
+    """With neither given, a short recipe, or for other stages the first validation procedure."""
+    if not title and not ingredients:
+        return _RECIPE if has_gold_labels(run) else sample(run, "validation")[0]
+    recipe = Procedure.from_text(title, ingredients)
+    recipe.check_prompt()
+    return run.schema.parsed(recipe)
+
+
+def example_plan(run: Run, recipe: Procedure, plan: Sequence[str] | None = None) -> list[int]:
+    """The given stages' ids. With none, the short recipe has its own; the planner does others."""
+    if not plan and recipe is not _RECIPE:
+        return load_planner(run)([recipe])[0]
+    return run.schema.ids(plan.split(",") if isinstance(plan, str) else plan or _PLAN)
 
 
 @dataclass(frozen=True)
@@ -93,3 +125,58 @@ def sample_versions(run: Run, system: System, first: int | None = None) -> list[
         version(run, recipe, {**output, "plan": given[recipe.id], "stages": row["stages"]}, names)
         for recipe, output, row in list(each)[:first]
     ]
+
+
+# Each page's name, which must not tell a rater what is compared, and plan-aware decoding's rival.
+RIVALS = {"pairs-1": "Beam", "pairs-2": "NeuroLogic", "pairs-3": liu.ORACLE}
+STAGE_PAGE = "stages"
+
+
+def first_rated(run: Run) -> int:
+    """The sample's recipes from this one on are for the raters, and the book shows none of them."""
+    size = len(sample(run, "test"))
+    return size - max(1, min(DEFAULT_ITEMS, size // 2))
+
+
+def studies(run: Run) -> dict[str, Study]:
+    rows, start, seed = liu.table_4_systems(run), first_rated(run), run.settings.seed
+    credit = f"Titles and ingredients: {data_card(run)['trained_on']}."
+    found = {}
+    for page, rival in RIVALS.items():
+        systems = {
+            name: [row["instructions"] for row in outputs(run, rows[name][0])[start:]]
+            for name in (liu.PLAN_AWARE, rival)
+        }
+        found[page] = pair_study(sample(run, "test")[start:], systems, seed=seed, credit=credit)
+    steps = [(row["id"], row["step"], row["text"]) for row in gold_instructions(run)]
+    credit = f"Instructions: {WIKIBOOKS_CREDIT if has_gold_labels(run) else corpus_name(run)}."
+    return found | {STAGE_PAGE: stage_study(steps, run.schema, len(steps), seed, credit)}
+
+
+def keep_key(study: Study) -> None:
+    """Where `rate import` looks, for a page that is handed out without building the book."""
+    KEYS.mkdir(parents=True, exist_ok=True)
+    write_json(KEYS / f"{study.id}{KEY_SUFFIX}", study.key)
+
+
+def ratings_folder(folder: str | Path) -> Path:
+    """A relative one starts at the project's root, since JupyterLab works in chapters/."""
+    return ROOT / Path(folder).expanduser() if folder else RATINGS
+
+
+def answers(run: Run, folder: str | Path) -> dict[str, Ratings]:
+    """The imported ratings of each page that has some. Those of other outputs never count."""
+    path = ratings_folder(folder)
+    found = {page: stored_ratings(path, study.id) for page, study in studies(run).items()}
+    return {page: ratings for page, ratings in found.items() if ratings and ratings["answers"]}
+
+
+def human_agreement(run: Run, ratings: Ratings) -> dict[str, list[bool]]:
+    """Table 3 against the raters' majority, for each instruction that has one."""
+    labels = {place: majority(given) for place, given in stage_labels(ratings).items()}
+    rows = run.rows(classified_job(run), "gold.jsonl")
+    cases = [(row, label) for row in rows if (label := labels.get((row["id"], row["step"])))]
+    return {
+        name: [run.schema.names[row[column]] == label for row, label in cases]
+        for name, column in [("Stage classifier", "classifier"), ("Silver labels", "silver")]
+    }

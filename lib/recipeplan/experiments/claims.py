@@ -1,18 +1,32 @@
-"""The papers' main claims, which the front page and the scorecard both show."""
+"""The papers' reported figures, and their claims as tests on our results."""
 
+import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
-from recipeplan.experiments import liu, studies
-from recipeplan.experiments.reported import MODEL_NAMES, REPORTED, TABLE_4_MODELS
+from recipeplan.experiments import cases, liu
+from recipeplan.experiments.geluykens import Entry
 from recipeplan.experiments.results import Results
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.translating import Entry
-from recipeplan.metrics.catalogue import METRICS
-from recipeplan.metrics.verdicts import NOT_AT_THIS_SCALE, Claim, Comparison, corrected
+from recipeplan.metrics.scoring import METRICS
+from recipeplan.metrics.statistics import NOT_AT_THIS_SCALE, Claim, Contrast, corrected
 from recipeplan.ratings.analysis import compare
+from recipeplan.settings import DATA, TRANSLATORS
+
+REPORTED: dict[str, Any] = tomllib.loads((DATA / "reported.toml").read_text(encoding="utf-8"))
+TABLE_4_MODELS = TRANSLATORS[:5]
+MODEL_NAMES = {
+    "lstm": "LSTM",
+    "cnn": "CNN",
+    "transformer": "Transformer",
+    "gpt2": "GPT-2",
+    "bart": "BART",
+    "bart_from_scratch": "BART from scratch",
+}
+
 
 OVERLAP = ("bleu", "rouge_1", "meteor", "bertscore")
 COVERAGE = ("requirement_coverage", "essential_coverage")
@@ -31,7 +45,7 @@ def decoder_claim(
     """That one row of Liu et al.'s Table 4 beats its rivals."""
     paper, column = REPORTED["table_4"], metric.removesuffix("_released")
     found = [
-        Comparison(
+        Contrast(
             rival,
             METRICS[metric].difference(results.scores(name), results.scores(rival)),
             lower=column == "extra",
@@ -56,10 +70,10 @@ def liu_on_table_4(results: Results) -> list[Claim]:
 
 
 def liu_on_raters(run: Run, ratings: str | Path) -> Claim:
-    answers = studies.answers(run, ratings)
-    rivals = {page: rival for page, rival in studies.RIVALS.items() if rival != liu.ORACLE}
+    answers = cases.answers(run, ratings)
+    rivals = {page: rival for page, rival in cases.RIVALS.items() if rival != liu.ORACLE}
     found = [
-        Comparison(f"{rival}, on {aspect}", judged.difference, decimals=2)
+        Contrast(f"{rival}, on {aspect}", judged.difference, decimals=2)
         for page, rival in (rivals.items() if rivals.keys() <= answers.keys() else ())
         for aspect, judged in compare(answers[page]).items()
     ]
@@ -85,7 +99,7 @@ def translator_claim(
         figures = dict(zip(TABLE_4_MODELS, paper.get(metric.name, ()), strict=False))
         pair = f"{MODEL_NAMES[model]} against " if len(models) > 1 else ""
         found.append(
-            Comparison(
+            Contrast(
                 f"{pair}{MODEL_NAMES[rival]}: {metric.label}",
                 metric.difference(ours, theirs),
                 lower=metric.name == "bits_per_character",

@@ -1,4 +1,4 @@
-"""The corpus, its filtered view and its samples. They hold corpus text, and are never recorded."""
+"""The corpus, its filtered view, its silver labels and its samples."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -8,20 +8,30 @@ from pathlib import Path
 from typing import Any
 
 from datasets import Dataset, DatasetDict
+from tqdm import tqdm
 
-from recipeplan.corpora import allrecipes, near_copies, wikibooks
-from recipeplan.corpora.corpus import build_corpus, liu_view
-from recipeplan.corpora.hub import is_hub_id, pinned
-from recipeplan.corpora.reading import read_records
+from recipeplan.corpora import allrecipes, similar, wikibooks
+from recipeplan.corpora.corpus import SPLITS, build_corpus, liu_view
+from recipeplan.corpora.reading import is_hub_id, pinned, read_records
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.run import Run
 from recipeplan.metrics import ingredients
 from recipeplan.metrics.ingredients import Lexicon, common_names
-from recipeplan.recipes import Procedure, Requirement
-from recipeplan.recipes.domain import LIU_FILTER
-from recipeplan.runtime.files import checksum, digest, write_json, write_rows
-from recipeplan.runtime.parallel import map_items
-from recipeplan.runtime.text_files import existing_corpus
+from recipeplan.recipes import Procedure, Requirement, tagger
+from recipeplan.recipes.records import LIU_FILTER
+from recipeplan.recipes.schema import cooking_schema
+from recipeplan.runtime.files import (
+    append_rows,
+    checksum,
+    digest,
+    existing_corpus,
+    read_rows,
+    resume_rows,
+    write_json,
+    write_rows,
+)
+from recipeplan.runtime.parallel import map_batches, map_items
+from recipeplan.settings import DATA, PROFILES, STUDY
 from recipeplan.store.jobs import SCRATCH, Job
 
 READER = 4  # raise it when a user's file would read differently
@@ -124,7 +134,7 @@ def near_copies_job(run: Run) -> Job:
         for split in HELD_OUT:
             head = liu_split(run, split)[:CHECKED_RECIPES]
             texts = list(map(" ".join, head["instructions"]))
-            found = near_copies.near_copies(texts, training, run.settings.near_copy_bleu)
+            found = similar.near_copies(texts, training, run.settings.near_copy_bleu)
             write_rows(
                 folder / f"{split}.jsonl",
                 (
@@ -214,3 +224,97 @@ def ingredients_job(run: Run) -> Job:
 
 def lexicon(run: Run) -> Lexicon:
     return Lexicon(run.json(ingredients_job(run), "names.json"))
+
+
+STAGE_LABELS = DATA / "stage_labels.jsonl"
+STUDY_STAGE_LABELS = STUDY / "labels" / "gold_stages.jsonl"
+REQUIREMENT_LABELS = DATA / "requirement_labels.jsonl"
+_RECIPES_AT_ONCE = 256
+_UNLABELLED_INSTRUCTIONS = 300
+
+
+def tagger_identity(run: Run) -> dict[str, Any]:
+    rule = tagger.VERSION if run.settings.tagger_rule == "paper" else run.settings.tagger_rule
+    return {"schema": run.schema.checksum, "tagger": rule, "spacy": tagger.MODEL_VERSION}
+
+
+def labels_job(run: Run) -> Job:
+    def build(folder: Path) -> None:
+        for split in SPLITS:
+            write_plans(liu_split(run, split), run.tagger, folder / f"{split}.jsonl")
+
+    return Job("labels", 1, tagger_identity(run), build, [corpus_job(run)])
+
+
+def write_plans(recipes: Dataset, rules: tagger.Tagger, path: Path) -> None:
+    """Tags on all cores, going on from the rows that the file holds."""
+
+    def tagged(start: int) -> list[dict[str, Any]]:
+        batch = recipes[start : start + _RECIPES_AT_ONCE]
+        plans = zip(batch["id"], rules.plans(batch["instructions"]), strict=True)
+        return [{"id": id_, "plan": rules.schema.ids(plan)} for id_, plan in plans]
+
+    starts = range(len(resume_rows(path)), len(recipes), _RECIPES_AT_ONCE)
+    batches = map_batches(tagged, starts)
+    for rows in tqdm(batches, f"Tagging {path.stem}", len(starts), unit="batch", disable=None):
+        append_rows(path, rows)
+
+
+def silver_plans(run: Run, split: str) -> dict[str, list[int]]:
+    return {row["id"]: row["plan"] for row in run.rows(labels_job(run), f"{split}.jsonl")}
+
+
+def labelled_split(run: Run, split: str) -> Dataset:
+    """Liu et al.'s view of a split, with each recipe's silver ``plan``."""
+    recipes, plans = liu_split(run, split), silver_plans(run, split)
+    column = [plans[id_] for id_ in recipes["id"]]
+    return recipes.add_column("plan", column, new_fingerprint=labels_job(run).key + split)
+
+
+def has_gold_labels(run: Run) -> bool:
+    """The model-labelled instructions have the seven stages of cooking."""
+    return run.schema.names == cooking_schema().names
+
+
+def stage_labels_file(run: Run) -> Path:
+    """The study's corpus has its own. Any other is checked on the Wikibooks Cookbook's."""
+    study, s = PROFILES["study"], run.settings
+    is_study = s.corpus_sha256 == study.corpus_sha256 and s.deduplicate and not s.max_recipes
+    return STUDY_STAGE_LABELS if is_study else STAGE_LABELS
+
+
+def gold_instructions(run: Run) -> list[dict[str, Any]]:
+    """Test instructions with model-labelled ``stages``.
+
+    With other stages, some of the run's own test instructions, which only raters can label.
+    """
+    if not has_gold_labels(run):
+        own = (
+            {"id": row["id"], "step": step, "stages": [], "text": text}
+            for row in liu_split(run, "test")
+            for step, text in enumerate(row["instructions"])
+        )
+        return list(islice(own, _UNLABELLED_INSTRUCTIONS))
+    file = stage_labels_file(run)
+    recipes = liu_split(_on_wikibooks(run) if file == STAGE_LABELS else run, "test")
+    steps = {row["id"]: row["instructions"] for row in recipes}
+    return [{**row, "text": steps[row["id"]][row["step"]]} for row in read_rows(file)]
+
+
+def gold_requirements(run: Run) -> list[dict[str, Any]]:
+    """Held-out Wikibooks ingredient lines with model-labelled ``objects`` and ``optional``."""
+    splits = corpus(_on_wikibooks(run))
+    lines = {row["id"]: row["ingredients"] for split in SPLITS[1:] for row in splits[split]}
+    return [{**row, "text": lines[row["id"]][row["line"]]} for row in read_rows(REQUIREMENT_LABELS)]
+
+
+def _on_wikibooks(run: Run) -> Run:
+    reading = {
+        "max_recipes": 0,
+        "columns": "",
+        "corpus_sha256": "",
+        "skip_bad": False,
+        "deduplicate": True,
+    }
+    settings = replace(run.settings, data="").changed(reading)
+    return replace(run, settings=settings, schema=cooking_schema())

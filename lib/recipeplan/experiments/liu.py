@@ -1,16 +1,24 @@
 """The systems of Liu et al.'s Table 4, the choice of alpha, and the jobs behind them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from recipeplan.experiments.classifying import classified_job
-from recipeplan.experiments.data import ingredients_job, near_copies_job
-from recipeplan.experiments.labels import labels_job
-from recipeplan.experiments.outputs import NEAREST, System, scores, scores_job, system_jobs
+from recipeplan.experiments.data import ingredients_job, labels_job, near_copies_job
+from recipeplan.experiments.outputs import (
+    NEAREST,
+    System,
+    outputs,
+    plans,
+    scores,
+    scores_job,
+    system_jobs,
+)
 from recipeplan.experiments.planning import (
+    classified_job,
     planners,
     plans_job,
     prior_job,
@@ -24,8 +32,10 @@ from recipeplan.experiments.training import (
     generator_job,
     planner_job,
 )
-from recipeplan.metrics.catalogue import METRICS
-from recipeplan.runtime.files import write_json
+from recipeplan.metrics.plans import plan_match
+from recipeplan.metrics.scoring import METRICS, Row
+from recipeplan.runtime.files import digest, read_rows, text_digest, write_json
+from recipeplan.settings import DATA
 from recipeplan.store.jobs import Job
 
 BASELINES = ("Top-k", "Beam", "NeuroLogic")
@@ -151,3 +161,36 @@ def table_4_jobs(run: Run) -> Iterator[Job]:
     blocks = (table_4_systems(run, zero_shot).values() for zero_shot in (False, True))
     for system in chain(*chain(*blocks), controls(run).values()):
         yield from system_jobs(run, system)
+
+
+# A label counts only for the very text that it was given to.
+STEP_LABELS = DATA / "generated_step_labels.jsonl"
+VERDICTS = DATA / "generated_recipe_labels.jsonl"
+LABELLED_RECIPES = 40  # of each row of Table 4, at the head of the recorded test sample
+
+
+def plan_matches(run: Run, system: System, recipes: int = LABELLED_RECIPES) -> list[float]:
+    """Each recipe's plan match by the labels, or NaN if a step within its plan has none."""
+    stages = {row["text"]: row["stage"] for row in read_rows(STEP_LABELS)}
+    given, found = plans(run, system), []
+    for output in outputs(run, system)[:recipes]:
+        plan = run.schema.named(given[output["id"]])
+        labels = [stages.get(digest(step.lower())) for step in output["instructions"][: len(plan)]]
+        found.append(plan_match(labels, plan) if labels and all(labels) else math.nan)
+    return found
+
+
+def judgements(run: Run, system: System) -> list[Row]:
+    """For each recipe, its ``verdict`` and the ``reason`` for it; empty if it was not judged.
+
+    Where a second judge read it, also how many ingredient lines are ``unnamed``, and whether it
+    is ``unfinished`` or has a ``repeated`` step.
+    """
+    known = {(row["id"], row["text"]): row for row in read_rows(VERDICTS)}
+    keys = ((row["id"], text_digest(row["instructions"])) for row in outputs(run, system))
+    return [known.get(key, {}) for key in keys]
+
+
+def verdicts(run: Run, system: System) -> list[str]:
+    """Sound, flawed or absurd, for those of a system's recipes that were judged."""
+    return [row["verdict"] for row in judgements(run, system) if row]

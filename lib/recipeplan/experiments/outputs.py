@@ -14,27 +14,26 @@ from recipeplan.experiments.data import (
     SAMPLE_SETTINGS,
     corpus_job,
     ingredients_job,
+    labels_job,
     lexicon,
     liu_split,
     sample,
     sample_identity,
     sample_size,
+    silver_plans,
+    tagger_identity,
 )
-from recipeplan.experiments.labels import labels_job, silver_plans, tagger_identity
 from recipeplan.experiments.planning import plans_job, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job, identity_of
 from recipeplan.metrics import ingredients
-from recipeplan.metrics.catalogue import LIU_METRICS
 from recipeplan.metrics.faults import repeated_steps
-from recipeplan.metrics.metric import Evaluators, Pair, Row
-from recipeplan.metrics.scoring import rounded, score_recipes
+from recipeplan.metrics.scoring import LIU_METRICS, Evaluators, Pair, Row, rounded, score_recipes
 from recipeplan.metrics.task_order import BertScoreSettings
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.files import text_digest, write_rows
 from recipeplan.settings import Decoding
-from recipeplan.store.jobs import Job
-from recipeplan.store.rows import fill_rows
+from recipeplan.store.jobs import Job, fill_rows
 
 if TYPE_CHECKING:
     from recipeplan.decoding.methods import Rule

@@ -1,5 +1,6 @@
-"""The planner's plans for the held-out splits."""
+"""The planner's plans and the classifier's stages for the held-out splits."""
 
+import random
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -10,21 +11,24 @@ from tqdm import tqdm
 
 from recipeplan.experiments.data import (
     HELD_OUT,
+    gold_instructions,
+    labelled_split,
+    labels_job,
     left_out,
     liu_split,
     sample,
     sample_identity,
     sample_size,
+    silver_plans,
+    stage_labels_file,
 )
-from recipeplan.experiments.labels import labelled_split, labels_job, silver_plans
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import data_card, planner_job
-from recipeplan.metrics.mbr import best_fixed_plan, feature_shares
+from recipeplan.experiments.training import classifier_job, data_card, planner_job
+from recipeplan.metrics.plans import best_fixed_plan, feature_shares
 from recipeplan.models.similar_plans import SimilarPlanner, save_votes
 from recipeplan.recipes import Procedure
-from recipeplan.runtime.files import write_json, write_rows
-from recipeplan.store.jobs import Job
-from recipeplan.store.rows import Row, fill_rows
+from recipeplan.runtime.files import checksum, write_json, write_rows
+from recipeplan.store.jobs import Job, Row, fill_rows
 
 _PLANS_AT_ONCE = 64
 SIMILAR, BART = "Similar recipes", "BART"
@@ -144,3 +148,53 @@ def paired_plans(
 ) -> tuple[list[list[int]], list[list[int]]]:
     plans = {row["id"]: row["plan"] for row in predicted}
     return [plans[row["id"]] for row in references], [row["plan"] for row in references]
+
+
+MAX_RECIPES = 4000
+
+
+def classified_job(run: Run) -> Job:
+    settings = run.settings
+
+    def build(folder: Path) -> None:
+        from recipeplan.models.classifier import StageClassifier
+        from recipeplan.training.tasks import random_prefix
+
+        classifier = StageClassifier.load(
+            run.folder(classifier_job(run)), run.schema, run.placement
+        )
+        recipes, stream = labelled_split(run, "test"), random.Random(settings.seed)
+        rows = []
+        for recipe in recipes.select(range(min(MAX_RECIPES, len(recipes)))):
+            prefixes = [random_prefix(step, stream) for step in recipe["instructions"]]
+            rows.append((recipe, prefixes))
+        predicted = iter(classifier.predict([prefix for _, cut in rows for prefix in cut]))
+        write_rows(
+            folder / "prefixes.jsonl",
+            (
+                {
+                    "id": recipe["id"],
+                    "words": [len(prefix.split()) for prefix in prefixes],
+                    "silver": recipe["plan"],
+                    "classifier": [next(predicted) for _ in prefixes],
+                }
+                for recipe, prefixes in rows
+            ),
+        )
+
+        gold = gold_instructions(run)
+        texts = [row["text"] for row in gold]
+        silver = run.schema.ids(run.tagger.stages(texts))
+        write_rows(
+            folder / "gold.jsonl",
+            (
+                {"id": row["id"], "step": row["step"], "silver": tag, "classifier": prediction}
+                | {"gold": run.schema.ids(row["stages"])}
+                for row, tag, prediction in zip(
+                    gold, silver, classifier.predict(texts), strict=True
+                )
+            ),
+        )
+
+    inputs = {"gold": checksum(stage_labels_file(run)), "seed": settings.seed}
+    return Job("classified", 1, inputs, build, [classifier_job(run)])

@@ -9,21 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from recipeplan.experiments import geluykens, liu
-from recipeplan.experiments.classifying import classified_job
 from recipeplan.experiments.data import corpus, corpus_name, ingredients_job, near_copies_job
+from recipeplan.experiments.geluykens import Entry, translations_job
 from recipeplan.experiments.outputs import System, outputs_job, scores_job
-from recipeplan.experiments.planning import plans_job, reference_plans_job
+from recipeplan.experiments.planning import classified_job, plans_job, reference_plans_job
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job, planner_job
-from recipeplan.experiments.translating import Entry, translations_job
-from recipeplan.locations import ROOT, STUDY
-from recipeplan.metrics.metric import Row, Runs
 from recipeplan.metrics.plans import plan_match
-from recipeplan.ratings.importing import Ratings
+from recipeplan.metrics.scoring import Row, Runs
+from recipeplan.ratings.analysis import Ratings
 from recipeplan.ratings.study import read_versioned, words_digest
 from recipeplan.recipes.words import words
 from recipeplan.runtime.files import read_json, read_rows, text_digest
-from recipeplan.settings import PROFILES
+from recipeplan.settings import PROFILES, ROOT, STUDY
 from recipeplan.store.jobs import Job, read_manifest
 from recipeplan.store.records import Record
 
@@ -57,8 +55,9 @@ class Results:
 
     @classmethod
     def shown_with(cls, run: Run, folder: str = "") -> "Results":
-        """The study's, or another record's, if the run is the recorded one. Otherwise its own."""
-        if folder or (run.settings == PROFILES["small"] and run.store.recorded):
+        """That folder's; or the study's beside the recorded run, once it is whole; or its own."""
+        is_recorded = run.settings == PROFILES["small"] and run.store.recorded
+        if folder or (is_recorded and Record(STUDY).manifest.get("whole")):
             return cls.recorded(ROOT / Path(folder).expanduser() if folder else STUDY)
         return cls.of(run)
 

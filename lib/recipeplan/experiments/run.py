@@ -7,15 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from recipeplan.corpora.reading import raw_records
-from recipeplan.locations import RESULTS, RUNS, SHIPPED, STUDY
 from recipeplan.recipes.schema import Schema, cooking_schema, open_schema
+from recipeplan.recipes.tagger import ReleasedTagger, Tagger
 from recipeplan.runtime.devices import Placement
 from recipeplan.runtime.files import read_json, read_rows
-from recipeplan.settings import PROFILES, SPEED_SETTINGS, Settings, load_settings
+from recipeplan.settings import (
+    PROFILES,
+    RESULTS,
+    RUNS,
+    SHIPPED,
+    SPEED_SETTINGS,
+    STUDY,
+    Settings,
+    load_settings,
+)
 from recipeplan.store.jobs import Job, Store
 from recipeplan.store.records import Record
-from recipeplan.tagging.released import ReleasedTagger
-from recipeplan.tagging.tagger import Tagger
 
 
 @dataclass(frozen=True)

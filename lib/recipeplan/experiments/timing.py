@@ -4,18 +4,16 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recipeplan.experiments.data import decodable, liu_split
-from recipeplan.experiments.labels import tagger_identity
+from recipeplan.experiments.data import decodable, liu_split, tagger_identity
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, fast_guide_job, generator_job
-from recipeplan.runtime.devices import Placement
+from recipeplan.runtime.devices import Placement, hardware
 from recipeplan.runtime.files import write_json
-from recipeplan.runtime.provenance import hardware
 from recipeplan.settings import RELEASED_ALPHA, Decoding
 from recipeplan.store.jobs import Job, as_stored
 
 if TYPE_CHECKING:
-    from recipeplan.benchmark.decoders import Workload
+    from recipeplan.experiments.benchmark import Workload
 
 # Each ratio has the decoders that it needs. They are stored apart, since the reference
 # is slow to time again.
@@ -36,7 +34,7 @@ def held_out_workload(
     run: Run, count: int, decoding: Decoding, batch_size: int | None, placement: Placement
 ) -> "Workload":
     """A run's models on up to ``count`` held-out recipes, each with its reference plan."""
-    from recipeplan.benchmark.decoders import Workload
+    from recipeplan.experiments.benchmark import Workload
 
     held_out = (decodable(liu_split(run, split)) for split in ("test", "validation"))
     recipes = list(islice(chain.from_iterable(held_out), count))
@@ -88,7 +86,7 @@ def _benchmark_on(run: Run, name: str, device: str) -> Job:
     )
 
     def build(folder: Path) -> None:
-        from recipeplan.benchmark.ratios import run_benchmark
+        from recipeplan.experiments.benchmark import run_benchmark
 
         workload = held_out_workload(
             run,

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from transformers import AutoModelForCausalLM
 
-from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.core import Batch, Guard
-from recipeplan.decoding.layout import RECIPE, Framing, Prompt, Transcript
+from recipeplan.decoding.layout import RECIPE, Constraints, Framing, Prompt, Transcript
 from recipeplan.decoding.loop import counted, decode
 from recipeplan.decoding.methods import (
     DECODERS,
@@ -29,7 +28,7 @@ from recipeplan.models.layouts import layout_for
 from recipeplan.models.loading import load_int8, load_tokenizer, load_trained
 from recipeplan.models.packing import pack_linear_layers, use_cpu_attention
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.phrases import recipe_phrases
+from recipeplan.recipes.names import recipe_phrases
 from recipeplan.recipes.schema import Schema, cooking_schema
 from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.settings import Decoding

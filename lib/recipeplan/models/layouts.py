@@ -15,8 +15,7 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.models.loading import plain_tokenizer, token_ids
 from recipeplan.models.model_card import read_card
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.markup import Piece, Separator, instruction_pieces, prompt_pieces
-from recipeplan.recipes.words import words
+from recipeplan.recipes.words import Piece, Separator, instruction_pieces, prompt_pieces, words
 from recipeplan.settings import LIU_CHECKPOINTS
 
 OPENING = "1."  # the prompt ends with it

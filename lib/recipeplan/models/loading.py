@@ -23,8 +23,8 @@ from transformers.utils import logging
 
 from recipeplan.errors import MissingResource, RecipeplanError, first_line
 from recipeplan.models.model_card import CARD, FORMAT, check_schema, read_card, stage_tokens
-from recipeplan.recipes.markup import Separator
 from recipeplan.recipes.schema import Schema
+from recipeplan.recipes.words import Separator
 from recipeplan.runtime.devices import AUTO, FLOAT32, INT8, Placement
 from recipeplan.runtime.files import write_json
 from recipeplan.runtime.parallel import cores

@@ -11,12 +11,12 @@ from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from recipeplan.decoding.core import padded
 from recipeplan.decoding.engines import CACHE
-from recipeplan.metrics.mbr import mbr_plan
+from recipeplan.metrics.plans import mbr_plan
 from recipeplan.models.loading import load_trained, plain_tokenizer, token_ids
 from recipeplan.models.model_card import check_schema, stage_tokens
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.markup import planner_source
 from recipeplan.recipes.schema import Schema
+from recipeplan.recipes.words import planner_source
 from recipeplan.runtime.devices import FLOAT32, Placement
 
 MAX_SOURCE_TOKENS = 128

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from recipeplan.corpora.similar import Index
-from recipeplan.metrics.mbr import POSITION_WEIGHT, best_plan, feature_shares
+from recipeplan.metrics.plans import POSITION_WEIGHT, best_plan, feature_shares
 from recipeplan.models.model_card import CARD, FORMAT, check_schema
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from recipeplan.corpora.pairing import Record, pair_records
-from recipeplan.corpora.reading import read_records
-from recipeplan.corpora.replies import without_emphasis
-from recipeplan.corpora.sentences import cut_steps, split_sentences
+from recipeplan.corpora.fields import without_emphasis
+from recipeplan.corpora.lines import cut_steps, split_sentences
+from recipeplan.corpora.reading import Record, pair_records, read_records
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema

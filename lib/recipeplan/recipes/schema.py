@@ -11,10 +11,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.locations import DATA
-from recipeplan.recipes.domain import LIU_FILTER, Domain, FaultRules, StepFilter
-from recipeplan.recipes.records import Method, Procedure, Requirement
-from recipeplan.runtime.text_files import as_text, open_bytes
+from recipeplan.recipes.records import (
+    LIU_FILTER,
+    Domain,
+    FaultRules,
+    Method,
+    Procedure,
+    Requirement,
+    StepFilter,
+)
+from recipeplan.runtime.files import as_text, open_bytes
+from recipeplan.settings import DATA
 
 if TYPE_CHECKING:
     from recipeplan.recipes.schema_file import SchemaFile

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError
 
-from recipeplan.recipes.domain import Appliance, Domain, FaultRules, StepFilter, TitleNeed
+from recipeplan.recipes.records import Appliance, Domain, FaultRules, StepFilter, TitleNeed
 from recipeplan.recipes.words import fold
 
 FORMAT = 2  # 2 added the optional [domain]

@@ -10,17 +10,28 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.runtime import distributed
-from recipeplan.runtime.files import describe, locked, read_json, write_json
-from recipeplan.runtime.provenance import device_used, provenance, revisions
+from recipeplan.recipes import Procedure
+from recipeplan.runtime import parallel
+from recipeplan.runtime.devices import device_used, provenance, revisions
+from recipeplan.runtime.files import (
+    append_rows,
+    describe,
+    locked,
+    read_json,
+    read_rows,
+    resume_rows,
+    write_json,
+    write_rows,
+)
 from recipeplan.store.records import MANIFEST, Record
 
 FORMAT = 1
 SCRATCH = "scratch"  # inside a partial folder: survives a kill, goes when the job is whole
 OUT_OF_MEMORY = "examples_at_once.json"  # in there, once a larger pass has run out of memory
+
 
 log = logging.getLogger(__name__)
 
@@ -79,13 +90,13 @@ class Store:
                     raise RecipeplanError(f"{folder} is damaged ({problem}); restore it from git")
                 return folder
         folder = self.root / job.name / job.key
-        if self.record and not folder.exists() and distributed.is_first():
+        if self.record and not folder.exists() and parallel.is_first():
             self.record.restore(folder)
         return folder if folder.exists() and not damage(folder) else None
 
     def save_progress(self, partial: Path, files: Iterable[Path]) -> None:
         """A job says which files of its folder another machine would need to go on."""
-        if self.record and distributed.is_first():
+        if self.record and parallel.is_first():
             self.record.save_progress(partial, files)
 
     def variants(self, job: Job, *ignored: str) -> Iterator[Path]:
@@ -112,15 +123,15 @@ class Store:
 
     def obtain_together(self, job: Job) -> None:
         """For all of a launcher's processes. The first keeps the store, on a shared disk."""
-        if distributed.agreed(distributed.is_first() and bool(self.find(job))):
+        if parallel.agreed(parallel.is_first() and bool(self.find(job))):
             return
         for parent in job.parents:
             self.obtain_together(parent)
-        with self._building(job) if distributed.is_first() else nullcontext() as own:
-            if (partial := distributed.agreed(own)) and (job.shared or distributed.is_first()):
+        with self._building(job) if parallel.is_first() else nullcontext() as own:
+            if (partial := parallel.agreed(own)) and (job.shared or parallel.is_first()):
                 job.build(partial)
-            distributed.wait()
-        distributed.wait()
+            parallel.wait()
+        parallel.wait()
 
     @contextmanager
     def _building(self, job: Job) -> Iterator[Path | None]:
@@ -215,3 +226,85 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Row = dict[str, Any]
+
+
+def fill_rows(
+    path: Path,
+    recipes: Sequence[Procedure],
+    make: Callable[[list[Procedure]], Iterable[list[Row]]],
+    known: Iterable[Path] = (),
+    save_progress: Callable[[Path, Iterable[Path]], None] | None = None,
+) -> None:
+    """``make`` gets the recipes that are left to this process, and gives rows with their ``id``.
+
+    Each process appends to a file of its own, so a run can go on with another number of them.
+    The rows of the files in ``known`` are taken as they are.
+    """
+    scratch = path.parent / SCRATCH
+
+    reused = {row["id"]: row for other in known for row in read_rows(other)}
+
+    def parts() -> list[Path]:
+        return [path, *sorted(scratch.glob(f"{path.name}.*"))] if parallel.is_first() else []
+
+    def found() -> dict[str, Row]:
+        return reused | {row["id"]: row for part in parts() for row in resume_rows(part)}
+
+    done = parallel.agreed(set(found()))
+    if left := parallel.share([recipe for recipe in recipes if recipe.id not in done]):
+        own = path if parallel.is_first() else scratch / f"{path.name}.{parallel.rank()}"
+        for batch in make(left):
+            append_rows(own, batch)
+            if save_progress:
+                save_progress(path.parent, parts())
+    parallel.wait()
+    if parallel.is_first():
+        rows = found()
+        write_rows(path, (rows[recipe.id] for recipe in recipes))
+
+
+class Stored(NamedTuple):
+    stage: str  # the job's name, as in its manifest
+    key: str
+    state: str
+    bytes: int
+    seconds: float | None
+    settings: dict[str, object]
+
+
+def inventory(root: Path) -> Iterator[Stored]:
+    for folder in sorted(path for path in root.glob("*/*") if _is_job(path)):
+        state = _state(folder)
+        manifest = read_manifest(folder) if state == "whole" else {}
+        size = sum(_size(path) for path in folder.rglob("*"))
+        yield Stored(
+            folder.parent.name,
+            folder.stem,
+            state,
+            size,
+            manifest.get("seconds"),
+            manifest.get("settings", {}),
+        )
+
+
+def _is_job(path: Path) -> bool:
+    return path.is_dir() and not path.name.startswith(".") and not Record.is_at(path.parent)
+
+
+def _state(folder: Path) -> str:
+    if folder.suffix:
+        return "partial" if folder.suffix == ".partial" else "set aside"
+    try:
+        return f"damaged: {problem}" if (problem := damage(folder)) else "whole"
+    except RecipeplanError:
+        return "of a newer format"
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size if path.is_file() else 0
+    except FileNotFoundError:  # a run that is going on has just removed it
+        return 0

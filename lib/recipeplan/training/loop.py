@@ -1,7 +1,9 @@
 """The one training path: full fine-tuning or LoRA, checkpointed by the clock, resumable."""
 
 import logging
-from collections.abc import Callable, Sequence
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -9,27 +11,205 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
-from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments, set_seed
 from transformers.pytorch_utils import Conv1D
 from transformers.trainer_callback import ProgressCallback
+from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.models.loading import load_base, save_trained
+from recipeplan.models.loading import IGNORED, load_base, save_trained
 from recipeplan.models.packing import pack_adapted_layers
-from recipeplan.runtime import distributed
+from recipeplan.runtime import parallel
 from recipeplan.runtime.devices import FLOAT32, Placement, release_memory
-from recipeplan.runtime.files import read_json, write_json, write_rows
-from recipeplan.runtime.parallel import workers
+from recipeplan.runtime.files import describe, read_json, write_json, write_rows
+from recipeplan.runtime.parallel import ITEMS_AT_ONCE, map_batches, workers
 from recipeplan.settings import Settings, Training
 from recipeplan.store.jobs import OUT_OF_MEMORY, SCRATCH
-from recipeplan.training.checkpoints import Resumable, last_checkpoint
-from recipeplan.training.examples import Encoder, Rows, tokenise
-from recipeplan.training.trainer import DistributedTrainer
+
+Rows = Any  # a `datasets.Dataset`, or a list of dicts, which needs no library
+Example = tuple[list[int], Any]  # input ids, and labels or one label
+Encoder = Callable[[dict[str, Any]], list[Example]]  # of one recipe
+
+log = logging.getLogger(__name__)
+
+
+def tokenise(recipes: Rows, encode: Encoder, folder: Path, on_all_cores: bool = True) -> Rows:
+    """With ``input_ids`` and ``labels``. A `Dataset` gives one that is mapped from ``folder``."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if isinstance(recipes, list):
+        return [{"input_ids": ids, "labels": y} for row in recipes for ids, y in encode(row)]
+    path = folder / "examples.arrow"
+    if parallel.is_first():
+        _write_examples(recipes, encode, path, on_all_cores)
+    parallel.wait()
+    return type(recipes).from_file(str(path))
+
+
+def lengths_of(examples: Rows) -> list[int]:
+    """Those of a `Dataset` are found without reading its tokens."""
+    if isinstance(examples, list):
+        return [len(example["input_ids"]) for example in examples]
+    chunks = examples.data["input_ids"].chunks
+    return [length for chunk in chunks for length in chunk.value_lengths().to_pylist()]
+
+
+def _write_examples(recipes: Rows, encode: Encoder, path: Path, on_all_cores: bool) -> None:
+    import pyarrow as pa
+    from datasets.arrow_writer import ArrowWriter
+
+    def table(start: int) -> pa.Table | None:
+        rows = recipes.with_format("arrow")[start : start + ITEMS_AT_ONCE].to_pylist()
+        if not (examples := [example for row in rows for example in encode(row)]):
+            return None
+        (ids, labels), tokens = zip(*examples, strict=True), pa.list_(pa.int32())
+        kind = tokens if isinstance(labels[0], list) else pa.int32()
+        return pa.table({"input_ids": pa.array(ids, tokens), "labels": pa.array(labels, kind)})
+
+    starts, count = range(0, len(recipes), ITEMS_AT_ONCE), 0
+    tables = map_batches(table, starts) if on_all_cores else map(table, starts)
+    with ArrowWriter(path=str(path)) as writer:
+        for one in filter(None, tqdm(tables, "Tokenising", len(starts), disable=None, delay=5)):
+            writer.write_table(one)
+            count += len(one)
+        if not count:
+            raise RecipeplanError("no training recipe is left, after the filter and the length cap")
+        writer.finalize()
+
+
+CHECKPOINT_SECONDS = 90.0
+_WORK_PER_SAVE = 20  # a large model saves less often, so that saving takes a twentieth at most
+OPTIMISER = "optimizer.pt"  # two thirds of a checkpoint, which a run can go on without
+_WHOLE = "whole"  # written last; lists the checkpoint's files
+
+
+def last_checkpoint(root: Path) -> str | None:
+    """The latest whole one. The others go, or the Trainer might keep them in its place."""
+    whole = []
+    for folder in root.glob("checkpoint-*") if parallel.is_first() else ():
+        if _is_whole(folder):
+            whole.append(folder)
+        else:
+            log.warning("%s is not whole, and is passed over", folder)
+            shutil.rmtree(folder)
+    last = max(whole, key=lambda folder: int(folder.name.split("-")[1]), default=None)
+    return parallel.agreed(str(last) if last else None)
+
+
+def _is_whole(folder: Path) -> bool:
+    marker = folder / _WHOLE
+    try:
+        is_unlisted = marker.stat().st_size == 0  # by an earlier release
+        if is_unlisted:
+            return True
+        expected = read_json(marker)
+        return _listing(folder) in (
+            expected,
+            {n: expected[n] for n in expected.keys() - {OPTIMISER}},
+        )
+    except (OSError, ValueError):
+        return False
+
+
+def _listing(folder: Path) -> dict[str, Any]:
+    return {path.name: describe(path) for path in folder.iterdir() if path.name != _WHOLE}
+
+
+class PassingOn(TrainerCallback):
+    """Hands each checkpoint's files to a function, less the optimiser's state."""
+
+    def __init__(self, receive: Callable[[list[Path]], None]) -> None:
+        self._receive = receive
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        folder = Path(args.output_dir, f"checkpoint-{state.global_step}")
+        self._receive([path for path in folder.iterdir() if path.name != OPTIMISER])
+
+
+class Resumable(TrainerCallback):
+    """Saves by the clock, so that a kill costs as little on a slow machine as on a fast one."""
+
+    def __init__(self) -> None:
+        self._asked = time.monotonic()
+        self._due = self._asked + CHECKPOINT_SECONDS
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # The sampler shuffles before a resumed run has its random state back.
+        torch.manual_seed(args.seed + int(state.epoch or 0))
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._asked = time.monotonic()
+        # A state saved between epochs would be restored over the seed above.
+        mid_epoch = state.epoch % 1 > 0
+        if parallel.agreed(mid_epoch and self._asked >= self._due):
+            control.should_save = True
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        parallel.wait()  # each process saves its random state
+        if parallel.is_first():
+            folder = Path(args.output_dir, f"checkpoint-{state.global_step}")
+            write_json(folder / _WHOLE, _listing(folder))
+        saving = min(time.monotonic() - self._asked, CHECKPOINT_SECONDS)
+        self._due = time.monotonic() + max(CHECKPOINT_SECONDS, _WORK_PER_SAVE * saving)
+
+
+_COUNTED = "counted_labels"
+
+
+class DistributedTrainer(Trainer):
+    """Every process draws the same batches, and takes its share of each.
+
+    The usual sharding multiplies the batch by the processes, and repeats examples to fill the last.
+    """
+
+    loss_is_scaled_for_ga = True
+
+    def get_train_dataloader(self) -> DataLoader[Any]:
+        examples, at_once = self.train_dataset, self.args.per_device_train_batch_size
+        sampler = LengthGroupedSampler(
+            at_once * self.args.gradient_accumulation_steps, lengths=lengths_of(examples)
+        )
+        return DataLoader(
+            examples,
+            at_once,
+            sampler=sampler,
+            collate_fn=self._own_part,
+            num_workers=(workers := self.args.dataloader_num_workers),
+            multiprocessing_context="fork" if workers else None,  # the collator is a closure
+            pin_memory=self.args.dataloader_pin_memory,
+        )
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        """Without the optimiser's state, the run still keeps its place in the schedule."""
+        if not checkpoint or Path(checkpoint, OPTIMISER).exists():
+            super()._load_optimizer_and_scheduler(checkpoint)
+            return
+        log.info("Going on from %s, with the optimiser started anew", Path(checkpoint).name)
+        self.lr_scheduler.load_state_dict(torch.load(Path(checkpoint, "scheduler.pt")))
+        rates = self.lr_scheduler.get_last_lr()
+        for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate
+
+    def _own_part(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        own = parallel.share(rows)
+        inputs = self.data_collator(own or rows[:1])  # with none, it must still join the update
+        return {**inputs, _COUNTED: int((inputs["labels"] != IGNORED).sum()) if own else 0}
+
+    def get_batch_samples(
+        self, epoch_iterator: Iterator[Any], num_batches: int, device: Any
+    ) -> tuple[list[Any], int]:
+        parts = [part for _, part in zip(range(num_batches), epoch_iterator, strict=False)]
+        return parts, sum(parallel.gathered(sum(part[_COUNTED] for part in parts)))
+
+    def compute_loss(self, model: Any, inputs: dict[str, Any], num_items_in_batch: int) -> Any:
+        """Its part of the mean over the whole batch's labels. The gradients are then averaged."""
+        weight = inputs.pop(_COUNTED) / num_items_in_batch * parallel.size()
+        return super().compute_loss(model, inputs) * weight
+
 
 _CURVE_POINTS = 8
 _LOADERS = 4  # processes that collate for a GPU
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -71,18 +251,18 @@ def train(
     fitting = folder / SCRATCH / OUT_OF_MEMORY
     while True:
         most = min(device_batch_size, read_json(fitting) if fitting.exists() else device_batch_size)
-        at_once = _examples_at_once(settings.batch_size, most * distributed.size())
+        at_once = _examples_at_once(settings.batch_size, most * parallel.size())
         try:
             _fit(task, settings, folder, seed, placement, at_once, callbacks)
             return at_once
         except torch.OutOfMemoryError as error:
-            if not (half := at_once // distributed.size() // 2):
+            if not (half := at_once // parallel.size() // 2):
                 raise RecipeplanError(
                     f"the GPU has too little memory to train {settings.base} on one example"
                 ) from error
             write_json(fitting, half)
             log.warning("Out of GPU memory; going on with %d examples a pass", half)
-            if distributed.size() > 1:  # the others cannot be told, so all are launched again
+            if parallel.size() > 1:  # the others cannot be told, so all are launched again
                 raise
         release_memory()
 
@@ -133,7 +313,7 @@ def _fit(
     if task.validate:
         trainer.add_callback(_Curve(partial(task.validate, model, tokenizer)))
     trainer.train(resume_from_checkpoint=last_checkpoint(scratch))
-    if distributed.is_first():
+    if parallel.is_first():
         card = {"base": settings.base, "new_tokens": new_tokens, **task.card}
         save_trained(model, tokenizer, folder, card)
         _save_history(trainer.state.log_history, folder)
@@ -214,7 +394,7 @@ def _arguments(
 
 def _loaders(device: torch.device) -> int:
     """A CPU's cores are better spent on the model."""
-    return 0 if device.type == "cpu" else min(_LOADERS, max(0, workers() // distributed.size() - 1))
+    return 0 if device.type == "cpu" else min(_LOADERS, max(0, workers() // parallel.size() - 1))
 
 
 class _Curve(TrainerCallback):

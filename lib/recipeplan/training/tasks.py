@@ -17,10 +17,9 @@ from recipeplan.models.layouts import SeparatorLayout
 from recipeplan.models.loading import IGNORED, token_ids
 from recipeplan.models.model_card import stage_tokens
 from recipeplan.models.planner import SourceEncoder
-from recipeplan.recipes.markup import Separator
 from recipeplan.recipes.schema import Schema
-from recipeplan.training.examples import Encoder, Example, Rows
-from recipeplan.training.loop import Task
+from recipeplan.recipes.words import Separator
+from recipeplan.training.loop import Encoder, Example, Rows, Task
 
 GENERATOR_TOKENS = 512
 TAUGHT_WORDS = 2

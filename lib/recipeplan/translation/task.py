@@ -22,8 +22,7 @@ from recipeplan.recipes import Procedure
 from recipeplan.recipes.names import ingredients_of
 from recipeplan.recipes.words import stem, words
 from recipeplan.settings import Scratch, Translating
-from recipeplan.training.examples import Encoder, Example, Rows, lengths_of
-from recipeplan.training.loop import Task
+from recipeplan.training.loop import Encoder, Example, Rows, Task, lengths_of
 from recipeplan.translation.layout import SEPARATORS, TranslationLayout
 from recipeplan.translation.networks import learn_vocabulary, new_network
 from recipeplan.translation.translator import Translator, teacher_forced

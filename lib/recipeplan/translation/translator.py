@@ -11,15 +11,15 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from recipeplan.decoding.beam import BeamSearch, Hypothesis, NeuroLogic, Ranking, by_beams
-from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.core import Guard, decoder_start, padded
+from recipeplan.decoding.layout import Constraints
 from recipeplan.decoding.loop import counted, decode
 from recipeplan.models.generator import Completion, Likelihood, too_long
 from recipeplan.models.loading import IGNORED, load_trained
 from recipeplan.models.model_card import read_card
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.phrases import recipe_phrases
+from recipeplan.recipes.names import recipe_phrases
 from recipeplan.recipes.words import stems
 from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.translation import networks  # noqa: F401  (it registers their types)

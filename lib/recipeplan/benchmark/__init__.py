@@ -1,1 +1,0 @@
-"""How fast each decoder is, as ratios within one run."""

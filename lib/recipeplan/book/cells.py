@@ -1,0 +1,224 @@
+"""The cells of the book's tables: scores, differences, verdicts, stages and links."""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from itertools import count
+from typing import Any
+
+from recipeplan.metrics.statistics import (
+    CONTRADICTED,
+    INCONCLUSIVE,
+    NOT_AT_THIS_SCALE,
+    NOT_TESTED,
+    REPRODUCED,
+    SMALLER,
+    Claim,
+    Contrast,
+    Difference,
+    Score,
+    SignTest,
+)
+from recipeplan.recipes.schema import Schema
+
+_NUMBERED = re.compile(r"^(?:The paper['’]s )?((?:Table|Figure)s? \d+)")
+_WORDS_KEPT = 8
+
+
+def paper_number(caption: str) -> str:
+    """Such as "Table 4", if the caption starts with one."""
+    return found[1] if (found := _NUMBERED.match(caption)) else ""
+
+
+def anchor(caption: str, prefix: str = "tab") -> str:
+    """``tab-4-fine-tuned-gpt-2`` for "Table 4. Fine-tuned GPT-2". No heading has such a name."""
+    return slug(f"{prefix} {_NUMBERED.sub(lambda found: found[1].split()[1], caption)}")
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", re.sub("['’]", "", text.lower()))[:_WORDS_KEPT])
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    names = (f"{name}-{n}" if n > 1 else name for n in count(1))
+    return next(one for one in names if one not in taken)
+
+
+_VERDICTS = {  # a class for its colour, and its symbol
+    REPRODUCED: ("held", "✓"),
+    SMALLER: ("smaller", "<"),
+    CONTRADICTED: ("failed", "✗"),
+    INCONCLUSIVE: ("open", "?"),
+    NOT_TESTED: ("untested", "–"),
+    NOT_AT_THIS_SCALE: ("untested", "–"),
+}
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[*"}  # a row's end would take them
+    | {character: f"${character}$" for character in "<>|"}
+    | {"\\": r"$\backslash$", "~": r"$\sim$", "^": r"\^{}", "−": "$-$", "⁄": "/", "✓": r"$\surd$"}
+    | {"α": r"$\alpha$", "τ": r"$\tau$", "μ": r"$\mu$", "≤": r"$\leq$", "≥": r"$\geq$"}
+)
+_NOT_IN_LATEX = re.compile(r"[^ -~§°±·×¼½¾À-ÏÑ-Ýß-ïñ-ýÿ–—‘’“”…→−⁄✓ατμ≤≥]")  # its default fonts
+_COLUMN, _PAGE = 40, 80  # characters across
+
+
+@dataclass(frozen=True)
+class Cell:
+    html: str
+    text: str
+    parts: Mapping[str, str] = field(default_factory=dict)  # a CSV column each; "" is its own
+
+
+def cell(value: Any, decimals: int = 1) -> Cell:
+    if isinstance(value, Cell):
+        return value
+    if isinstance(value, Score) and not math.isnan(value.value):
+        mean, low, high = (f"{x:z.{decimals}f}" for x in (value.value, value.low, value.high))
+        between = " to " if value.low < 0 else "–"
+        html = f"{mean} <small>{low}{between}{high}</small>"
+        return Cell(html, mean, {"": mean, "low": low, "high": high})
+    if isinstance(value, Difference):
+        gap, low, high = (f"{x:+z.{decimals}f}" for x in (value.value, value.low, value.high))
+        html = f"{gap} <small>{low} to {high}</small> <small>{escape(_p(value.p_value))}</small>"
+        parts = {"": gap, "low": low, "high": high, "p": f"{value.p_value:.3g}"}
+        return Cell(html, f"{gap}, {_p(value.p_value)}", parts)
+    if isinstance(value, SignTest):
+        text = f"{value.higher} to {value.lower}, {_p(value.p_value)}"
+        parts = {"": str(value.higher), "against": str(value.lower), "p": f"{value.p_value:.3g}"}
+        return Cell(escape(text), text, parts)
+    if isinstance(value, int | float):
+        places = 0 if isinstance(value, int) else decimals
+        return Cell(f"{value:z,.{places}f}", f"{value:z.{places}f}")
+    if value is None or isinstance(value, Score):
+        return Cell("–", "")
+    return Cell(escape(str(value)), str(value))
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def reported(value: float | str | None, decimals: int = 1, note: str = "reported") -> Cell | None:
+    """A paper's figure, set apart from ours."""
+    if value is None:
+        return None
+    shown = cell(value, decimals)
+    html = f"<em>{shown.html}</em> <small>{note}</small>"
+    return Cell(html, f"{shown.text} ({note})", {"": shown.text, "note": note})
+
+
+def verdict(kind: str, text: str = "") -> Cell:
+    """A verdict with its colour and its symbol, in other words if ``text`` gives some."""
+    (style, symbol), text = _VERDICTS[kind], text or kind
+    mark = f'<span aria-hidden="true">{escape(symbol)}</span>'
+    return Cell(f'<span class="verdict {style}">{mark} {escape(text)}</span>', text)
+
+
+def link(text: str, target: str) -> Cell:
+    return Cell(f'<a href="{escape(target)}">{escape(text)}</a>', text)
+
+
+def stage_chips(stages: Sequence[str], schema: Schema) -> Cell:
+    chips = (
+        f'<span class="stage" style="border-color:{escape(schema.colours[stage])}">'
+        f"{escape(stage)}</span>"
+        for stage in stages
+    )
+    return Cell(" ".join(chips), ", ".join(stages))
+
+
+def as_csv(head: Sequence[str], rows: Sequence[Sequence[Cell]], source: str) -> str:
+    """One number in a cell: the ends of an interval, and p, get columns of their own."""
+    columns = []
+    for name, *cells in zip(head, *rows, strict=True):
+        values = [one.parts or {"": one.text} for one in cells]
+        for part in dict.fromkeys(part for value in values for part in value):
+            heading = f"{name}, {part}" if part else name
+            columns.append([heading, *(value.get(part, "") for value in values)])
+    stream = io.StringIO()
+    lines = zip(*columns, ["Source", *[source] * len(rows)], strict=True)
+    csv.writer(stream).writerows(map(_not_a_formula, line) for line in lines)
+    return stream.getvalue()
+
+
+def _not_a_formula(text: str) -> str:
+    if re.fullmatch(r"[-+][\d.]+", text):
+        return text.removeprefix("+")
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text
+
+
+def as_latex(head: Sequence[str], rows: Sequence[Sequence[Cell]], caption: str, source: str) -> str:
+    """With a label. A wide table spans both columns of a page, and its cells wrap."""
+    import pandas as pd
+
+    texts = [list(map(_with_interval, row)) for row in rows]
+    columns = list(zip(head, *texts, strict=True))
+    width = sum(max(map(len, column)) + 2 for column in columns)
+    style = pd.DataFrame(texts, columns=list(head)).style.hide()
+    style.format(_latex).format_index(_latex, axis="columns")
+    style.set_table_styles([{"selector": "small", "props": ":"}])
+    # LaTeX numbers the table itself, and the file has brackets where the page has small type.
+    title = re.sub(r"^(?=Tables? \d)", "The paper’s ", re.sub(r"(?<![.?])$", ".", caption))
+    table = style.to_latex(
+        environment="table*" if width > _COLUMN else "table",
+        column_format=_wrapping(columns) if width > _PAGE else "l" * len(columns),
+        caption=_latex(f"{title} {source.replace('Small figures', 'Figures in brackets')}"),
+        label=anchor(caption).encode("ascii", "ignore").decode(),
+        position_float="centering",
+        hrules=True,
+    )
+    return f"% Needs \\usepackage{{array, booktabs}}\n{table}"
+
+
+def _with_interval(one: Cell) -> str:
+    if "low" not in one.parts:
+        return one.text
+    return f"{one.text} ({one.parts['low']}, {one.parts['high']})"
+
+
+def _wrapping(columns: Sequence[Sequence[str]]) -> str:
+    """Each column has room for its longest word, and more if its cells are long."""
+    needs = []
+    for column in columns:
+        word = max(map(len, " ".join(column).split(" ")))
+        needs.append(word + 3 + min(max(map(len, column)), _PAGE) / 6)
+    wrapped = r">{{\raggedright\arraybackslash}}p{{\dimexpr {:.3f}\linewidth-2\tabcolsep}}"
+    return "".join(wrapped.format(0.99 * need / sum(needs)) for need in needs)
+
+
+def _latex(text: str) -> str:
+    """A character that LaTeX lacks loses its accents, or else is named by its code point."""
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    text = _NOT_IN_LATEX.sub(lambda found: unicodedata.normalize("NFKD", found[0]), text)
+    text = "".join(character for character in text if not unicodedata.combining(character))
+    return _NOT_IN_LATEX.sub(lambda found: f"(U+{ord(found[0]):04X})", text).translate(_LATEX)
+
+
+CORRECTED = "Intervals and p are corrected for the number of comparisons in a family."
+
+
+def claim_cells(claim: Claim, words: str = "") -> dict[str, Any]:
+    """Its verdict, in other ``words`` if given, and the comparison that decided it."""
+    found = {"Verdict": verdict(claim.verdict, words)}
+    if not claim.deciding:
+        return {**found, "Against": claim.lacks}
+    return {**found, "Against": claim.deciding.rival, **_differences(claim.deciding)}
+
+
+def comparison_cells(one: Contrast) -> dict[str, Any]:
+    return {**_differences(one), "Verdict": verdict(one.verdict)}
+
+
+def _differences(one: Contrast) -> dict[str, Any]:
+    found: dict[str, Any] = {"Our difference": cell(one.difference, one.decimals)}
+    if one.reported is not None:
+        note = "reported" if one.comparable else "reported, by another definition"
+        found["The paper's"] = reported(f"{one.reported:+z.{one.decimals}f}", note=note)
+    return found

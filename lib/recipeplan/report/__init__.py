@@ -1,1 +1,0 @@
-"""The style that all tables and plots share."""

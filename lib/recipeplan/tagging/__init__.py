@@ -1,1 +1,0 @@
-"""The rule-based stage tagger."""

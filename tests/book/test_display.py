@@ -1,0 +1,90 @@
+import csv
+import io
+import re
+from urllib.parse import unquote
+
+import pytest
+
+from recipeplan.book import display
+from recipeplan.book import display as recipe_cards
+from recipeplan.book.cells import as_csv, cell, reported, verdict
+from recipeplan.experiments.cases import Version
+from recipeplan.metrics.faults import Fault
+from recipeplan.metrics.statistics import Difference, Score
+from recipeplan.recipes import Procedure
+
+MARKUP = "<TITLE_START><script>"
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    found = []
+    monkeypatch.setattr(display, "display", lambda html: found.append(html.data))
+    return found
+
+
+def test_text_stays_text_everywhere_in_a_table(shown):
+    display.table({MARKUP: {MARKUP: MARKUP}}, MARKUP, MARKUP, MARKUP)
+    display.say(MARKUP)
+    assert "<script>" not in "".join(shown)
+    assert [html.count("&lt;TITLE_START&gt;&lt;script&gt;") for html in shown] == [7, 1]
+
+
+def test_text_stays_text_in_a_recipe_s_card(shown, schema):
+    version = Version(
+        [MARKUP], ["final"], ["cooking"], [Fault("Unused", None, MARKUP)], False, MARKUP
+    )
+    recipe_cards.show_versions(
+        Procedure.from_text(MARKUP, [MARKUP]), {MARKUP: version}, schema, MARKUP
+    )
+    assert "<script>" not in shown[0]
+    assert "final, planned cooking" in shown[0]
+
+
+@pytest.mark.parametrize(("count", "is_folded"), [(11, False), (30, True)])
+def test_a_card_that_runs_on_is_folded_and_loses_no_step(shown, schema, count, is_folded):
+    steps = [f"Stir {n} times." for n in range(count)]
+    version = Version(steps, ["mixing"] * count, ["mixing"], [], True, "")
+    recipe_cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
+    assert re.findall(r"Stir \d+ times\.", shown[0]) == steps
+    assert ('20 more steps</summary><ol start="11">' in shown[0]) == is_folded
+
+
+def test_a_download_keeps_its_labels_and_runs_no_formula(shown):
+    rows = {"=1+1": {"50% & up": Score(-1.25, -2, 0)}, "@a_b": {"50% & up": reported(3.0)}}
+    display.table(rows, "Caption", "Toy result.")
+    sheet, as_latex = map(unquote, re.findall(r'href="data:[^,]*,([^"]*)"', shown[0]))
+    assert list(csv.reader(io.StringIO(sheet.removeprefix("\ufeff")))) == [
+        ["", "50% & up", "50% & up, low", "50% & up, high", "50% & up, note", "Source"],
+        ["'=1+1", "-1.2", "-2.0", "0.0", "", "Toy result."],
+        ["'@a_b", "3.0", "", "", "reported", "Toy result."],
+    ]
+    assert r"& 50\% \& up \\" in as_latex
+    assert r"@a\_b & 3.0 (reported) \\" in as_latex
+    assert r"\caption{Caption. Toy result.}" in as_latex
+
+
+def test_each_verdict_has_its_own_symbol_and_colour_and_downloads_as_a_word():
+    kinds = ["Reproduced", "Contradicted", "Inconclusive", "Not tested"]
+    cells = list(map(verdict, kinds))
+    styles, symbols = zip(
+        *(re.search(r'"(.*?)".*?">(.)<', c.html).groups() for c in cells), strict=True
+    )
+    assert len(set(styles)) == len(set(symbols)) == 4
+    assert [one.text for one in cells] == kinds
+
+
+def test_a_difference_downloads_as_numbers_and_no_zero_is_negative():
+    rows = [[cell("a"), cell(Difference(1.9, 0.4, 100))], [cell("b"), cell(Difference(0, 1e-9, 9))]]
+    assert list(csv.reader(io.StringIO(as_csv(["", "Gap"], rows, "Ours")))) == [
+        ["", "Gap", "Gap, low", "Gap, high", "Gap, p", "Source"],
+        ["a", "1.9", "1.1", "2.7", "6.89e-06", "Ours"],
+        ["b", "0.0", "0.0", "0.0", "1", "Ours"],
+    ]
+    assert "-0.0" not in rows[1][1].html + cell(Score(-0.01, -0.02, 0)).html + cell(-0.01).html
+
+
+def test_cards_show_their_plan_and_download(shown, schema):
+    version = Version(["Stir."], ["mixing"], ["cooking"], [], False, "")
+    recipe_cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
+    assert "<b>Plan</b>" in shown[0] and "Beam,Stir.,mixing" in unquote(shown[0])

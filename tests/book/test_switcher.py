@@ -1,0 +1,58 @@
+import pytest
+
+from recipeplan.book import display
+from recipeplan.book.display import dish_menu, dish_names, panel, show_switcher, slider
+from recipeplan.recipes import Procedure
+
+TITLES = ["Soup", 'Pie "</select><script>', "Soup", "!"]
+STOPS = ["0", "0.5", "0.95"]
+
+
+@pytest.fixture
+def address(tmp_path, monkeypatch):
+    dishes, path = dish_names(Procedure.from_text(t, []) for t in TITLES), tmp_path / "page.html"
+    assert list(dishes) == ["soup", "pie-select-script", "soup-2", "dish"]
+    monkeypatch.setattr(display, "display", lambda html: path.write_text(html.data, "utf-8-sig"))
+    panels = [
+        panel("".join(panel(f"<p>{name} {stop}</p>", alpha=stop) for stop in STOPS), dish=name)
+        for name in dishes
+    ]
+    show_switcher([slider("alpha", "α", STOPS, "0.5"), dish_menu(dishes), *panels])
+    return path.as_uri()
+
+
+def test_the_keyboard_back_reload_and_a_link_all_choose_a_panel(address, page):
+    def shown():
+        return page.locator("p:visible").all_inner_texts()
+
+    page.goto(address)
+    assert shown() == ["soup 0.5"]
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowRight")
+    assert shown() == ["soup 0.95"]
+    assert page.get_attribute("input", "aria-valuetext") == page.inner_text("label b") == "0.95"
+
+    page.select_option("select", label=TITLES[1])
+    page.select_option("select", "soup-2")
+    page.reload()
+    assert shown() == ["soup-2 0.95"]
+    page.go_back()
+    assert shown() == ["pie-select-script 0.95"]
+    page.go_back()
+    assert shown() == ["soup 0.95"]
+
+    page.goto(f"{address}?dish=dish&alpha=0")
+    assert shown() == ["dish 0"]
+    page.goto(f"{address}?dish=gone&alpha=0.3")
+    assert shown() == ["soup 0.5"]
+
+
+def test_it_brings_its_styles_for_jupyterlab(address, page):
+    page.goto(address)
+    assert page.eval_on_selector(".ticks", "ticks => getComputedStyle(ticks).display") == "flex"
+
+
+def test_a_search_result_opens_on_the_dish_that_was_asked_for(address, page):
+    page.add_init_script("DOCUMENTATION_OPTIONS = {}; localStorage.sphinx_highlight_terms = 'pie'")
+    page.goto(address)
+    assert page.locator("p:visible").all_inner_texts() == ["pie-select-script 0.5"]
