@@ -247,10 +247,10 @@ def _paper_scratch(base: Any, **sizes: Any) -> Scratch:
 
 
 def _study_translator(kind: Any, base: str, batch: int, rate: float, **more: Any) -> Any:
-    """All five get the same compute, which is about one epoch of GPT-2."""
+    """All five get the same compute, which is 0.4 epochs of GPT-2."""
     warmup = 300 if kind is Scratch else 50
     sizes = {"vocabulary": 8000, "tied": True} if kind is Scratch else {"lora_rank": 16}
-    return kind(base, 1, batch, rate, warmup, 0.01, operations=5e15, **sizes, **more)
+    return kind(base, 1, batch, rate, warmup, 0.01, operations=2e15, **sizes, **more)
 
 
 _PAPER_BART = Translating("facebook/bart-large-cnn", 1, 128, 3e-5, 300, 0.01, updates=10_000)
