@@ -3,14 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from recipeplan.api import Generation, compare, generate, generate_all, read_recipes, score, tag
 from recipeplan.errors import RecipeplanError
-from recipeplan.metrics.statistics import Comparison, Score
 from recipeplan.recipes import Method, Procedure, Requirement
 
 if TYPE_CHECKING:
+    from recipeplan.api.functions import compare, read_recipes, score, tag
+    from recipeplan.api.generation import Generation, generate, generate_all
     from recipeplan.api.processor import PlanLogitsProcessor
     from recipeplan.decoding.methods import Candidates
+    from recipeplan.metrics.statistics import Comparison, Score
 
 __all__ = [
     "Candidates",
@@ -29,10 +30,16 @@ __all__ = [
     "score",
     "tag",
 ]
-_NEED_TORCH = {"Candidates": "decoding.methods", "PlanLogitsProcessor": "api.processor"}
+_HOMES = {  # these load when they are first used, so that the command starts at once
+    **dict.fromkeys(["compare", "read_recipes", "score", "tag"], "api.functions"),
+    **dict.fromkeys(["Generation", "generate", "generate_all"], "api.generation"),
+    **dict.fromkeys(["Comparison", "Score"], "metrics.statistics"),
+    "Candidates": "decoding.methods",
+    "PlanLogitsProcessor": "api.processor",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _NEED_TORCH:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_NEED_TORCH[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

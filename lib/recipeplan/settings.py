@@ -18,6 +18,7 @@ SHIPPED = PACKAGE / "weights"  # the recorded jobs that the command line needs
 # JupyterLab starts a kernel in chapters/, so the working folder will not do in a checkout.
 ROOT = PACKAGE.parents[1] if (PACKAGE.parents[1] / "_toc.yml").exists() else Path.cwd()
 RESULTS = ROOT / "results" / "small"  # the rest of that run
+LABELS = ROOT / "results" / "labels"  # model labels of its recipes and outputs
 STUDY = ROOT / "results" / "study"
 RUNS = ROOT / "runs"
 RATINGS = ROOT / "ratings"

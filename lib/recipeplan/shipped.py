@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.metrics.ingredients import Lexicon
-from recipeplan.metrics.task_order import BertScoreSettings, Match
 from recipeplan.models.model_card import CARD, check_schema, read_card
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema, cooking_schema
@@ -21,6 +20,7 @@ from recipeplan.store.records import Record
 
 if TYPE_CHECKING:
     from recipeplan.decoding.methods import Guide
+    from recipeplan.metrics.task_order import BertScoreSettings, Match
     from recipeplan.models.classifier import StageClassifier
     from recipeplan.models.generator import Generator
     from recipeplan.models.similar_plans import SimilarPlanner
@@ -226,7 +226,7 @@ def _prior_beside(planner: Path) -> dict[str, float]:
 
 
 @lru_cache(maxsize=2)
-def bertscorer(settings: BertScoreSettings, device: str = AUTO) -> Match:
+def bertscorer(settings: "BertScoreSettings", device: str = AUTO) -> "Match":
     from recipeplan.models.bertscore import BertScorer
 
     return BertScorer(settings, device)

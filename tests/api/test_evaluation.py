@@ -11,6 +11,7 @@ from recipeplan.cli import main
 from recipeplan.errors import MissingResource
 from recipeplan.metrics import scoring as catalogue
 from recipeplan.metrics.scoring import METRICS
+from recipeplan.settings import Settings
 
 STEPS = ["Chop the leeks.", "Simmer them in the stock."]
 SOUP = {"title": "Leek Soup", "ingredients": ["2 leeks", "1 l stock"], "instructions": STEPS}
@@ -62,7 +63,8 @@ def test_a_missing_resource_is_named_and_never_replaced(score, monkeypatch):
 
 def test_perplexity_is_that_of_the_library_s_own_loss(any_model):
     recipe, generator = Procedure.from_text(**SOUP), shipped.generator(any_model)
-    prompt, target = generator.prompt(recipe), generator.layout.target(STEPS)
+    prompt = generator.prompt(recipe, [], Settings().decoding("greedy")).tokens
+    target = generator.layout.target(STEPS)
     assert generator.layout.steps(target) == STEPS
     ids, labels = (
         torch.tensor([start + target]).to(generator.model.device)

@@ -133,7 +133,8 @@ def test_the_page_on_own_systems_leads_to_a_row_its_tests_and_a_card(kernel, ope
     assert command[:2] == ["recipeplan", "export"]
     kernel("from pathlib import Path\nfrom recipeplan.experiments.own_systems import export_run")
     kernel(f"export_run(run, Path({command[2]!r}))")
-    script = block(OWN_SYSTEM, "python").replace("[:20]", "[:2]").replace("=320", "=12")
+    script = block(OWN_SYSTEM, "python").replace("[:20]", "[:2]")
+    script = script.replace("rule=", "max_new_tokens=12, rule=")
     kernel(f"exec({script!r}, {{}})\nsystems = {str(folder / 'mine')!r}")
     name = "Yours: new-verbs (first 2 recipes only)"
     assert f'<th scope="row">{name}</th>' in kernel(cell(OWN_RUN)).html

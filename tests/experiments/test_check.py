@@ -11,6 +11,7 @@ from recipeplan.experiments import check
 ABSENT = [
     "charset_normalizer",
     "datasets",
+    "ijson",
     "nltk",
     "platformdirs",
     "pydantic",
@@ -39,5 +40,5 @@ def test_it_names_what_fails(monkeypatch, capsys):
     monkeypatch.setattr(InPlaceCache, "move", lambda *_: None)  # a row then reads another's cache
     assert main(["check", "--device", "cpu"]) == 2
     out, err = capsys.readouterr()
-    assert "results are as on the CPU" in out
-    assert err.endswith("recipeplan: 1 of 3 trials failed: translate with bart\n")
+    assert "FAILED: Disagreement: log probabilities differ" in out
+    assert err.endswith("recipeplan: 1 of 4 trials failed: search with bart\n")

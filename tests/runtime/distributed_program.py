@@ -11,8 +11,7 @@ from recipeplan.runtime.files import append_rows
 def main(data, runs):
     from recipeplan.experiments import liu, outputs
     from recipeplan.experiments.run import Run
-    from recipeplan.training import loop as checkpoints
-    from recipeplan.training import tasks
+    from recipeplan.training import loop, tasks
 
     log, make_task, fill_rows = Path(runs, "given"), tasks.generator_task, outputs.fill_rows
 
@@ -30,15 +29,15 @@ def main(data, runs):
 
         return replace(task, collator=collator)
 
-    def logged_fill(path, recipes, make, known):
+    def logged_fill(path, recipes, make, *more):
         def logged_make(left):
             append_rows(log, ({"rank": parallel.rank(), "decoded": one.id} for one in left))
             return make(left)
 
-        fill_rows(path, recipes, logged_make, known)
+        fill_rows(path, recipes, logged_make, *more)
 
     tasks.generator_task, outputs.fill_rows = logged_task, logged_fill
-    checkpoints.CHECKPOINT_SECONDS = 0
+    loop.CHECKPOINT_SECONDS = 0
     overrides = "device=cpu generator.batch_size=5 generator.lora_rank=2 generator.tiny=false"
     run = Run.open(
         "smoke", data, f"{overrides} deduplicate=false generator.base={sys.argv[3]}", False, runs

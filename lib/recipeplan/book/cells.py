@@ -73,7 +73,7 @@ _COLUMN, _PAGE = 40, 80  # characters across
 class Cell:
     html: str
     text: str
-    parts: Mapping[str, str] = field(default_factory=dict)  # a CSV column each; "" is its own
+    parts: Mapping[str, str] = field(default_factory=dict, hash=False)  # a CSV column each
 
 
 def cell(value: Any, decimals: int = 1) -> Cell:

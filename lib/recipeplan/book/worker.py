@@ -13,17 +13,29 @@ from typing import Any
 
 from recipeplan.errors import RecipeplanError, run_command
 from recipeplan.runtime import parallel
+from recipeplan.store.jobs import OUT_OF_MEMORY, SCRATCH
 
 
 def launch(launcher: str, parameters: Mapping[str, Any], chapter: str = "") -> None:
-    """Run this module under a command that takes Python's ``-m``."""
+    """Run this module under a command that takes Python's ``-m``.
+
+    A training that runs out of memory notes a smaller pass and stops, and is launched again.
+    """
+
+    def smaller_passes() -> dict[Path, bytes]:
+        notes = Path(parameters["runs"]).glob(f"*/*.partial/{SCRATCH}/{OUT_OF_MEMORY}")
+        return {note: note.read_bytes() for note in notes}
+
+    before = smaller_passes()
     path = pathsep.join([str(Path(sys.executable).parent), environ.get("PATH", "")])
     try:
         command = [*shlex.split(launcher), "-m", __name__, json.dumps(dict(parameters)), chapter]
         status = subprocess.run(command, env={**environ, "PATH": path}, check=False).returncode
     except (OSError, ValueError) as error:
         raise RecipeplanError(f"cannot start LAUNCH={launcher!r}: {error}") from error
-    if status:
+    if status and smaller_passes().items() - before.items():
+        launch(launcher, parameters, chapter)
+    elif status:
         raise RecipeplanError(
             f"{launcher!r} ended with status {status}. What was finished is stored; "
             "run the same command again to go on"

@@ -104,7 +104,7 @@ def parser() -> argparse.ArgumentParser:
         help=f"ban a second run of N words; 0 allows loops (default: {Settings.no_repeat}; "
         f"{Settings.translation_no_repeat} tokens for a translator; 0 for a chat model left alone)",
     )
-    _add_batch_size(add, 16)
+    _add_batch_size(add, "16, or 3 with 8-bit weights,")
     _add_placement(add)
     add("--json", action="store_true", help="print one JSON line for each recipe")
     add_schema(add)
@@ -155,7 +155,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--recipes", **count(Settings.bench_recipes, "held-out recipes to decode"))
     add("--max-new-tokens", **count(Settings.bench_tokens, "the length cap"))
-    _add_batch_size(add, 64)
+    _add_batch_size(add, "64")
     _add_placement(add, "float32")
     add(
         "--alpha",
@@ -175,7 +175,7 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
-def _add_batch_size(add: Any, on_cpu: int) -> None:
+def _add_batch_size(add: Any, on_cpu: str) -> None:
     meaning = f"sequences decoded at once (default: {on_cpu} on a CPU; on a GPU, as many as fit)"
     add("--batch-size", type=int, metavar="N", help=meaning)
 

@@ -14,7 +14,6 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from recipeplan.api import tag
 from recipeplan.api.generation import Generation, Options, choose_decoding, unused_options, write
 from recipeplan.cli.options import at, names, plan_of, print_json, procedure, warn_of_idle
 from recipeplan.corpora import wikibooks
@@ -201,6 +200,8 @@ class _Printer:
         if not self._steps:
             self._heading(title, plan)
         self._steps += 1
+        from recipeplan.api.functions import tag
+
         (stage,) = tag([text], schema=self._schema)
         print(f"{self._steps:2}. [{stage}] {text}", flush=True)
 

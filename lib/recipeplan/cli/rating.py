@@ -8,7 +8,6 @@ from typing import Any
 
 from recipeplan.cli.options import add_schema, count, subcommand, warn_of_idle
 from recipeplan.errors import RecipeplanError, check_positive
-from recipeplan.ratings.analysis import Ratings, import_files, remove_rater
 from recipeplan.ratings.study import (
     DEFAULT_ITEMS,
     KEY_SUFFIX,
@@ -47,6 +46,8 @@ def export(options: Namespace) -> None:
 
 
 def import_(options: Namespace) -> None:
+    from recipeplan.ratings.analysis import import_files
+
     keys, into = list(map(existing_file, options.key)), Path(options.into or RATINGS)
     for key in keys:  # one that is named must be a key, while one nearby may be anything
         read_versioned(key, "a key")
@@ -57,13 +58,15 @@ def import_(options: Namespace) -> None:
 
 
 def remove(options: Namespace) -> None:
+    from recipeplan.ratings.analysis import remove_rater
+
     folder = Path(options.into or RATINGS)
     for ratings, copy in remove_rater(options.rater, folder, options.study):
         print(f"Moved the answers of {options.rater} to {copy}. Importing it brings them back.")
         _print_result(ratings, folder)
 
 
-def _print_result(ratings: Ratings, folder: Path) -> None:
+def _print_result(ratings: dict[str, Any], folder: Path) -> None:
     from recipeplan.ratings import analysis
 
     counts = ", ".join(f"{rater} {len(items)}" for rater, items in ratings["answers"].items())

@@ -4,17 +4,19 @@ import logging
 from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recipeplan.cli.options import names, plan_of, print_json, procedure, warn_of_idle
 from recipeplan.corpora.lines import cut_steps
 from recipeplan.corpora.reading import Record, pair_records, read_records, share_columns
 from recipeplan.errors import RecipeplanError
-from recipeplan.metrics.statistics import Comparison, Score
 from recipeplan.runtime.files import user_path
 from recipeplan.settings import INGREDIENTS
 
-Results = dict[str, dict[str, Comparison]]  # by file, and then by metric
+if TYPE_CHECKING:
+    from recipeplan.metrics.statistics import Comparison, Score
+
+Results = dict[str, dict[str, "Comparison"]]  # by file, and then by metric
 
 
 log = logging.getLogger(__name__)
@@ -135,7 +137,7 @@ def _as_latex(results: Results, count: int) -> str:
 
 
 def _as_json(results: Results, details: bool) -> dict[str, Any]:
-    def fields(one: Comparison) -> Any:
+    def fields(one: "Comparison") -> Any:
         row = {key: value if value == value else None for key, value in asdict(one.score).items()}
         if len(results) == 1:
             return row if details else row["value"]
@@ -173,7 +175,7 @@ def _print_tests(results: Results, count: int) -> None:
             print(f"  {file:<{width}} {_numbers(name, one.score, count):<28}  {test}".rstrip())
 
 
-def _numbers(metric: str, score: Score, count: int, sign: str = "") -> str:
+def _numbers(metric: str, score: "Score", count: int, sign: str = "") -> str:
     from recipeplan.metrics.scoring import METRICS
 
     shape = f"{sign}z.{METRICS[metric].decimals}f"

@@ -15,8 +15,6 @@ from pathlib import Path, PurePosixPath
 from types import SimpleNamespace
 from typing import IO, Any
 
-import ijson
-
 from recipeplan.corpora.fields import SECTIONS
 from recipeplan.corpora.lines import (
     LISTS,
@@ -122,6 +120,8 @@ def _json_document(text: IO[str], columns: Columns) -> Iterator[Located]:
 
 def _json_array(text: IO[str], columns: Columns) -> Iterator[Located]:
     """Recipe1M's is over a gigabyte, and so is streamed. ijson cannot read pandas' NaN."""
+    import ijson
+
     is_short = len(text.read(_WHOLE_ARRAY_CHARACTERS)) < _WHOLE_ARRAY_CHARACTERS
     text.seek(0)
     if is_short:

@@ -16,7 +16,7 @@ from recipeplan.decoding.engines import StatelessModel, open_engine
 from recipeplan.errors import RecipeplanError
 
 _CPU_ROWS, _GPU_ROWS = 64, 4096
-_STATELESS_ROWS = 8  # such a model is large for its CPU, and so is its cache
+_STATELESS_ROWS = 3  # such a model is large for its CPU, and so is its cache
 _FREE_SHARE = 0.6  # of a GPU's memory; the rest is for reading prompts, and for the guide
 _REFILL_SHARE = 1 / 8  # prompts wait for so many free places, and then share a pass
 # Not cuDNN's, the default on an H100, which makes a new plan for each new shape.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from transformers import (
     AutoModelForSequenceClassification,
 )
 
+from recipeplan.decoding.beam import BeamSearch, by_beams
+from recipeplan.decoding.loop import decode
 from recipeplan.decoding.methods import DECODERS
 from recipeplan.experiments.random_models import config_of, made_up_recipes, word_tokenizer
 from recipeplan.models.classifier import StageClassifier
@@ -27,7 +30,7 @@ from recipeplan.settings import PROFILES, RELEASED_ALPHA, Scratch, Settings
 from recipeplan.training import tasks
 from recipeplan.training.loop import Task, train
 from recipeplan.translation.task import translation_task
-from recipeplan.translation.translator import Translator
+from recipeplan.translation.translator import Translator, teacher_forced
 
 # It needs torch, transformers, peft and accelerate, and no network.
 ROLES = ("classifier", "generator", "planner", "gpt2", "bart", "lstm", "cnn", "transformer")
@@ -83,6 +86,7 @@ class Machine:
                 yield f"plan as in {profile}", partial(self._compare, plan)
         else:
             yield f"translate with {role}", partial(self._compare, partial(self._translate, role))
+            yield f"search with {role}", partial(self._search, role)
 
     def _train(self, role: str, profile: str) -> str:
         training = getattr(PROFILES[profile], role)
@@ -155,6 +159,27 @@ class Machine:
         search = (Settings.translation_beams, _TOKENS, batch_size)
         written = sorted(one for ended in translator.translate(_RECIPES, *search) for one in ended)
         return [one.tokens for one in written]
+
+    @torch.no_grad()
+    def _search(self, role: str) -> str:
+        """The log probabilities that a beam search adds up, against a whole pass on the CPU."""
+        ours, plain = (Translator.load(self._trained(role), p) for p in (self.placement, _CPU))
+        sources, beams, errors = list(map(ours.layout.source, _RECIPES)), Settings.beams, []
+
+        def start(position: int) -> BeamSearch:
+            return BeamSearch(beams, _TOKENS - 5 * position, ())  # so rows end and are refilled
+
+        results = decode(ours.model, sources, start, by_beams, _TOKENS, beams, 2 * beams)
+        for position, search in list(chain.from_iterable(results)):
+            tokens, log_prob, *_ = search.finished[0]
+            inputs = teacher_forced(plain.model.config, [(sources[position], list(tokens))])
+            labels = inputs.pop("labels")[0]
+            nats = torch.nn.functional.cross_entropy(plain.model(**inputs).logits[0], labels)
+            errors.append(abs(log_prob / len(tokens) + float(nats)))
+        note = f"log probabilities differ from a whole pass's by {max(errors):.1e} at most"
+        if not max(errors) < (0.005 if self.placement.torch_dtype() == torch.float32 else 0.15):
+            raise Disagreement(note)
+        return note
 
 
 def _batches(items: list[Any], size: int | None) -> list[list[Any]]:

@@ -90,7 +90,7 @@ def translator_claim(
     rivals: Sequence[str] = TABLE_4_MODELS,
 ) -> Claim:
     """That some of Geluykens et al.'s five models each beat their rivals on one problem."""
-    if not results.has_translators(problem, *TABLE_4_MODELS):
+    if not results.has_translators(problem, *models, *rivals):
         return Claim(text, "6", lacks=f"Not trained for {problem}")
     paper, found = REPORTED["geluykens"]["table_4"][problem], []
     rivals = [name for name in rivals if name not in models]

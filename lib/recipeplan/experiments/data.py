@@ -31,7 +31,7 @@ from recipeplan.runtime.files import (
     write_rows,
 )
 from recipeplan.runtime.parallel import map_batches, map_items
-from recipeplan.settings import DATA, PROFILES, STUDY
+from recipeplan.settings import LABELS, PROFILES, STUDY
 from recipeplan.store.jobs import SCRATCH, Job
 
 READER = 4  # raise it when a user's file would read differently
@@ -226,9 +226,9 @@ def lexicon(run: Run) -> Lexicon:
     return Lexicon(run.json(ingredients_job(run), "names.json"))
 
 
-STAGE_LABELS = DATA / "stage_labels.jsonl"
+STAGE_LABELS = LABELS / "stage_labels.jsonl"
 STUDY_STAGE_LABELS = STUDY / "labels" / "gold_stages.jsonl"
-REQUIREMENT_LABELS = DATA / "requirement_labels.jsonl"
+REQUIREMENT_LABELS = LABELS / "requirement_labels.jsonl"
 _RECIPES_AT_ONCE = 256
 _UNLABELLED_INSTRUCTIONS = 300
 

@@ -33,9 +33,9 @@ from recipeplan.experiments.training import (
     planner_job,
 )
 from recipeplan.metrics.plans import plan_match
-from recipeplan.metrics.scoring import METRICS, Row
-from recipeplan.runtime.files import digest, read_rows, text_digest, write_json
-from recipeplan.settings import DATA
+from recipeplan.metrics.scoring import METRICS
+from recipeplan.runtime.files import digest, read_rows, write_json
+from recipeplan.settings import LABELS
 from recipeplan.store.jobs import Job
 
 BASELINES = ("Top-k", "Beam", "NeuroLogic")
@@ -164,8 +164,7 @@ def table_4_jobs(run: Run) -> Iterator[Job]:
 
 
 # A label counts only for the very text that it was given to.
-STEP_LABELS = DATA / "generated_step_labels.jsonl"
-VERDICTS = DATA / "generated_recipe_labels.jsonl"
+STEP_LABELS = LABELS / "generated_step_labels.jsonl"
 LABELLED_RECIPES = 40  # of each row of Table 4, at the head of the recorded test sample
 
 
@@ -178,19 +177,3 @@ def plan_matches(run: Run, system: System, recipes: int = LABELLED_RECIPES) -> l
         labels = [stages.get(digest(step.lower())) for step in output["instructions"][: len(plan)]]
         found.append(plan_match(labels, plan) if labels and all(labels) else math.nan)
     return found
-
-
-def judgements(run: Run, system: System) -> list[Row]:
-    """For each recipe, its ``verdict`` and the ``reason`` for it; empty if it was not judged.
-
-    Where a second judge read it, also how many ingredient lines are ``unnamed``, and whether it
-    is ``unfinished`` or has a ``repeated`` step.
-    """
-    known = {(row["id"], row["text"]): row for row in read_rows(VERDICTS)}
-    keys = ((row["id"], text_digest(row["instructions"])) for row in outputs(run, system))
-    return [known.get(key, {}) for key in keys]
-
-
-def verdicts(run: Run, system: System) -> list[str]:
-    """Sound, flawed or absurd, for those of a system's recipes that were judged."""
-    return [row["verdict"] for row in judgements(run, system) if row]

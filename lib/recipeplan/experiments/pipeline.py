@@ -190,7 +190,6 @@ def fill_record(run: Run, record: Record, build: Callable[[Job], object]) -> Non
         for name in record.jobs.keys() - jobs.keys():
             record.remove(name)
         shutil.rmtree(record.folder / UNFINISHED, ignore_errors=True)
-        record.update({"whole": True})
 
 
 def check_corpus(run: Run, record: Record) -> str:
@@ -214,7 +213,7 @@ def _describe(run: Run, record: Record, jobs: dict[str, Job]) -> None:
     facts["corpus"] |= {"key": corpus_job(run).key, "sha256": check_corpus(run, record)}
     keys = {name: job["key"] for name, job in record.jobs.items()}
     if keys != {name: job.key for name, job in jobs.items()}:
-        record.update({"commit": provenance()["commit"], "whole": False, **facts})
+        record.update({"commit": provenance()["commit"], **facts})
 
 
 def record(run: Run, results: Path = RESULTS, shipped: Path = SHIPPED) -> None:

@@ -37,10 +37,18 @@ class Results:
 
     @classmethod
     def recorded(cls, folder: Path = STUDY) -> "Results":
-        """Needs no corpus, no model and no key."""
+        """Needs no corpus, no model and no key. Its translators are those that have ended."""
         record = Record(folder)
         record.files("ingredients")  # refuses a folder that holds no record
-        return cls(record.manifest, cache(record.files), folder)
+        about = record.manifest
+        planned, problems = about["settings"]["translators"], about["settings"]["problems"]
+        ended = [
+            model
+            for model in planned
+            if all(f"eight_metrics/{Entry(model, one).name}" in record.jobs for one in problems)
+        ]
+        about = about | {"settings": about["settings"] | {"translators": ended}}
+        return cls(about, cache(record.files), folder)
 
     @classmethod
     def of(cls, run: Run) -> "Results":
@@ -55,9 +63,8 @@ class Results:
 
     @classmethod
     def shown_with(cls, run: Run, folder: str = "") -> "Results":
-        """That folder's; or the study's beside the recorded run, once it is whole; or its own."""
-        is_recorded = run.settings == PROFILES["small"] and run.store.recorded
-        if folder or (is_recorded and Record(STUDY).manifest.get("whole")):
+        """That folder's; or the study's beside the recorded run; or else the run's own."""
+        if folder or (run.settings == PROFILES["small"] and run.store.recorded):
             return cls.recorded(ROOT / Path(folder).expanduser() if folder else STUDY)
         return cls.of(run)
 
