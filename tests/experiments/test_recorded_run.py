@@ -1,5 +1,6 @@
 """The recorded run is what today's code gives, and the README repeats it truly."""
 
+import os
 from itertools import combinations
 from statistics import fmean
 
@@ -9,7 +10,7 @@ import recipeplan
 from recipeplan import Procedure, Requirement, shipped
 from recipeplan.corpora.corpus import title_key
 from recipeplan.experiments import claims, geluykens, liu
-from recipeplan.experiments.claims import MODEL_NAMES, TABLE_4_MODELS
+from recipeplan.experiments.claims import MODEL_NAMES
 from recipeplan.experiments.data import (
     corpus,
     gold_instructions,
@@ -21,9 +22,10 @@ from recipeplan.experiments.data import (
     silver_plans,
 )
 from recipeplan.experiments.geluykens import Entry, translation_sample
-from recipeplan.experiments.outputs import decode_again, evaluators, outputs, scores, scores_job
+from recipeplan.experiments.outputs import decode_again, evaluators, outputs, scores_job
 from recipeplan.experiments.pipeline import all_jobs
 from recipeplan.experiments.planning import classified_job, load_planner, predicted_plans
+from recipeplan.experiments.results import Results
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.timing import benchmark_job
 from recipeplan.metrics.scoring import METRICS, Pair, score_recipes
@@ -32,6 +34,7 @@ from recipeplan.recipes.words import stems
 from recipeplan.settings import PROBLEMS, RESULTS, ROOT, SHIPPED
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
+STUDY = Results.recorded()
 
 
 @pytest.fixture(scope="module")
@@ -120,36 +123,37 @@ def test_so_are_a_translator_s(run):
         assert row == pytest.approx({name: stored[name] for name in names}, abs=1e-3)
 
 
-def test_the_readme_repeats_table_4(run):
-    blocks = [liu.table_4_systems(run, zero_shot) for zero_shot in (False, True)]
-    for name in (*liu.BASELINES, liu.PLAN_AWARE, liu.COPIED):
-        each = [[scores(run, system) for system in block[name]] for block in blocks]
-        cells = [
-            f"{METRICS[m].total(runs).value:.1f}" for runs in each for m in ("bleu", "plan_match")
-        ]
-        assert f"| {name} | {' | '.join(cells)} |" in README
+def in_readme(name, statistics, metrics):
+    cells = (f"{METRICS[metric].total(statistics).value:.1f}" for metric in metrics)
+    return f"| {name} | {' | '.join(cells)} |" in README
+
+
+@pytest.mark.parametrize("name", [*liu.BASELINES, liu.PLAN_AWARE, liu.COPIED])
+def test_the_readme_repeats_table_4(name):
+    assert in_readme(name, STUDY.scores(name), ["bleu", "rouge_l_released", "plan_match"])
 
 
 def test_the_readme_repeats_the_main_claims_verdicts_and_headline_figures(run, tmp_path):
-    for tuned, zero_shot in zip(
-        *(claims.liu_on_table_4(run, z) for z in (False, True)), strict=True
-    ):
-        assert f"| {tuned.text} | {tuned.verdict} | {zero_shot.verdict} |" in README
-    for claim in [claims.liu_on_raters(run, tmp_path), *claims.geluykens_on_table_4(run)]:
+    rated = claims.liu_on_raters(run, tmp_path)
+    for claim in [*claims.liu_on_table_4(STUDY), rated, *claims.geluykens_on_table_4(STUDY)]:
         assert f"| {claim.text} | {claim.verdict} |" in README
     speedup = run.json(benchmark_job(run, "speedup"), "benchmark.json")["speedup"]
     assert f"{speedup:.1f} times" in " ".join(README.split())
 
 
-@pytest.mark.parametrize("model", TABLE_4_MODELS)
-def test_the_readme_repeats_each_translator_s_figures(run, model):
-    each = [geluykens.eight_metrics(run, Entry(model, problem)) for problem in PROBLEMS]
-    cells = [
-        f"{METRICS[m].total([rows]).value:.1f}"
-        for rows in each
-        for m in ("bleu", "requirement_coverage")
-    ]
-    assert f"| {MODEL_NAMES[model]} | {' | '.join(cells)} |" in README
+@pytest.mark.parametrize("model", STUDY.settings["translators"])
+def test_the_readme_repeats_each_translator_s_figures(model):
+    statistics = [STUDY.eight_metrics(Entry(model, "P1"))]
+    assert in_readme(MODEL_NAMES[model], statistics, ["bleu", "requirement_coverage"])
+
+
+@pytest.mark.slow
+def test_twenty_of_the_study_s_recipes_decode_again_to_the_recorded_text(tmp_path):
+    """RECIPEPLAN_TEST_ARCHIVE names a copy of the corpus, in place of the download."""
+    study = Run.open("study", os.environ.get("RECIPEPLAN_TEST_ARCHIVE", ""), runs=tmp_path)
+    (system,) = liu.table_4_systems(study)[liu.PLAN_AWARE]
+    recorded = STUDY.rows("outputs/plan-aware-unguarded")[:20]
+    assert decode_again(study, system, range(20)) == [row["instructions"] for row in recorded]
 
 
 def test_the_shipped_bart_s_titles_name_an_ingredient_and_no_word_twice():
