@@ -14,14 +14,14 @@ from statistics import fmean
 from typing import Any
 
 from recipeplan.experiments import data, liu, outputs, planning
-from recipeplan.experiments.planning import classified_job
 from recipeplan.experiments.data import silver_plans
+from recipeplan.experiments.planning import classified_job
 from recipeplan.experiments.run import Run
-from recipeplan.metrics.scoring import METRICS
 from recipeplan.metrics.plans import exact_match, ngram_f1
+from recipeplan.metrics.scoring import METRICS
 from recipeplan.metrics.statistics import bootstrap, mean_difference, mean_score
-from recipeplan.runtime.files import checksum, read_rows, write_json
 from recipeplan.recipes.tagger import Tagger
+from recipeplan.runtime.files import checksum, read_rows, write_json
 
 HERE = Path(__file__).parent
 FORMAT = 1

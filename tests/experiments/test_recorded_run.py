@@ -141,7 +141,7 @@ def test_the_readme_repeats_the_main_claims_verdicts_and_headline_figures(run, t
     assert f"{speedup:.1f} times" in " ".join(README.split())
 
 
-@pytest.mark.parametrize("model", STUDY.settings["translators"])
+@pytest.mark.parametrize("model", STUDY.translators("P1"))
 def test_the_readme_repeats_each_translator_s_figures(model):
     statistics = [STUDY.eight_metrics(Entry(model, "P1"))]
     assert in_readme(MODEL_NAMES[model], statistics, ["bleu", "requirement_coverage"])

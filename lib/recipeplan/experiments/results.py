@@ -37,18 +37,10 @@ class Results:
 
     @classmethod
     def recorded(cls, folder: Path = STUDY) -> "Results":
-        """Needs no corpus, no model and no key. Its translators are those that have ended."""
+        """Needs no corpus, no model and no key."""
         record = Record(folder)
         record.files("ingredients")  # refuses a folder that holds no record
-        about = record.manifest
-        planned, problems = about["settings"]["translators"], about["settings"]["problems"]
-        ended = [
-            model
-            for model in planned
-            if all(f"eight_metrics/{Entry(model, one).name}" in record.jobs for one in problems)
-        ]
-        about = about | {"settings": about["settings"] | {"translators": ended}}
-        return cls(about, cache(record.files), folder)
+        return cls(record.manifest, cache(record.files), folder)
 
     @classmethod
     def of(cls, run: Run) -> "Results":
@@ -83,8 +75,14 @@ class Results:
         """A row's statistics for each recipe, once for each seed."""
         return [self.rows(f"scores/{name}") for name in self.about[table][row]]
 
+    def translators(self, problem: str) -> list[str]:
+        """The models that were trained for it. A record may not hold them all yet."""
+        planned = self.settings["translators"] if problem in self.settings["problems"] else []
+        jobs = {model: f"eight_metrics/{Entry(model, problem).name}" for model in planned}
+        return [model for model in planned if not self.folder or jobs[model] in self.about["jobs"]]
+
     def has_translators(self, problem: str, *models: str) -> bool:
-        return problem in self.settings["problems"] and {*models} <= {*self.settings["translators"]}
+        return {*models} <= {*self.translators(problem)}
 
     def translations(self, entry: Entry) -> list[Row]:
         return self.rows(f"translations/{entry.name}", "outputs.jsonl")
