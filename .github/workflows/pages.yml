@@ -36,7 +36,7 @@ jobs:
       - run: make book
         env:
           REPOSITORY_URL: ${{ github.server_url }}/${{ github.repository }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: colab
           path: build/colab
@@ -51,7 +51,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: colab
       - name: Replace the branch that holds the notebooks

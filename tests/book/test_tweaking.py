@@ -136,8 +136,9 @@ def test_the_page_on_own_systems_leads_to_a_row_its_tests_and_a_card(kernel, ope
     script = block(OWN_SYSTEM, "python").replace("[:20]", "[:2]")
     script = script.replace("rule=", "max_new_tokens=12, rule=")
     kernel(f"exec({script!r}, {{}})\nsystems = {str(folder / 'mine')!r}")
-    name = "Yours: new-verbs (first 2 recipes only)"
-    assert f'<th scope="row">{name}</th>' in kernel(cell(OWN_RUN)).html
+    name, shown = "Yours: new-verbs", kernel(cell(OWN_RUN)).html
+    assert f'<th scope="row">{name}</th>' in shown and "cut to the first 2 recipes" in shown
+    assert kernel("print(yours(table_4_rows(zero_shot=True)))").printed.endswith("[]\n")
     assert "p = " in kernel(f"paired_tests({name!r}, fine_tuned, origin)").html
     card = """
 from recipeplan.experiments.cases import sample_versions
