@@ -170,19 +170,19 @@ class Scoring:
         references: Sequence[Procedure],
         predictions: Mapping[str, Sequence[Sequence[str]]],
         plans: Mapping[str, Plans | None],
-        cut: str = "",
+        already_cut: str = "",
     ) -> dict[str, dict[str, Comparison]]:
         """A metric whose resource is missing is an error if it was named, and else is left out.
 
-        A caller that has cut the steps itself says how in ``cut``, for the signatures.
+        A caller that has cut the steps itself says how in ``already_cut``, for the signatures.
         """
-        cut = "as written" if self.keep_steps else cut
-        references = [self._reference(one, n, cut) for n, one in enumerate(references, 1)]
+        already_cut = "as written" if self.keep_steps else already_cut
+        references = [self._reference(one, n, already_cut) for n, one in enumerate(references, 1)]
         systems = {
-            name: self._pairs(name, references, own, plans.get(name), cut)
+            name: self._pairs(name, references, own, plans.get(name), already_cut)
             for name, own in predictions.items()
         }
-        evaluators, insist = self._evaluators(cut or "sentences"), self.metrics is not None
+        evaluators, insist = self._evaluators(already_cut or "sentences"), self.metrics is not None
         metrics = [METRICS[n] for n in self.names if _is_ready(METRICS[n], evaluators, insist)]
         lacking = sum(not reference.requirements for reference in references)
         if lacking and any(metric.applies for metric in metrics):
@@ -206,8 +206,8 @@ class Scoring:
                     found[name][metric.name] = Comparison(score, gap, test.p_value)
         return found
 
-    def _reference(self, recipe: Procedure, number: int, cut: str) -> Procedure:
-        if not (steps := recipe.instructions if cut else as_sentences(recipe.instructions)):
+    def _reference(self, recipe: Procedure, number: int, already_cut: str) -> Procedure:
+        if not (steps := recipe.instructions if already_cut else as_sentences(recipe.instructions)):
             raise RecipeplanError(f"reference {number} has no instructions")
         method = Method(recipe.requirements, tuple(steps))
         return self.stages.parsed(replace(recipe, methods=(method,)))
@@ -218,7 +218,7 @@ class Scoring:
         references: Sequence[Procedure],
         predictions: Sequence[Sequence[str]],
         plans: Plans | None,
-        cut: str,
+        already_cut: str,
     ) -> list[Pair]:
         of, count = f"{name}: " if name else "", len(references)
         if not references or count != len(predictions):
@@ -230,7 +230,7 @@ class Scoring:
         given = plan_ids(plans, count, self.stages)
         for reference, prediction, ids in zip(references, predictions, given, strict=True):
             steps = [step for step in not_one_string("a prediction", prediction) if step.strip()]
-            steps = steps if cut else as_sentences(steps, is_reply=True)
+            steps = steps if already_cut else as_sentences(steps, is_reply=True)
             pairs.append(Pair(reference, steps, self.stages.named(ids)))
         if empty := sum(not pair.instructions for pair in pairs):
             verb = "is" if empty == 1 else "are"

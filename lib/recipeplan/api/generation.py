@@ -287,6 +287,8 @@ def write(
             batches = translator.translate(list(todo.values()), *search, options.avoid)
             completions = _in_order(batches, positions)
         else:
+            shipped.check_job(options.classifier, schema, "classifier", "fast_guide")
+            ids = _with_predicted_plans(todo, ids, options, decoding, schema)
             completions = _by_language_model(todo, ids, options, decoding, schema, checked)
 
     def generation(completion: "Completion") -> tuple[int, Generation]:
@@ -305,6 +307,31 @@ def write(
     return map(generation, completions)
 
 
+def _with_predicted_plans(
+    recipes: Mapping[int, Procedure],
+    plans: list[list[int]],
+    options: Options,
+    decoding: Decoding,
+    schema: Schema,
+) -> list[list[int]]:
+    """The planner fills in each missing plan, unless the model is to be left alone."""
+    from tqdm import tqdm
+
+    from recipeplan import shipped
+
+    source, beams = options.planner, 1
+    if not source and (system := shipped.recorded_system(options.model)):
+        source, beams = system.planner, system.settings.plan_beams
+    shipped.check_job(source, schema, "planner", "similar_plans")
+    unplanned = [position for position in recipes if not plans[position]]
+    if not unplanned or (decoding.method != "plan-aware" and _is_left_alone(options)):
+        return plans
+    plan = shipped.planner(schema, source, Placement.of(options.device, options.dtype), beams)
+    shown = tqdm(unplanned, "planning", unit="recipe", disable=None, leave=False)
+    predicted = {position: plan([recipes[position]])[0] for position in shown}
+    return [predicted.get(position, given) for position, given in enumerate(plans)]
+
+
 def _by_language_model(
     recipes: Mapping[int, Procedure],
     plans: list[list[int]],
@@ -313,25 +340,13 @@ def _by_language_model(
     schema: Schema,
     checked: Callable[..., dict[int, Any]],
 ) -> Iterator["Completion"]:
-    """It puts the planner's plans into ``plans``, where they are wanted and missing."""
-    from tqdm import tqdm
-
     from recipeplan import shipped
     from recipeplan.decoding.engines import StatelessModel
 
     placement = Placement.of(options.device, options.dtype)
-    model, planner, classifier, plan_beams = options.model, options.planner, options.classifier, 1
+    model, classifier = options.model, options.classifier
     if system := shipped.recorded_system(model):
-        model, plan_beams = system.generator, 1 if planner else system.settings.plan_beams
-        planner, classifier = planner or system.planner, classifier or system.classifier
-    shipped.check_job(planner, schema, "planner", "similar_plans")
-    shipped.check_job(classifier, schema, "classifier", "fast_guide")
-    unplanned = [position for position in recipes if not plans[position]]
-    if unplanned and (decoding.method == "plan-aware" or not _is_left_alone(options)):
-        plan = shipped.planner(schema, planner, placement, plan_beams)
-        for position in tqdm(unplanned, "planning", unit="recipe", disable=None, leave=False):
-            (plans[position],) = plan([recipes[position]])
-
+        model, classifier = system.generator, classifier or system.classifier
     generator = shipped.generator(model, placement)
     guide = cache(partial(shipped.guide, schema, classifier, options.scorer, placement))
     if decoding.method == "plan-aware":
