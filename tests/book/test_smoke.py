@@ -87,7 +87,7 @@ def test_changing_alpha_in_a_cell_decodes_again_and_trains_nothing(smoke, tmp_pa
     parameters = {"profile": "smoke", "recorded": False, "runs": str(runs), "alpha": 0.7}
     execute_chapter(ROOT / "chapters" / "generation.md", tmp_path / "out.ipynb", parameters)
     new = built(runs).items() - before.items()
-    assert sorted(path.parent.name for path, _ in new) == ["outputs"] * 2 + ["scores"] * 2
+    assert sorted(path.parent.name for path, _ in new) == ["outputs", "scores"]
     assert "alpha=0.7" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
 
 

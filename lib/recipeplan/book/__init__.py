@@ -1,1 +1,1 @@
-"""Building the book: papermill executes the chapters, and Jupyter Book renders them."""
+"""Building the book, and the style that its tables and plots share."""

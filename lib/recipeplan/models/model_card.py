@@ -16,7 +16,7 @@ def check_schema(folder: Path, schema: Schema, name: str = "") -> None:
 
     A checkpoint with no card has Liu et al.'s.
     """
-    stages = read_card(folder).get("stages", list(cooking_schema().names))
+    stages = read_card(folder).get("stages") or list(cooking_schema().names)
     if stages != list(schema.names):
         raise RecipeplanError(
             f"{name or f'the weights in {folder}'} were trained for the stages "

@@ -1,4 +1,4 @@
-"""The record type, ingredient lines and the stage schema."""
+"""The record type, ingredient lines, the stage schema and the tagger."""
 
 from recipeplan.recipes.records import Method, Procedure, Requirement
 

@@ -1,1 +1,1 @@
-"""Files, processes and the console."""
+"""Files, devices and processes."""
