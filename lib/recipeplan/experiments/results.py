@@ -45,13 +45,13 @@ class Results:
     @classmethod
     def of(cls, run: Run) -> "Results":
         """Builds each job when it is first read."""
-        jobs = named_jobs(run)
+        early, every = _jobs_before_decoding(run), cache(lambda: named_jobs(run))
 
         def files(name: str) -> dict[str, Path]:
-            folder = run.folder(jobs[name])
+            folder = run.folder(early[name] if name in early else every()[name])
             return {file: folder / file for file in read_manifest(folder)["files"]}
 
-        return cls(describe_run(run), files)
+        return cls(_Description(run), files)
 
     @classmethod
     def shown_with(cls, run: Run, folder: str = "") -> "Results":
@@ -135,19 +135,27 @@ class Results:
         return files[file] if file else next(iter(files.values()))
 
 
+class _Description(dict[str, Any]):
+    """Its tables are named only when they are read, since that needs alpha to be chosen."""
+
+    def __init__(self, run: Run) -> None:
+        sizes = {name: len(split) for name, split in corpus(run).items()}
+        super().__init__(
+            profile=run.settings.profile,
+            settings=json.loads(json.dumps(run.settings.flat())),
+            corpus={"name": corpus_name(run), "recipes": sizes},
+        )
+        self._run = run
+
+    def __missing__(self, table: str) -> dict[str, list[str]]:
+        self[table] = found = {row: list(seeds) for row, seeds in _tables(self._run)[table].items()}
+        return found
+
+
 def describe_run(run: Run) -> dict[str, Any]:
     """Its settings, its corpus, and the names of each table's files. JSON can hold it."""
-    sizes = {name: len(split) for name, split in corpus(run).items()}
-    tables = {
-        table: {row: list(seeds) for row, seeds in rows.items()}
-        for table, rows in _tables(run).items()
-    }
-    return {
-        "profile": run.settings.profile,
-        "settings": json.loads(json.dumps(run.settings.flat())),
-        "corpus": {"name": corpus_name(run), "recipes": sizes},
-        **tables,
-    }
+    about = _Description(run)
+    return {**about, "table_4": about["table_4"], "controls": about["controls"]}
 
 
 def named_systems(run: Run) -> dict[str, System]:
@@ -155,9 +163,8 @@ def named_systems(run: Run) -> dict[str, System]:
     return {name: system for seeds in rows for name, system in seeds.items()}
 
 
-def named_jobs(run: Run) -> dict[str, Job]:
-    """In the order of work."""
-    jobs = {
+def _jobs_before_decoding(run: Run) -> dict[str, Job]:
+    return {
         "ingredients": ingredients_job(run),
         "near_copies": near_copies_job(run),
         "reference_plans": reference_plans_job(run),
@@ -168,6 +175,11 @@ def named_jobs(run: Run) -> dict[str, Job]:
         "plans/validation": plans_job(run, "validation"),
         "plans/test": plans_job(run, "test"),
     }
+
+
+def named_jobs(run: Run) -> dict[str, Job]:
+    """In the order of work."""
+    jobs = _jobs_before_decoding(run)
     for name, system in named_systems(run).items():
         if not system.is_reference:
             jobs[f"outputs/{name}"] = outputs_job(run, system)
