@@ -93,12 +93,9 @@ class Results:
     def verdicts(self, entry: Entry) -> list[str]:
         """Sound, flawed or absurd, for each of its outputs that a blind judge read."""
         labels = {(row["id"], row["text"]): row["verdict"] for row in self.labels("usable.jsonl")}
-        written = (
-            self.translations(entry) if self.has_translators(entry.problem, entry.model) else []
-        )
-        keys = (
-            (row["id"], text_digest(row["instructions"])) for row in (written if labels else ())
-        )
+        if not labels or not self.has_translators(entry.problem, entry.model):
+            return []
+        keys = ((row["id"], text_digest(row["instructions"])) for row in self.translations(entry))
         return [labels[key] for key in keys if key in labels]
 
     def blind_plan_matches(self, row: str) -> list[float]:
@@ -114,10 +111,10 @@ class Results:
         names = [self.about["table_4"][row][0] for row in (liu.PLAN_AWARE, rival)]
         for path in sorted(self.folder.glob(f"{LABELS}/study-*.json")) if self.folder else ():
             ratings = read_versioned(path, "a file of imported ratings")
+            if [Path(system).stem for system in ratings["systems"]] != names:
+                continue
             rated = [item["recipe"] for item in ratings["items"].values()]
-            if [Path(system).stem for system in ratings["systems"]] == names and ratings.get(
-                "texts"
-            ) == [self._words_digest(name, rated) for name in names]:
+            if ratings.get("texts") == [self._words_digest(name, rated) for name in names]:
                 return ratings
         return None
 
