@@ -19,12 +19,12 @@ export PROFILE DATA SCHEMA SET LAUNCH RUNS BUILD FORCE ONLY SYSTEMS
 OPTIONS := --profile "$$PROFILE" --data "$$DATA" --set "$$SET" --runs "$$RUNS" --build "$$BUILD" \
   --schema "$$SCHEMA" --launch "$$LAUNCH" --force "$$FORCE" --only "$$ONLY" --systems "$$SYSTEMS"
 
-.PHONY: book reproduce record lab test test-slow lint
+.PHONY: book pdf reproduce record lab test test-slow lint
 
 book: $(INSTALLED)
 	@$(BIN)/python -m recipeplan.book build $(OPTIONS)
 
-reproduce record: $(INSTALLED)
+pdf reproduce record: $(INSTALLED)
 	@$(BIN)/python -m recipeplan.book $@ $(OPTIONS)
 
 lab: $(INSTALLED)

@@ -205,10 +205,9 @@ class Settings:
     matcher: Pretrained = Pretrained(DEFAULT_BERTSCORE_MODEL)  # behind BERTScore and Kendall's tau
 
     bench_recipes: PositiveInt = 32
-    bench_scale: PositiveInt = 10  # our decoder is also timed on this many times the recipes
     bench_tokens: PositiveInt = 100
 
-    # These change speed and memory only, so only the benchmark's key includes one.
+    # These change speed and memory only, so no key includes one.
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     decode_batch_size: Annotated[PositiveInt | None, _OR_NONE] = None  # None is as many as fit
     device_batch_size: PositiveInt = 64  # the most examples in one pass; fewer if they do not fit
@@ -287,7 +286,6 @@ PROFILES = {
         scratch_min_tokens=0,
         matcher=Pretrained(DEFAULT_BERTSCORE_MODEL, tiny=True),
         bench_recipes=2,
-        bench_scale=2,
         bench_tokens=6,
     ),
     "study": Settings(

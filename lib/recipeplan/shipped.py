@@ -1,10 +1,11 @@
 """The models that a call can name: those installed with the package, a record's, or a user's."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.metrics.ingredients import Lexicon
@@ -14,8 +15,8 @@ from recipeplan.recipes.schema import Schema, cooking_schema
 from recipeplan.recipes.words import Separator
 from recipeplan.runtime.devices import AUTO, FLOAT32, Placement
 from recipeplan.runtime.files import read_json
-from recipeplan.settings import DEFAULT_MODEL, SHIPPED, Settings
-from recipeplan.store.jobs import MANIFEST, damage, read_manifest
+from recipeplan.settings import DEFAULT_MODEL, PROFILES, SHIPPED, Settings
+from recipeplan.store.jobs import MANIFEST, damage, read_manifest, siblings
 from recipeplan.store.records import Record
 
 if TYPE_CHECKING:
@@ -35,6 +36,9 @@ Source = str | Path | None  # of a schema, a planner or a classifier; None for t
 # The public form of a guide: partial steps, and a stage's name for each -> probabilities.
 Scorer = Callable[[list[str], list[str]], Sequence[float]]
 Planning = Callable[[Sequence[Procedure]], list[list[int]]]
+_DECODING = ("alpha", "max_new_tokens", "no_repeat", "plan_beams", "top_k", "beams")
+
+log = logging.getLogger(__name__)
 
 
 def folder(job: str) -> Path:
@@ -88,22 +92,35 @@ def check_model(model: object) -> None:
     )
 
 
-class RecordedSystem(NamedTuple):
-    generator: Path
-    planner: Path
-    classifier: Path
-    settings: Settings  # with the record's way of decoding
-
-
-def recorded_system(model: Model) -> RecordedSystem | None:
-    """Liu et al.'s three models, if ``model`` is a record's folder, such as results/study."""
-    if not (isinstance(model, str | Path) and Record.is_at(Path(model))):
+def run_settings(model: Model) -> Settings | None:
+    """How its run decodes, if ``model`` is a record's folder or a run store's generator."""
+    if not isinstance(model, str | Path):
         return None
-    record, roles = Record(Path(model)), RecordedSystem._fields[:3]
-    generator, planner, classifier = (record.files(role)[CARD].parent for role in roles)
-    decoding = ("alpha", "max_new_tokens", "no_repeat", "plan_beams", "top_k", "beams")
-    settings = Settings().changed({name: record.manifest["settings"][name] for name in decoding})
-    return RecordedSystem(generator, planner, classifier, settings)
+    if Record.is_at(Path(model)):
+        settings = Record(Path(model)).manifest["settings"]
+        return Settings().changed({name: settings[name] for name in _DECODING})
+    if Path(model, MANIFEST).is_file() and Path(model).resolve().parent.name == "generator":
+        return PROFILES[read_manifest(Path(model)).get("run", {}).get("profile", "small")]
+    return None
+
+
+def part_of_run(model: Model, role: str) -> Path | None:
+    """The generator, the planner or the classifier of such a run."""
+    if not (settings := run_settings(model)):
+        return None
+    if Record.is_at(folder := Path(str(model))):
+        return Record(folder).files(role)[CARD].parent
+    if role == "generator":
+        return folder
+    found = siblings(folder, role)
+    if role == "planner" and (settings.plans_from == "similar" or not found):
+        found = siblings(folder, "similar_plans") or found
+    if len(found) > 1:
+        choices = " or ".join(map(str, found))
+        raise RecipeplanError(f"{model} has several {role}s: name {choices} with --{role}")
+    if not found:
+        log.warning("The run of %s has no %s, so the shipped one is used", model, role)
+    return found[0] if found else None
 
 
 def _is_loaded(pair: object) -> bool:
@@ -194,7 +211,8 @@ def planner(
     model = Planner(source, schema, placement)
     if beams > 1:
         return partial(model.search, beams=beams)
-    prior = _prior_beside(Path(source))
+    priors = siblings(Path(source), "prior")  # the training split's plan statistics
+    prior = read_json(priors[0] / "shares.json") if priors else {}
     return partial(model.plan, samples=Settings.plan_samples if prior else 0, prior=prior)
 
 
@@ -213,16 +231,6 @@ def _check_shipped(role: str, job: str, schema: Schema) -> None:
         raise RecipeplanError(
             f"{error}. Train one with `make reproduce SCHEMA=...`, and name it with --{role}"
         ) from None
-
-
-def _prior_beside(planner: Path) -> dict[str, float]:
-    """The training split's plan statistics, if the planner is still in its run store."""
-    if (planner / MANIFEST).is_file():
-        parents = read_manifest(planner)["parents"]
-        for manifest in planner.resolve().parent.parent.glob(f"prior/*/{MANIFEST}"):
-            if read_json(manifest)["parents"] == parents:
-                return dict(read_json(manifest.with_name("shares.json")))
-    return {}
 
 
 @lru_cache(maxsize=2)

@@ -11,7 +11,7 @@ PROMPT = [0, 1, 2, 0]
 def banned(guard, outputs):
     tokens = padded([PROMPT + output for output in outputs], NO_TOKEN, 30)[:, None]
     starts, log_probs = torch.tensor([[len(PROMPT)]]), torch.full([len(outputs), 1, 10], -1.0)
-    guard.ban(Batch(None, tokens, None, starts, seen=tokens[..., :24]), log_probs)
+    guard.ban(Batch(None, tokens, None, starts, tokens[..., :24], None), log_probs)
     assert set(log_probs.unique().tolist()) <= {-1, -torch.inf}
     return [set(row[0].isinf().nonzero()[:, 0].tolist()) for row in log_probs]
 

@@ -40,7 +40,7 @@ def against(rival, gap, lower=False, **paper):
 )
 def test_the_least_favourable_comparison_decides(comparisons, verdict, rival):
     claim = Claim("It is better", "1", comparisons)
-    assert (claim.verdict, claim.deciding.rival) == (verdict, rival)
+    assert (claim.verdict, claim.deciding.name) == (verdict, rival)
 
 
 def test_only_a_claim_with_no_comparison_is_not_tested():

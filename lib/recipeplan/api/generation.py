@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
-from functools import cache, partial
+from functools import cache
 from itertools import chain, groupby
 from json import JSONDecodeError
 from pathlib import Path
@@ -20,6 +20,11 @@ from recipeplan.recipes.names import banned_phrases
 from recipeplan.recipes.schema import Schema, open_schema
 from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.settings import DEFAULT_MODEL, Decoding, Settings
+
+if TYPE_CHECKING:
+    from recipeplan.decoding.methods import Rule
+    from recipeplan.models.generator import Completion
+    from recipeplan.shipped import Model, Scorer, Source
 
 Plans = Sequence[Sequence[str] | None]  # one for each recipe; None or empty where it has none
 
@@ -64,11 +69,6 @@ def warn_of_idle(options: Any, idle: Mapping[str, str]) -> None:
         if field.name in idle and getattr(options, field.name) != field.default:
             log.warning("%s has no effect %s", field.name, idle[field.name])
 
-
-if TYPE_CHECKING:
-    from recipeplan.decoding.methods import Rule
-    from recipeplan.models.generator import Completion
-    from recipeplan.shipped import Model, Scorer, Source
 
 _UNTRAINED = Settings(max_new_tokens=512)  # the defaults for a model that we did not train
 _TOKENS_PER_STAGE = 64  # strict decoding's length cap grows with the longest plan
@@ -175,8 +175,8 @@ def choose_decoding(options: Options, plans: Plans) -> Decoding:
     if options.rule is not None and (options.method or not callable(options.rule)):
         raise RecipeplanError("a rule is a function that takes the place of a method; give one")
     with naming_damage(options.model):
-        system = shipped.recorded_system(options.model)
-        kind = "trained" if system else shipped.kind_of(options.model)
+        own = shipped.run_settings(options.model)
+        kind = "trained" if own else shipped.kind_of(options.model)
     method = options.method or _default_method(options, kind, any(plans))
     if kind == "translator" and (method != "beam" or options.plan_in_prompt):
         raise RecipeplanError(
@@ -187,7 +187,7 @@ def choose_decoding(options: Options, plans: Plans) -> Decoding:
             f"{options.model} is a translation model: it cannot be shown an example"
         )
 
-    usual = system.settings if system else Settings() if kind == "trained" else _UNTRAINED
+    usual = own or (Settings() if kind == "trained" else _UNTRAINED)
     defaults: dict[str, Any] = {}
     if method == "plan-aware":
         defaults["alpha"] = shipped.alpha() if usual.alpha is None else usual.alpha
@@ -319,13 +319,13 @@ def _with_predicted_plans(
 
     from recipeplan import shipped
 
-    source, beams = options.planner, 1
-    if not source and (system := shipped.recorded_system(options.model)):
-        source, beams = system.planner, system.settings.plan_beams
-    shipped.check_job(source, schema, "planner", "similar_plans")
+    shipped.check_job(options.planner, schema, "planner", "similar_plans")
     unplanned = [position for position in recipes if not plans[position]]
     if not unplanned or (decoding.method != "plan-aware" and _is_left_alone(options)):
         return plans
+    source, beams = options.planner, 1
+    if not source and (own := shipped.run_settings(options.model)):
+        source, beams = shipped.part_of_run(options.model, "planner"), own.plan_beams
     plan = shipped.planner(schema, source, Placement.of(options.device, options.dtype), beams)
     shown = tqdm(unplanned, "planning", unit="recipe", disable=None, leave=False)
     predicted = {position: plan([recipes[position]])[0] for position in shown}
@@ -344,11 +344,16 @@ def _by_language_model(
     from recipeplan.decoding.engines import StatelessModel
 
     placement = Placement.of(options.device, options.dtype)
-    model, classifier = options.model, options.classifier
-    if system := shipped.recorded_system(model):
-        model, classifier = system.generator, classifier or system.classifier
+    model = shipped.part_of_run(options.model, "generator") or options.model
     generator = shipped.generator(model, placement)
-    guide = cache(partial(shipped.guide, schema, classifier, options.scorer, placement))
+
+    @cache
+    def guide() -> Any:
+        source = options.classifier
+        if not (source or callable(options.scorer)):
+            source = shipped.part_of_run(options.model, "classifier")
+        return shipped.guide(schema, source, options.scorer, placement)
+
     if decoding.method == "plan-aware":
         guide()  # after the generator, since loading that briefly takes twice its size
     example = _nearest_example(options.examples)

@@ -1,4 +1,4 @@
-"""The entry point behind ``make book``, ``make reproduce`` and ``make record``."""
+"""The entry point behind ``make book``, ``make pdf``, ``make reproduce`` and ``make record``."""
 
 import argparse
 import logging
@@ -21,7 +21,7 @@ _RATING_CHAPTER = "human-evaluation"
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m recipeplan.book", description=__doc__)
-    parser.add_argument("action", choices=["build", "reproduce", "record"])
+    parser.add_argument("action", choices=["build", "reproduce", "record", "pdf"])
     parser.add_argument("--profile", default="", help=", ".join(PROFILES))
     parser.add_argument("--data", default="", help="a corpus file")
     parser.add_argument("--schema", default="", help="a file of stages and verbs")
@@ -39,9 +39,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _act(options: argparse.Namespace) -> None:
+    from recipeplan.book import report
     from recipeplan.experiments import pipeline
     from recipeplan.experiments.own_systems import own_systems
 
+    if options.action == "pdf":
+        report.find_chromium()  # before the book is built
     data, only = options.data, _chapter(options.only)
     if data and not is_hub_id(data):
         data = str(existing_corpus(data).resolve())
@@ -73,6 +76,8 @@ def _act(options: argparse.Namespace) -> None:
     build = Path(options.build or ROOT / "build").resolve()
     html = _build(pages_run, build, shown | {"systems": systems}, only)
     print(f"The book is at {html / (f'chapters/{only}.html' if only else 'index.html')}")
+    if options.action == "pdf":
+        print(f"The report is at {report.build_report(ROOT, build)}")
 
 
 def _chapter(given: str) -> str:

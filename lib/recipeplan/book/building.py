@@ -10,7 +10,6 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from html import unescape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,12 +21,10 @@ import yaml
 from docutils import nodes
 from latex2mathml.converter import convert
 
-from recipeplan.book.cells import anchor, paper_number, unused
 from recipeplan.errors import MissingResource, RecipeplanError
 from recipeplan.runtime.files import write_json
 
 _STATIC = "chapters/_static"
-
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +45,7 @@ def build_book(
         links = {page: repository.links(page) for page in pages}
         config.setdefault("sphinx", {}).setdefault("config", {})["page_links"] = links
         repository.write_notebooks((root / f"{page}.md" for page in pages), build / COLAB)
-    _mirror(root, mirror, config)
+    mirror_sources(root, mirror, config)
     for page, path in notebooks.items():
         if only and page in earlier:
             path.write_bytes(earlier[page])
@@ -58,7 +55,7 @@ def build_book(
         if not only or path.stem == only:
             log.info("Executing %s", page)
             execute_chapter(root / f"{page}.md", path, parameters)
-    rendered = _render(mirror)
+    rendered = render(mirror)
     if missing := [page for page in pages if not (rendered / f"{page}.html").exists()]:
         raise RecipeplanError(f"Jupyter Book wrote no page for {', '.join(missing)}")
     shutil.rmtree(build / "html", ignore_errors=True)
@@ -78,7 +75,7 @@ def chapters(root: Path) -> Iterator[str]:
     return walk(yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8")))
 
 
-def _mirror(root: Path, mirror: Path, config: Mapping[str, Any]) -> None:
+def mirror_sources(root: Path, mirror: Path, config: Mapping[str, Any]) -> None:
     """All that Jupyter Book reads, but for the chapters themselves."""
     shutil.rmtree(mirror, ignore_errors=True)  # a second build would hide the first's warnings
     (mirror / "chapters").mkdir(parents=True)
@@ -89,16 +86,25 @@ def _mirror(root: Path, mirror: Path, config: Mapping[str, Any]) -> None:
         shutil.copytree(root / _STATIC, mirror / _STATIC)
 
 
-def _render(mirror: Path) -> Path:
+def render(mirror: Path, builder: str = "html") -> Path:
     log.info("Rendering")
     jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
-    command = [*jupyter_book, "build", str(mirror), "-W", "-n", "--keep-going", "-q"]
+    command = [
+        *jupyter_book,
+        "build",
+        str(mirror),
+        f"--builder={builder}",
+        "-W",
+        "-n",
+        "--keep-going",
+        "-q",
+    ]
     plain = {**os.environ, "NO_COLOR": "1"}
     result = subprocess.run(command, capture_output=True, text=True, check=False, env=plain)
     if result.returncode:
         report = result.stderr.split("Traceback (most recent call last)")[0].strip()
         raise RecipeplanError(f"Jupyter Book failed:\n{report or result.stderr}")
-    return mirror / "_build" / "html"
+    return mirror / "_build" / builder
 
 
 KERNEL = "python3"
@@ -113,8 +119,12 @@ _SETTINGS_PROMPTS = {
 def execute_chapter(source: Path, target: Path, parameters: Mapping[str, Any]) -> None:
     """Write the executed notebook to ``target``, or nothing if any cell raises."""
     notebook = read_chapter(source)
-    declared = declared_parameters(notebook, source)
+    if all(cell.cell_type == "markdown" for cell in notebook.cells):
+        nbformat.write(notebook, target)
+        return
+    declared = declared_parameters(notebook)
     parameters = {k: v for k, v in parameters.items() if k in declared or k not in OPTIONAL}
+    parameters = parameters if declared else {}
     for name in parameters:
         if name not in declared:  # papermill would only warn
             raise RecipeplanError(
@@ -144,7 +154,8 @@ def copy_unexecuted(source: Path, target: Path) -> None:
     """The chapter's text and code, under a note that it has no results yet."""
     notebook = read_chapter(source)
     note = ":::{note}\nThis build has not run this chapter, so it shows no results.\n:::"
-    notebook.cells.insert(1, nbformat.v4.new_markdown_cell(note))
+    if any(cell.cell_type == "code" for cell in notebook.cells):
+        notebook.cells.insert(1, nbformat.v4.new_markdown_cell(note))
     nbformat.write(_for_readers(notebook), target)
 
 
@@ -157,12 +168,10 @@ def read_chapter(source: Path) -> Any:
     return notebook
 
 
-def declared_parameters(notebook: Any, source: Path) -> list[str]:
-    cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
-    if len(cells) != 1:
-        raise RecipeplanError(f"{source.name} needs exactly one cell tagged 'parameters'")
-    names = (node for node in ast.walk(ast.parse(cells[0].source)) if isinstance(node, ast.Name))
-    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+def declared_parameters(notebook: Any) -> list[str]:
+    cells = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ()))
+    nodes = (node for cell in cells for node in ast.walk(ast.parse(cell.source)))
+    return [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
 
 
 @contextmanager
@@ -247,61 +256,13 @@ class Repository:
             nbformat.write(notebook, folder / f"{chapter.stem}.ipynb")
 
 
-_CAPTION = re.compile(r'<p class="result-caption">(.*?)</p>', re.DOTALL)
-
-
 def setup(app: Any) -> dict[str, bool]:
     app.add_config_value("page_links", {}, "html")
-    app.connect("doctree-resolved", _link_captions)
     app.connect("doctree-resolved", _link_page)
     app.connect("html-page-context", _drop_thebe, priority=900)
     # With MathML, a page needs no script to show its equations.
     app.add_html_math_renderer("mathml", (_inline, None), (_block, None))
     return {"parallel_read_safe": True}
-
-
-def _link_captions(app: Any, doctree: Any, page: str) -> None:
-    taken = set(doctree.ids)
-    for cell in list(doctree.findall(lambda node: _is(node, "cell_code"))):
-        _link_cell(cell, taken)
-
-
-def _link_cell(cell: Any, taken: set[str]) -> None:
-    code = ""
-    if source := cell.next_node(lambda node: _is(node, "cell_code_source")):
-        source["ids"] = [f"code-{cell['cell_index']}"]
-        code = f' <a class="code-link" href="#{source["ids"][0]}">Code</a>'
-
-    def table(found: re.Match[str]) -> str:
-        name, *short = _names(unescape(found[1]), "tab", taken)
-        spans = "".join(f'<span id="{one}"></span>' for one in short)
-        permalink = f'<a class="headerlink" href="#{name}" title="Link to this table">#</a>'
-        return f'<p id="{name}" class="result-caption">{found[1]}{spans}{code}{permalink}</p>'
-
-    for raw in list(cell.findall(nodes.raw)):
-        raw[:] = [nodes.Text(_CAPTION.sub(table, raw.astext()))]
-    for caption in list(cell.findall(nodes.caption)):
-        figure = caption.parent
-        if figure.next_node(nodes.image) or re.search("<(img|svg)", figure.astext()):
-            figure["ids"][:0] = _names(caption.astext(), "fig", taken)
-            caption += nodes.raw("", code, format="html")
-        else:  # MyST-NB makes a figure of each of the cell's outputs, even a sentence
-            figure.parent.replace(figure, [part for part in figure if part is not caption])
-
-
-def _names(caption: str, prefix: str, taken: set[str]) -> list[str]:
-    """A page's first result with a paper's number also has the short name, such as ``tab-4``."""
-    number = paper_number(caption)
-    prefix = "fig" if number.startswith("Figure") else prefix
-    names = [unused(anchor(caption, prefix), taken)]
-    if number and (short := anchor(number, prefix)) not in {*taken, *names}:
-        names.append(short)
-    taken.update(names)
-    return names
-
-
-def _is(node: Any, element: str) -> bool:
-    return isinstance(node, nodes.container) and node.get("nb_element") == element
 
 
 def _link_page(app: Any, doctree: Any, page: str) -> None:

@@ -5,57 +5,36 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
-from itertools import count
 from typing import Any
 
-from recipeplan.metrics.statistics import (
-    CONTRADICTED,
-    INCONCLUSIVE,
-    NOT_AT_THIS_SCALE,
-    NOT_TESTED,
-    REPRODUCED,
-    SMALLER,
-    Claim,
-    Contrast,
-    Difference,
-    Score,
-    SignTest,
-)
+from recipeplan.metrics import statistics
+from recipeplan.metrics.statistics import Claim, Contrast, Difference, Score, SignTest
 from recipeplan.recipes.schema import Schema
 
-_NUMBERED = re.compile(r"^(?:The paper['’]s )?((?:Table|Figure)s? \d+)")
+_NUMBERED = re.compile(r"^(?:Table|Figure)s? (?=\d)")
 _WORDS_KEPT = 8
 
 
-def paper_number(caption: str) -> str:
-    """Such as "Table 4", if the caption starts with one."""
-    return found[1] if (found := _NUMBERED.match(caption)) else ""
-
-
-def anchor(caption: str, prefix: str = "tab") -> str:
+def anchor(caption: str) -> str:
     """``tab-4-fine-tuned-gpt-2`` for "Table 4. Fine-tuned GPT-2". No heading has such a name."""
-    return slug(f"{prefix} {_NUMBERED.sub(lambda found: found[1].split()[1], caption)}")
+    prefix = "fig" if caption.startswith("Figure") else "tab"
+    return slug(f"{prefix} {_NUMBERED.sub('', caption)}")
 
 
 def slug(text: str) -> str:
     return "-".join(re.findall(r"[^\W_]+", re.sub("['’]", "", text.lower()))[:_WORDS_KEPT])
 
 
-def unused(name: str, taken: Container[str]) -> str:
-    names = (f"{name}-{n}" if n > 1 else name for n in count(1))
-    return next(one for one in names if one not in taken)
-
-
 _VERDICTS = {  # a class for its colour, and its symbol
-    REPRODUCED: ("held", "✓"),
-    SMALLER: ("smaller", "<"),
-    CONTRADICTED: ("failed", "✗"),
-    INCONCLUSIVE: ("open", "?"),
-    NOT_TESTED: ("untested", "–"),
-    NOT_AT_THIS_SCALE: ("untested", "–"),
+    statistics.REPRODUCED: ("held", "✓"),
+    statistics.SMALLER: ("smaller", "<"),
+    statistics.CONTRADICTED: ("failed", "✗"),
+    statistics.INCONCLUSIVE: ("open", "?"),
+    statistics.NOT_TESTED: ("untested", "–"),
+    statistics.NOT_AT_THIS_SCALE: ("untested", "–"),
 }
 
 _LATEX = str.maketrans(
@@ -67,6 +46,9 @@ _LATEX = str.maketrans(
 )
 _NOT_IN_LATEX = re.compile(r"[^ -~§°±·×¼½¾À-ÏÑ-Ýß-ïñ-ýÿ–—‘’“”…→−⁄✓ατμ≤≥]")  # its default fonts
 _COLUMN, _PAGE = 40, 80  # characters across
+INTERVALS = "Small figures are 95% intervals."
+_PAIRED = "Tests are paired, and intervals and p are {} for the number of comparisons."
+_REPORTED = "Figures marked “reported” are the paper’s, on Recipe1M+."
 
 
 @dataclass(frozen=True)
@@ -74,6 +56,7 @@ class Cell:
     html: str
     text: str
     parts: Mapping[str, str] = field(default_factory=dict, hash=False)  # a CSV column each
+    note: str = ""  # what the line under its table must say of it
 
 
 def cell(value: Any, decimals: int = 1) -> Cell:
@@ -83,12 +66,13 @@ def cell(value: Any, decimals: int = 1) -> Cell:
         mean, low, high = (f"{x:z.{decimals}f}" for x in (value.value, value.low, value.high))
         between = " to " if value.low < 0 else "–"
         html = f"{mean} <small>{low}{between}{high}</small>"
-        return Cell(html, mean, {"": mean, "low": low, "high": high})
+        return Cell(html, mean, {"": mean, "low": low, "high": high}, INTERVALS)
     if isinstance(value, Difference):
         gap, low, high = (f"{x:+z.{decimals}f}" for x in (value.value, value.low, value.high))
         html = f"{gap} <small>{low} to {high}</small> <small>{escape(_p(value.p_value))}</small>"
         parts = {"": gap, "low": low, "high": high, "p": f"{value.p_value:.3g}"}
-        return Cell(html, f"{gap}, {_p(value.p_value)}", parts)
+        note = _PAIRED.format("corrected" if value.tests > 1 else "not corrected")
+        return Cell(html, f"{gap}, {_p(value.p_value)}", parts, note)
     if isinstance(value, SignTest):
         text = f"{value.higher} to {value.lower}, {_p(value.p_value)}"
         parts = {"": str(value.higher), "against": str(value.lower), "p": f"{value.p_value:.3g}"}
@@ -111,12 +95,12 @@ def reported(value: float | str | None, decimals: int = 1, note: str = "reported
         return None
     shown = cell(value, decimals)
     html = f"<em>{shown.html}</em> <small>{note}</small>"
-    return Cell(html, f"{shown.text} ({note})", {"": shown.text, "note": note})
+    return Cell(html, f"{shown.text} ({note})", {"": shown.text, "note": note}, _REPORTED)
 
 
-def verdict(kind: str, text: str = "") -> Cell:
-    """A verdict with its colour and its symbol, in other words if ``text`` gives some."""
-    (style, symbol), text = _VERDICTS[kind], text or kind
+def verdict(text: str) -> Cell:
+    """With its colour and its symbol."""
+    style, symbol = _VERDICTS[text]
     mark = f'<span aria-hidden="true">{escape(symbol)}</span>'
     return Cell(f'<span class="verdict {style}">{mark} {escape(text)}</span>', text)
 
@@ -201,24 +185,41 @@ def _latex(text: str) -> str:
     return _NOT_IN_LATEX.sub(lambda found: f"(U+{ord(found[0]):04X})", text).translate(_LATEX)
 
 
-CORRECTED = "Intervals and p are corrected for the number of comparisons in a family."
-
-
-def claim_cells(claim: Claim, words: str = "") -> dict[str, Any]:
-    """Its verdict, in other ``words`` if given, and the comparison that decided it."""
-    found = {"Verdict": verdict(claim.verdict, words)}
-    if not claim.deciding:
-        return {**found, "Against": claim.lacks}
-    return {**found, "Against": claim.deciding.rival, **_differences(claim.deciding)}
-
-
-def comparison_cells(one: Contrast) -> dict[str, Any]:
-    return {**_differences(one), "Verdict": verdict(one.verdict)}
-
-
-def _differences(one: Contrast) -> dict[str, Any]:
-    found: dict[str, Any] = {"Our difference": cell(one.difference, one.decimals)}
+def comparison(one: Contrast) -> dict[str, Any]:
+    """Our difference beside the paper's."""
+    found: dict[str, Any] = {"Ours": cell(one.difference, one.decimals)}
     if one.reported is not None:
         note = "reported" if one.comparable else "reported, by another definition"
         found["The paper's"] = reported(f"{one.reported:+z.{one.decimals}f}", note=note)
     return found
+
+
+def marked(one: Contrast) -> Cell:
+    """Our difference, after its verdict's symbol."""
+    found, (style, symbol) = cell(one.difference, one.decimals), _VERDICTS[one.verdict]
+    mark = f'<span class="verdict {style}" title="{one.verdict}">{escape(symbol)}</span>'
+    legend = ", ".join(f"{_VERDICTS[kind][1]} is {kind.lower()}" for kind in list(_VERDICTS)[:4])
+    parts = {**found.parts, "verdict": one.verdict}
+    return Cell(f"{mark} {found.html}", found.text, parts, f"{found.note} {legend}.")
+
+
+def claim_row(claim: Claim) -> dict[str, Any]:
+    """Its verdict, and the comparison that decided it."""
+    one = claim.deciding
+    found = {"Verdict": verdict(claim.verdict), "Decided by": one.name if one else claim.lacks}
+    return found | comparison(one) if one else found
+
+
+def picture(one: Contrast | None) -> Cell:
+    """Our difference with its interval, and the paper's. Right of the line is for the claim."""
+    if not (one and (gap := one.difference)):
+        return Cell("", "")
+    sign = -1 if one.lower else 1
+    values = [sign * value for value in (0, gap.value, gap.low, gap.high, one.reported or 0)]
+    scale = 120 / (max(values) - min(values))
+    zero, ours, low, high, paper = (round(10 + scale * (v - min(values)), 1) for v in values)
+    marks = f'<path class="zero" d="M{zero} 0v32"/><path class="ours" d="M{low} 10H{high}"/>'
+    marks += f'<circle class="ours" cx="{ours}" cy="10" r="3.5"/>'
+    if one.reported is not None:
+        marks += f'<path class="paper" d="M{paper} 18l5 5-5 5-5-5z"/>'
+    return Cell(f'<svg class="picture" viewBox="0 0 140 32" aria-hidden="true">{marks}</svg>', "")

@@ -17,11 +17,7 @@ from recipeplan.cli import commands, generating, rating, scoring, tagging
 from recipeplan.cli.options import add_reading, add_schema, count, subcommand
 from recipeplan.errors import RecipeplanError, first_line, run_command
 from recipeplan.runtime.devices import AUTO, DTYPES
-from recipeplan.settings import (
-    DEFAULT_BERTSCORE_MODEL,
-    RELEASED_ALPHA,
-    Settings,
-)
+from recipeplan.settings import DEFAULT_BERTSCORE_MODEL, RELEASED_ALPHA, Settings
 
 _NOT_ADDED_UP = ("--input", "--references", "--examples", "--metrics", "--columns", "--plan")
 
@@ -75,7 +71,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add(
         "--method",
-        help="greedy, top-k, beam, neurologic, plan-aware or strict (default: greedy, or strict "
+        help="such as greedy, top-k, beam, neurologic, plan-aware or strict (default: greedy, or strict "
         "with a plan; plan-aware for small, and beam for a translator)",
     )
     add(
@@ -146,7 +142,7 @@ def parser() -> argparse.ArgumentParser:
     add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not; or a hub data set")
     add_reading(add)
 
-    add = command(commands.runs, "List what a run store holds, with sizes.")
+    add = command(commands.runs, "List what a run store holds, and the run that made each job.")
     add("folder", nargs="?", help="the run store (default: runs/)")
     add("--json", action="store_true", help="print one line for each job, with its settings")
 
@@ -157,13 +153,7 @@ def parser() -> argparse.ArgumentParser:
     add("--max-new-tokens", **count(Settings.bench_tokens, "the length cap"))
     _add_batch_size(add, "64")
     _add_placement(add, "float32")
-    add(
-        "--alpha",
-        type=float,
-        default=RELEASED_ALPHA,
-        help="the plan's weight (default: %(default)s)",
-    )
-    add("--scale", **count(1, "also time ours on this many times the recipes"))
+    add("--alpha", type=float, help=f"the plan's weight (default: {RELEASED_ALPHA})")
     add("--json", action="store_true", help="print one object")
 
     add = command(

@@ -9,10 +9,10 @@ from typing import Any
 
 from recipeplan.cli.options import add_schema, print_json, subcommand
 from recipeplan.corpora.reading import WHOLE_RECIPE, read_records
-from recipeplan.errors import RecipeplanError, check_positive, first_line
+from recipeplan.errors import RecipeplanError, first_line
 from recipeplan.runtime.devices import Placement, hardware
 from recipeplan.runtime.files import cache_folder
-from recipeplan.settings import RUNS, Settings
+from recipeplan.settings import RUNS
 from recipeplan.store.jobs import inventory
 
 _CONVERTED = ("id", *WHOLE_RECIPE, "partition", "plan")
@@ -33,9 +33,9 @@ def runs(options: Namespace) -> None:
             print_json(one._asdict())
         else:
             minutes = "" if one.seconds is None else f"{one.seconds / 60:.1f} min"
-            print(
-                f"{one.stage:<20} {one.key} {one.bytes / 1e6:10.2f} MB {minutes:>12}  {one.state}"
-            )
+            size = f"{one.bytes / 1e6:10.2f} MB {minutes:>12}"
+            run = f"{one.date}  {one.profile:<9} {one.corpus:<20}"
+            print(f"{one.stage:<20} {one.key} {size}  {run} {one.state}")
     if not options.json:
         print(f"{len(stored)} jobs, {sum(one.bytes for one in stored) / 1e6:,.1f} MB, in {root}")
 
@@ -67,8 +67,16 @@ def add_export(subcommands: Any) -> None:
 
 
 def bench(options: Namespace) -> None:
-    check_positive(recipes=options.recipes, batch_size=options.batch_size, scale=options.scale)
-    result = _decoders(options)
+    from recipeplan.experiments.benchmark import Workload, run_benchmark
+    from recipeplan.experiments.run import Run
+
+    changes = {"bench_recipes": options.recipes, "bench_tokens": options.max_new_tokens}
+    changes |= {"alpha": options.alpha, "decode_batch_size": options.batch_size}
+    run = Run.open(runs=cache_folder() / "runs", **changes)
+    workload = Workload.of(run, Placement.of(options.device, options.dtype))
+    if (count := len(workload.recipes)) < options.recipes:
+        raise RecipeplanError(f"the benchmark has {count} recipes, not {options.recipes}")
+    result = run_benchmark(workload)
     if options.json:
         print(json.dumps(result, ensure_ascii=False))
         return
@@ -79,21 +87,6 @@ def bench(options: Namespace) -> None:
     result |= {f"loop_{name}": value for name, value in result.pop("loop", {}).items()}
     for name, value in result.items():
         print(f"{name}: {round(value, 2) if isinstance(value, float) else value}")
-
-
-def _decoders(options: Namespace) -> dict[str, Any]:
-    changes = {"max_new_tokens": options.max_new_tokens, "alpha": options.alpha, "no_repeat": 0}
-    decoding, count = Settings().decoding("plan-aware", **changes), options.recipes * options.scale
-    placement = Placement.of(options.device, options.dtype)
-    from recipeplan.experiments.benchmark import run_benchmark
-    from recipeplan.experiments.run import Run
-    from recipeplan.experiments.timing import held_out_workload
-
-    run = Run.open(runs=cache_folder() / "runs")
-    workload = held_out_workload(run, count, decoding, options.batch_size, placement)
-    if len(workload.recipes) < count:
-        raise RecipeplanError(f"the benchmark has {len(workload.recipes)} recipes, not {count}")
-    return run_benchmark(workload, options.recipes)
 
 
 def check(options: Namespace) -> None:

@@ -1,6 +1,7 @@
 """Beam search, with the results of transformers' defaults, and NeuroLogic decoding on top of it.
 
-The device ranks every beam's candidates. The host reads that ranking, and keeps the ones that end.
+A plain search runs in tensors, and the host sees only the hypotheses that end. One whose rules are
+about text, such as NeuroLogic, reads the device's ranking and fills its beams on the host.
 """
 
 import math
@@ -15,7 +16,9 @@ from torch import Tensor
 from recipeplan.decoding.core import NO_TOKEN, Batch, padded, precise, read, rule_out, select
 from recipeplan.decoding.layout import Constraints, Output, Progress
 
+Rank = tuple[int, float]
 Ranking = Iterable[tuple[float, float, float]]  # log probability, beam and token, likeliest first
+Columns = list[list[float]]  # the same three, with a value for each beam
 
 
 class Hypothesis(NamedTuple):
@@ -26,7 +29,7 @@ class Hypothesis(NamedTuple):
     met: int = 0  # one bit for each clause
 
     @property
-    def rank(self) -> tuple[int, float]:
+    def rank(self) -> Rank:
         """More clauses first, then the better log probability per token."""
         return self.met.bit_count(), self.log_prob / len(self.tokens)
 
@@ -41,12 +44,14 @@ class BeamSearch:
         stop_ids: Collection[int],
         constraints: Constraints | None = None,
         has_strayed: Callable[[Sequence[int]], bool] | None = None,  # its last token acts as a stop
+        least: int = 0,  # tokens before it may stop
     ) -> None:
         self.beams, self.width, self.limit = beams, beams + len(stop_ids), limit
         self.constraints = constraints
         self.running = [Hypothesis()]
         self.finished: list[Hypothesis] = []
-        self._stop_ids, self._has_strayed = stop_ids, has_strayed
+        self._choices: list[Columns] = []  # of a plain search, at each token
+        self.stop_ids, self._has_strayed, self.least = stop_ids, has_strayed, least
 
     @property
     def done(self) -> bool:
@@ -56,9 +61,9 @@ class BeamSearch:
     def has_bans(self) -> bool:
         return bool(self.constraints and self.constraints.has_bans)
 
-    def can_stop(self) -> bool:
-        """Given a full set of finished hypotheses: no running one ranks above the worst."""
-        return all(hypothesis.rank <= self.finished[-1].rank for hypothesis in self.running)
+    def can_stop(self, best: Rank) -> bool:
+        """Given a full set of finished hypotheses, and the rank of the best running one."""
+        return best <= self.finished[-1].rank
 
     def wanted(self, hypothesis: Hypothesis) -> list[int]:
         """Next tokens to consider besides the likeliest."""
@@ -72,18 +77,46 @@ class BeamSearch:
         return not self.constraints or bool(self.constraints.after(hypothesis.progress, token))
 
     def step(self, ranking: Ranking) -> None:
-        pool, running = self.order(self._continuations(ranking)), list[Hypothesis]()
+        pool = self.order(self._continuations(ranking))
+        running, ended = list[Hypothesis](), list[Hypothesis]()
         for hypothesis in islice(pool, self.beams):
-            (self.finished if self._has_ended(hypothesis) else running).append(hypothesis)
-        self.finished = sorted(self.finished, key=lambda h: h.rank, reverse=True)[: self.beams]
+            (ended if self._has_ended(hypothesis) else running).append(hypothesis)
         others = (hypothesis for hypothesis in pool if not self._has_ended(hypothesis))
         self.running = running + list(islice(others, self.beams - len(running)))
-        if len(self.finished) == self.beams and self.can_stop():
+        self.finish(ended, max((hypothesis.rank for hypothesis in self.running), default=None))
+
+    def advance(self, running: Columns, ended: Columns) -> None:
+        """In place of `step`, with what the device has chosen. A text is traced when it ends."""
+        finished = []
+        if ended[0][0] > -math.inf:
+            for log_prob, parent, token in zip(*ended, strict=True):
+                if log_prob > -math.inf:
+                    finished.append(Hypothesis((*self._traced(int(parent)), int(token)), log_prob))
+        self._choices.append(running)
+        best = running[0][0] / len(self._choices)
+        if finished or len(self.finished) == self.beams or best == -math.inf:
+            self.finish(finished, (0, best) if best > -math.inf else None)
+
+    def _traced(self, beam: int) -> list[int]:
+        found = []
+        for _, parents, tokens in reversed(self._choices):
+            found.append(int(tokens[beam]))
+            beam = int(parents[beam])
+        return found[::-1]
+
+    def finish(self, ended: list[Hypothesis], best: Rank | None) -> None:
+        """``best`` is the rank of the best hypothesis that goes on, if any does."""
+        ranked = sorted(self.finished + ended, key=lambda h: h.rank, reverse=True)
+        self.finished = ranked[: self.beams]
+        if best is None or (len(self.finished) == self.beams and self.can_stop(best)):
             self.running = []
 
     def settled(self) -> Sequence[int]:
         """The tokens that the output is sure to start with."""
-        places = zip(*(h.tokens for h in self.running + self.finished), strict=False)
+        texts: list[Sequence[int]] = [h.tokens for h in self.running]
+        if self._choices:
+            texts = list(map(self._traced, range(len(self._choices[-1][0]))))
+        places = zip(*texts, *(h.tokens for h in self.finished), strict=False)
         return [place[0] for place in takewhile(lambda place: len(set(place)) == 1, places)]
 
     def output(self) -> Output:
@@ -97,6 +130,8 @@ class BeamSearch:
         for log_prob, parent, choice in takewhile(lambda one: one[0] > -math.inf, ranking):
             row, token = int(parent), int(choice)
             beam = self.running[row]
+            if len(beam.tokens) < self.least and token in self.stop_ids:
+                continue
             if not self.constraints:
                 yield Hypothesis((*beam.tokens, token), log_prob, row)
             elif progress := self.constraints.after(beam.progress, token):
@@ -107,11 +142,38 @@ class BeamSearch:
         return len(hypothesis.tokens) == self.limit or self._stops(hypothesis.tokens)
 
     def _stops(self, tokens: Sequence[int]) -> bool:
-        return tokens[-1] in self._stop_ids or bool(self._has_strayed and self._has_strayed(tokens))
+        return tokens[-1] in self.stop_ids or bool(self._has_strayed and self._has_strayed(tokens))
 
 
 def by_beams(batch: Batch, log_probs: Tensor, searches: list[BeamSearch]) -> tuple[Tensor, Tensor]:
-    """One step of every search: the beams that go on, and their next tokens."""
+    """One step of every plain search: the beams that go on, and their next tokens."""
+    search = searches[0]  # they differ only in their limits
+    values, tokens = log_probs.topk(min(search.width, log_probs.shape[2]))
+    sums = precise(values) + batch.log_probs[:, : log_probs.shape[1], None]
+    sums, parents, tokens = select(sums, tokens, sums[0].numel())  # [recipes, candidates]
+    lengths = batch.lengths[:, :1] + 1 - batch.starts  # of the outputs, with the candidate
+    limits = lengths.new_tensor([[one.limit] for one in searches])
+    stops = (tokens[..., None] == tokens.new_tensor(list(search.stop_ids))).any(2)
+    is_allowed = (sums > -torch.inf) & ~(stops & (lengths <= search.least))
+    ends = stops | (lengths == limits)
+    finishes = is_allowed & ends & (is_allowed.cumsum(1) <= search.beams)
+
+    def best(among: Tensor) -> Tensor:
+        """[recipes, 3, beams]: log probabilities, parents and tokens."""
+        own = torch.where(among, sums, -torch.inf)[..., None]
+        found, places, chosen = select(own, tokens[..., None], search.beams)
+        return torch.stack([found, parents.gather(1, places), chosen], 1)
+
+    running = best(is_allowed & ~ends)
+    found = read(batch, torch.stack([running, best(finishes)], 1)).tolist()
+    for one, (going, ended) in zip(searches, found, strict=True):
+        one.advance(going, ended)
+    batch.log_probs = running[:, 0]
+    return running[:, 1].long(), running[:, 2].long()
+
+
+def by_text(batch: Batch, log_probs: Tensor, searches: list[BeamSearch]) -> tuple[Tensor, Tensor]:
+    """The same for searches that must see each hypothesis's text."""
     beams = log_probs.shape[1]
     tokens, values = _candidates(log_probs, searches)
     so_far = [[h.log_prob for h in one.running] for one in searches]

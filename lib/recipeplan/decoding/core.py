@@ -41,12 +41,14 @@ class Batch:
     lengths: Tensor  # [recipes, beams]: how many of those the model has read
     starts: Tensor  # [recipes, 1]: where the output begins
     seen: Tensor  # [recipes, beams, columns]: the columns of the cache that each beam attends to
+    log_probs: Tensor  # [recipes, beams]: of each output so far, if its decoder keeps them here
     reach: int = 0  # no beam sees a column from this one on
 
     @classmethod
     def empty(cls, engine: Engine, room: int) -> "Batch":
         tokens = torch.empty(0, 1, room, dtype=torch.long, device=engine.device)
-        return cls(engine, tokens, tokens[..., 0], tokens[..., 0], tokens[..., :0].bool())
+        none = tokens[..., 0]
+        return cls(engine, tokens, none, none, tokens[..., :0].bool(), precise(none))
 
 
 def prefill(batch: Batch, prompts: Sequence[list[int]]) -> Tensor:
@@ -61,6 +63,8 @@ def prefill(batch: Batch, prompts: Sequence[list[int]]) -> Tensor:
     batch.lengths = torch.cat([batch.lengths, (starts - 1).expand(-1, beams)])
     batch.starts = torch.cat([batch.starts, starts])
     batch.seen = torch.cat([batch.seen, seen[:, None].expand(-1, beams, -1)])
+    one_beam = pad(precise(starts * 0), (0, batch.log_probs.shape[1] - 1), value=-torch.inf)
+    batch.log_probs = torch.cat([batch.log_probs, one_beam])
     return tokens.gather(1, starts - 1)
 
 
@@ -105,6 +109,7 @@ def retire(batch: Batch, kept: list[int]) -> None:
     rows = batch.lengths.new_tensor(kept)
     batch.tokens, batch.lengths = batch.tokens[rows], batch.lengths[rows]
     batch.starts, batch.seen = batch.starts[rows], batch.seen[rows]
+    batch.log_probs = batch.log_probs[rows]
     batch.engine.retire(kept)
 
 

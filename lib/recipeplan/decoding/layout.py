@@ -185,6 +185,7 @@ class _Memo(dict[int, str]):
 class Layout(ABC):
     stop_ids: frozenset[int]
     takes_requests = False  # whether its prompt can state a plan, or show an example
+    can_stray = False  # whether `has_strayed` can be true
 
     @abstractmethod
     def prompt(

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recipeplan.decoding.beam import BeamSearch, NeuroLogic, by_beams
+from recipeplan.decoding.beam import BeamSearch, NeuroLogic, by_beams, by_text
 from recipeplan.decoding.core import Batch, precise, read, rule_out, select
 from recipeplan.decoding.layout import Constraints, Layout, Output, Transcript, steps_with
 from recipeplan.decoding.loop import Choose
@@ -397,7 +397,7 @@ def beam_decoder(decoding: Decoding, context: Context) -> Decoder:
     def start(text: Transcript) -> BeamSearch:
         return BeamSearch(beams, text.prompt.limit, layout.stop_ids, text.bans, layout.has_strayed)
 
-    return Decoder(start, by_beams, beams)
+    return Decoder(start, by_text if context.avoid or layout.can_stray else by_beams, beams)
 
 
 def neurologic_decoder(decoding: Decoding, context: Context) -> Decoder:
@@ -410,7 +410,7 @@ def neurologic_decoder(decoding: Decoding, context: Context) -> Decoder:
         limit, stops = text.prompt.limit, layout.stop_ids
         return NeuroLogic(beams, limit, stops, constraints, spellings, layout.has_strayed)
 
-    return Decoder(start, by_beams, beams)
+    return Decoder(start, by_text, beams)
 
 
 def strict_decoder(decoding: Decoding, context: Context) -> Decoder:

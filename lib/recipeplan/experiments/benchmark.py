@@ -4,11 +4,11 @@ import math
 import multiprocessing
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -23,12 +23,9 @@ from recipeplan.decoding.engines import CACHE
 from recipeplan.decoding.layout import Layout, Place
 from recipeplan.decoding.loop import most_rows
 from recipeplan.decoding.methods import Guide, equation_3
-from recipeplan.experiments.random_models import (
-    FIRST_WORD,
-    config_of,
-    made_up_recipes,
-    word_tokenizer,
-)
+from recipeplan.experiments import random_models, training
+from recipeplan.experiments.data import decodable, liu_split
+from recipeplan.experiments.run import Run
 from recipeplan.metrics.plans import plan_match
 from recipeplan.models.classifier import FastGuide, InstructionEncoder, StageClassifier
 from recipeplan.models.generator import Generator
@@ -39,7 +36,7 @@ from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.tagger import Tagger
 from recipeplan.recipes.words import Separator
 from recipeplan.runtime.devices import FLOAT32, Placement, hardware
-from recipeplan.settings import Decoding
+from recipeplan.settings import RELEASED_ALPHA, Decoding
 
 _SAMPLE_SECONDS = 0.02
 
@@ -125,13 +122,33 @@ class Workload:
 
     generator: Path
     classifier: Path
-    fast_guide: Path
+    fast_guide: Path | None  # a run that trains nothing has none
     schema: Schema
     recipes: list[Procedure]
     plans: list[list[int]]
     decoding: Decoding
     batch_size: int | None
     placement: Placement = FLOAT32
+
+    @classmethod
+    def of(cls, run: Run, placement: Placement) -> "Workload":
+        """A run's models on its first held-out recipes, each with its reference plan."""
+        s = run.settings
+        held_out = (decodable(liu_split(run, split)) for split in ("test", "validation"))
+        recipes = list(islice(chain.from_iterable(held_out), s.bench_recipes))
+        tagged = run.tagger.plans([recipe.instructions for recipe in recipes])
+        alpha = RELEASED_ALPHA if s.alpha is None else s.alpha
+        return cls(
+            run.folder(training.generator_job(run)),
+            run.folder(training.classifier_job(run)),
+            None if s.checkpoints else run.folder(training.fast_guide_job(run)),
+            run.schema,
+            recipes,
+            list(map(run.schema.ids, tagged)),
+            s.decoding("plan-aware", max_new_tokens=s.bench_tokens, alpha=alpha, no_repeat=0),
+            s.decode_batch_size,
+            placement,
+        )
 
 
 def baseline(workload: Workload) -> Work:
@@ -161,17 +178,14 @@ def ours(workload: Workload, method: str = "plan-aware", fast: bool = False) -> 
     guide = Guide()
     if method == "plan-aware":
         load = partial(StageClassifier.load, schema=workload.schema, placement=workload.placement)
-        classifier = load(workload.classifier)
-        guide = FastGuide(classifier, load(workload.fast_guide)) if fast else classifier
+        guide = classifier = load(workload.classifier)
+        if fast and workload.fast_guide:
+            guide = FastGuide(classifier, load(workload.fast_guide))
     generator = Generator.load(workload.generator, workload.placement)
     decoding = replace(workload.decoding, method=method)
+    options = {"guide": lambda: guide, "schema": workload.schema, "batch_size": workload.batch_size}
 
     def work() -> list[Decoded]:
-        options = {
-            "guide": lambda: guide,
-            "schema": workload.schema,
-            "batch_size": workload.batch_size,
-        }
         written = generator.write_all(workload.recipes, workload.plans, decoding, **options)
         return [Decoded(list(one.tokens), one.instructions) for one in written]
 
@@ -235,7 +249,7 @@ class FreeGuide(Guide):
 def measure_loop(decoding: Decoding, placement: Placement, rows: int = ROWS) -> dict[str, Any]:
     """Each decoder's best of a few trials, which take turns. Both write the same tokens."""
     model, tokenizer = _nearly_free_model(placement)
-    generator, recipes = Generator(model, tokenizer), made_up_recipes(rows, 4)
+    generator, recipes = Generator(model, tokenizer), random_models.made_up_recipes(rows, 4)
     layout, cap = generator.layout, decoding.max_new_tokens
 
     def plan_aware() -> list[Decoded]:
@@ -263,15 +277,15 @@ def measure_loop(decoding: Decoding, placement: Placement, rows: int = ROWS) -> 
 
 def _nearly_free_model(placement: Placement) -> tuple[Any, Any]:
     """One narrow layer. It writes words and step ends, and never stops."""
-    tokenizer, config = word_tokenizer(_VOCABULARY), config_of("gpt2", _VOCABULARY, _WIDTH, 1, 1, 0)
+    tokenizer = random_models.word_tokenizer(_VOCABULARY)
+    config = random_models.config_of("gpt2", _VOCABULARY, _WIDTH, 1, 1, 0)
+    step_end = tokenizer.convert_tokens_to_ids(Separator.INSTR_NEXT.value)
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(0)
         model = AutoModelForCausalLM.from_config(config)
         model.lm_head = torch.nn.Linear(_WIDTH, _VOCABULARY)
-        model.lm_head.bias[:FIRST_WORD] = -100
-        model.lm_head.bias[tokenizer.convert_tokens_to_ids(Separator.INSTR_NEXT.value)] = (
-            _STEP_END_BIAS
-        )
+        model.lm_head.bias[: random_models.FIRST_WORD] = -100
+        model.lm_head.bias[step_end] = _STEP_END_BIAS
     return model.to(placement.torch_device()).eval(), tokenizer
 
 
@@ -298,37 +312,26 @@ def _measure_here(decoder: Callable[[Workload], Work], workload: Workload) -> Me
     return Measurement(outputs, seconds, peak.bytes)
 
 
-def run_benchmark(
-    workload: Workload, count: int, names: Iterable[str] = DECODERS
-) -> dict[str, Any]:
-    """Some decoders on the first ``count`` recipes. If there are more, ours decodes all too."""
-    head = replace(workload, recipes=workload.recipes[:count], plans=workload.plans[:count])
-    trials = {name: (DECODERS[name], head) for name in names}
-    if len(workload.recipes) > count:  # with the batch size held, so that memory can be compared
-        trials["ours_scaled"] = (
-            DECODERS["ours"],
-            replace(workload, batch_size=min(count, workload.batch_size or count)),
-        )
-    progress = tqdm(trials.items(), "Timing", unit="decoder", disable=None, leave=False)
-    found = {name: measure(*trial) for name, trial in progress}
-    rows = {name: _row(found[name], given) for name, (_, given) in trials.items()}
+def run_benchmark(workload: Workload) -> dict[str, Any]:
+    names = [name for name in DECODERS if workload.fast_guide or name != "fast_guide"]
+    progress = tqdm(names, "Timing", unit="decoder", disable=None, leave=False)
+    found = {name: measure(DECODERS[name], workload) for name in progress}
+    rows = {name: _row(measured, workload) for name, measured in found.items()}
     speed = {name: row["tokens_per_second"] for name, row in rows.items()}
     device = workload.placement.torch_device()
-    ratios: dict[str, Any] = {}
-    if "baseline" in found:
-        ratios["speedup"] = speed["ours"] / speed["baseline"]
-        ratios["identical"] = found["ours"].outputs == found["baseline"].outputs
-    if "fast_guide" in found:
+    loop = measure_loop(workload.decoding, workload.placement)
+    ratios = {
+        "speedup": speed["ours"] / speed["baseline"],
+        "identical": found["ours"].outputs == found["baseline"].outputs,
+        "loop_overhead": loop["plan_aware_microseconds"] / loop["transformers_greedy_microseconds"],
+        "loop": loop,
+    }
+    if workload.fast_guide:
         ratios["fast_overhead"] = speed["transformers_greedy"] / speed["fast_guide"]
         ratios["guidance_overhead"] = speed["greedy"] / speed["fast_guide"]
-        loop = measure_loop(workload.decoding, workload.placement)
-        ratios["loop_overhead"] = (
-            loop["plan_aware_microseconds"] / loop["transformers_greedy_microseconds"]
-        )
-        ratios["loop"] = loop
     return {
         **ratios,
-        "recipes": len(head.recipes),
+        "recipes": len(workload.recipes),
         "max_new_tokens": workload.decoding.max_new_tokens,
         "alpha": workload.decoding.alpha,
         "batch_size": workload.batch_size or most_rows(device),

@@ -8,7 +8,6 @@ from pathlib import Path
 from recipeplan.corpora.reading import paper_examples
 from recipeplan.experiments import liu
 from recipeplan.experiments.data import (
-    corpus_name,
     gold_instructions,
     has_gold_labels,
     lexicon,
@@ -33,7 +32,6 @@ from recipeplan.store.jobs import Job
 _RECIPE = Procedure.from_text(
     "Garlic Mushrooms", ["250 g mushrooms", "2 cloves garlic", "2 tbsp butter", "salt"]
 )
-_PLAN = ("cooking", "mixing", "mixing", "cooking", "final")
 
 
 def example_recipe(run: Run, title: str = "", ingredients: Sequence[str] = ()) -> Procedure:
@@ -46,10 +44,10 @@ def example_recipe(run: Run, title: str = "", ingredients: Sequence[str] = ()) -
 
 
 def example_plan(run: Run, recipe: Procedure, plan: Sequence[str] | None = None) -> list[int]:
-    """The given stages' ids. With none, the short recipe has its own; the planner does others."""
-    if not plan and recipe is not _RECIPE:
+    """The given stages' ids, or else the run's planner's."""
+    if not plan:
         return load_planner(run)([recipe])[0]
-    return run.schema.ids(plan.split(",") if isinstance(plan, str) else plan or _PLAN)
+    return run.schema.ids(plan.split(",") if isinstance(plan, str) else plan)
 
 
 @dataclass(frozen=True)
@@ -104,16 +102,16 @@ def jobs(run: Run) -> Iterator[Job]:
     yield cases_job(run, examples(run))
 
 
-def version(run: Run, recipe: Procedure, output: Row, names: Lexicon) -> Version:
-    """Of an output that may bring its ``plan``, its ``stages`` and its own ``title``."""
+def version(run: Run, recipe: Procedure, output: Row, names: Lexicon | None = None) -> Version:
+    """Of an output that may bring its ``plan``, ``stages``, ``truncated`` and own ``title``."""
     steps = output["instructions"]
     tagged = run.schema.named(output["stages"]) if "stages" in output else run.tagger.stages(steps)
     return Version(
         [step[:1].upper() + step[1:] for step in steps],
         tagged,
         run.schema.named(output.get("plan", ())),
-        find_faults(recipe, steps, names, run.schema),
-        output["truncated"],
+        find_faults(recipe, steps, names or lexicon(run), run.schema),
+        output.get("truncated", False),
         output.get("title", ""),
     )
 
@@ -149,7 +147,7 @@ def studies(run: Run) -> dict[str, Study]:
         }
         found[page] = pair_study(sample(run, "test")[start:], systems, seed=seed, credit=credit)
     steps = [(row["id"], row["step"], row["text"]) for row in gold_instructions(run)]
-    credit = f"Instructions: {WIKIBOOKS_CREDIT if has_gold_labels(run) else corpus_name(run)}."
+    credit = f"Instructions: {WIKIBOOKS_CREDIT if has_gold_labels(run) else run.corpus_name}."
     return found | {STAGE_PAGE: stage_study(steps, run.schema, len(steps), seed, credit)}
 
 

@@ -44,9 +44,10 @@ def decoder_claim(
 ) -> Claim:
     """That one row of Liu et al.'s Table 4 beats its rivals."""
     paper, column = REPORTED["table_4"], metric.removesuffix("_released")
+    label = METRICS[metric].label
     found = [
         Contrast(
-            rival,
+            f"{label}, {name} less {rival}",
             METRICS[metric].difference(results.scores(name), results.scores(rival)),
             lower=column == "extra",
             reported=paper[name][column] - paper[rival][column] if rival in paper else None,
@@ -73,7 +74,7 @@ def liu_on_raters(run: Run, ratings: str | Path) -> Claim:
     answers = cases.answers(run, ratings)
     rivals = {page: rival for page, rival in cases.RIVALS.items() if rival != liu.ORACLE}
     found = [
-        Contrast(f"{rival}, on {aspect}", judged.difference, decimals=2)
+        Contrast(f"{aspect.title()}, {liu.PLAN_AWARE} less {rival}", judged.difference, decimals=2)
         for page, rival in (rivals.items() if rivals.keys() <= answers.keys() else ())
         for aspect, judged in compare(answers[page]).items()
     ]
@@ -97,10 +98,9 @@ def translator_claim(
     for model, rival, metric in product(models, rivals, map(METRICS.__getitem__, metrics)):
         ours, theirs = ([results.eight_metrics(Entry(name, problem))] for name in (model, rival))
         figures = dict(zip(TABLE_4_MODELS, paper.get(metric.name, ()), strict=False))
-        pair = f"{MODEL_NAMES[model]} against " if len(models) > 1 else ""
         found.append(
             Contrast(
-                f"{pair}{MODEL_NAMES[rival]}: {metric.label}",
+                f"{metric.label}, {MODEL_NAMES[model]} less {MODEL_NAMES[rival]}",
                 metric.difference(ours, theirs),
                 lower=metric.name == "bits_per_character",
                 decimals=max(2, metric.decimals),

@@ -104,12 +104,6 @@ def _checksum(path: Path, size: int, modified: int) -> str:
     return checksum(path)
 
 
-def corpus_name(run: Run) -> str:
-    if run.settings.corpus_sha256:
-        return allrecipes.NAME
-    return Path(run.settings.data).name if run.settings.data else wikibooks.NAME
-
-
 def corpus(run: Run) -> DatasetDict:
     return DatasetDict.load_from_disk(run.folder(corpus_job(run)) / "splits")
 

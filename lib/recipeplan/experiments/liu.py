@@ -1,22 +1,14 @@
 """The systems of Liu et al.'s Table 4, the choice of alpha, and the jobs behind them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from recipeplan.experiments.data import ingredients_job, labels_job, near_copies_job
-from recipeplan.experiments.outputs import (
-    NEAREST,
-    System,
-    outputs,
-    plans,
-    scores,
-    scores_job,
-    system_jobs,
-)
+from recipeplan.experiments.outputs import NEAREST, System, scores, scores_job, system_jobs
 from recipeplan.experiments.planning import (
     classified_job,
     planners,
@@ -33,9 +25,8 @@ from recipeplan.experiments.training import (
     planner_job,
 )
 from recipeplan.metrics.plans import plan_match
-from recipeplan.metrics.scoring import METRICS
-from recipeplan.runtime.files import digest, read_rows, write_json
-from recipeplan.settings import LABELS
+from recipeplan.metrics.scoring import METRICS, Row
+from recipeplan.runtime.files import write_json
 from recipeplan.store.jobs import Job
 
 BASELINES = ("Top-k", "Beam", "NeuroLogic")
@@ -163,17 +154,10 @@ def table_4_jobs(run: Run) -> Iterator[Job]:
         yield from system_jobs(run, system)
 
 
-# A label counts only for the very text that it was given to.
-STEP_LABELS = LABELS / "generated_step_labels.jsonl"
-LABELLED_RECIPES = 40  # of each row of Table 4, at the head of the recorded test sample
-
-
-def plan_matches(run: Run, system: System, recipes: int = LABELLED_RECIPES) -> list[float]:
-    """Each recipe's plan match by the labels, or NaN if a step within its plan has none."""
-    stages = {row["text"]: row["stage"] for row in read_rows(STEP_LABELS)}
-    given, found = plans(run, system), []
-    for output in outputs(run, system)[:recipes]:
-        plan = run.schema.named(given[output["id"]])
-        labels = [stages.get(digest(step.lower())) for step in output["instructions"][: len(plan)]]
-        found.append(plan_match(labels, plan) if labels and all(labels) else math.nan)
-    return found
+def blind_plan_matches(statistics: Sequence[Row], labels: Iterable[Row]) -> list[float]:
+    """Each recipe's plan match by a judge's stages, or NaN if its very text has none."""
+    stages = {row["text"]: row["stages"] for row in labels}
+    return [
+        plan_match(stages[row["text"]], row["plan"]) if row["text"] in stages else math.nan
+        for row in statistics
+    ]

@@ -4,7 +4,6 @@ import filecmp
 import inspect
 import json
 import logging
-import math
 import shutil
 from collections import Counter
 from collections.abc import Iterator
@@ -19,16 +18,18 @@ from recipeplan.corpora.reading import pair_records, raw_records, read_records
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.experiments import liu
 from recipeplan.experiments.data import HELD_OUT, ingredients_job, labelled_split, sample
-from recipeplan.experiments.outputs import System, outputs, outputs_job, plans, scores_job
+from recipeplan.experiments.outputs import System, outputs, outputs_job, plans, scores, scores_job
 from recipeplan.experiments.pipeline import check_corpus
 from recipeplan.experiments.results import named_systems
 from recipeplan.experiments.run import Run
-from recipeplan.metrics.scoring import Row
+from recipeplan.metrics.scoring import Row, Runs
 from recipeplan.recipes.words import words
 from recipeplan.runtime.files import digest, write_rows
 from recipeplan.settings import INGREDIENTS, RELEASED_ALPHA, ROOT
-from recipeplan.store.jobs import read_manifest
 from recipeplan.store.records import Record
+
+if TYPE_CHECKING:
+    from recipeplan.decoding.methods import Rule
 
 log = logging.getLogger(__name__)
 
@@ -117,9 +118,6 @@ def _written(run: Run, system: System) -> Iterator[Row]:
         yield row if system.is_reference else row | {"truncated": output["truncated"]}
 
 
-if TYPE_CHECKING:
-    from recipeplan.decoding.methods import Rule
-
 YOURS = "Yours"  # no row of ours starts with it, and no key of ours holds it
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".gz")
 _SETTINGS = {"plan-aware": ["alpha", "candidates"], "top-k": ["top_k"], "greedy": [], "strict": []}
@@ -173,6 +171,12 @@ def own_decoder(
     return f"{YOURS}: {', '.join(words)}", system
 
 
+def scores_beside(run: Run, rows: dict[str, list[System]]) -> tuple[int, dict[str, Runs]]:
+    """The number of recipes that every row has, and each row's statistics for those."""
+    size = min(len(seeds[0].sample(run)) for seeds in rows.values())
+    return size, {name: [scores(run, one)[:size] for one in seeds] for name, seeds in rows.items()}
+
+
 def _source(rule: "Rule") -> str:
     """With the values that it was made with, such as the weight of ``make_rule(0.5)``."""
     try:
@@ -184,11 +188,6 @@ def _source(rule: "Rule") -> str:
     return source + repr(
         {k: v for k, v in values.items() if isinstance(v, int | float | str | tuple)}
     )
-
-
-def recorded_minutes(run: Run, system: System) -> int:
-    """How long a stored system took to decode, as a guide to one like it."""
-    return max(1, math.ceil(read_manifest(run.folder(outputs_job(run, system)))["seconds"] / 60))
 
 
 def _stem(file: Path) -> str:

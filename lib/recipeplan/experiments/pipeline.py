@@ -10,11 +10,10 @@ from pathlib import Path
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import cases, geluykens, liu
-from recipeplan.experiments.data import corpus, corpus_job, corpus_name
+from recipeplan.experiments.data import corpus, corpus_job
 from recipeplan.experiments.geluykens import translations_job, translator_job
 from recipeplan.experiments.results import describe_run, named_jobs
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.timing import benchmark_job, ratios
 from recipeplan.experiments.training import (
     TWO_CORES,
     Cost,
@@ -28,7 +27,8 @@ from recipeplan.metrics.scoring import wordnet
 from recipeplan.models.loading import fetch_model
 from recipeplan.recipes.tagger import english
 from recipeplan.runtime import parallel
-from recipeplan.runtime.devices import hardware, provenance, release_memory
+from recipeplan.runtime.devices import Placement, hardware, provenance, release_memory
+from recipeplan.runtime.files import write_json
 from recipeplan.runtime.parallel import cores
 from recipeplan.settings import RESULTS, SHIPPED, Scratch
 from recipeplan.shipped import forget_models
@@ -36,29 +36,33 @@ from recipeplan.store.jobs import MANIFEST, Job, read_manifest
 from recipeplan.store.records import UNFINISHED, Record
 
 
-def benchmark_jobs(run: Run) -> Iterator[Job]:
-    yield from (benchmark_job(run, ratio) for ratio in ratios(run))
+def benchmark_job(run: Run) -> Job:
+    """Its result names the device. `make reproduce` times the one that it runs on."""
+    s = run.settings
+
+    def build(folder: Path) -> None:
+        from recipeplan.experiments.benchmark import Workload, run_benchmark
+
+        workload = Workload.of(run.changed(alpha=None), Placement(s.device))
+        write_json(folder / "benchmark.json", run_benchmark(workload))
+
+    inputs = {"recipes": s.bench_recipes, "max_new_tokens": s.bench_tokens, "width": s.candidates}
+    return Job("benchmark", 3, inputs, build, [generator_job(run), classifier_job(run)])
 
 
 _TABLE_4 = (liu.alpha_jobs, liu.table_4_jobs)
 _RESULTS = (liu.jobs, cases.jobs, geluykens.jobs)
 # The slow jobs behind each chapter, which builds any quick one itself. One not listed needs all.
 CHAPTER_JOBS: dict[str, tuple[Callable[[Run], Iterator[Job]], ...]] = {
-    **dict.fromkeys(["usage", "python", "formats", "layout", "credits", "protocol"], ()),
-    **dict.fromkeys(["own-system", "own-domain", "beyond"], ()),
-    **dict.fromkeys(["data", "tagging", "translation"], (liu.data_jobs,)),
+    **dict.fromkeys(["protocol", "reproducing", "own-system", "usage", "python", "formats"], ()),
+    **dict.fromkeys(["tagging", "translation", "credits"], ()),
     **dict.fromkeys(["planner", "plan-lengths"], (liu.planner_jobs,)),
     "classifier": (liu.classifier_jobs,),
-    **dict.fromkeys(["method", "alpha"], (liu.alpha_jobs,)),
-    "neurologic": (lambda run: iter([generator_job(run)]),),
-    "generation": _TABLE_4,
-    "human-evaluation": (liu.classifier_jobs, *_TABLE_4),
+    "method": (liu.alpha_jobs,),
+    "data": _TABLE_4,
+    **dict.fromkeys(["generation", "human-evaluation", "beyond"], (liu.jobs,)),
     "case-studies": (*_TABLE_4, cases.jobs),
-    "explorer": _TABLE_4,
-    "speed": (benchmark_jobs,),
-    **dict.fromkeys(
-        ["translation-results", "translation-claims"], (liu.alpha_jobs, geluykens.jobs)
-    ),
+    "translation-results": (geluykens.jobs,),
 }
 
 log = logging.getLogger(__name__)
@@ -70,15 +74,14 @@ def result_jobs(run: Run, chapter: str = "") -> Iterator[Job]:
     Lazy, since the test systems' keys depend on the chosen alpha.
     """
     for jobs in CHAPTER_JOBS.get(chapter, _RESULTS):
-        if jobs is not benchmark_jobs:
-            yield from jobs(run)
+        yield from jobs(run)
 
 
 def all_jobs(run: Run, chapter: str = "") -> Iterator[Job]:
     """The benchmark comes last, and wants the device to itself."""
     yield from result_jobs(run, chapter)
-    if chapter not in CHAPTER_JOBS or benchmark_jobs in CHAPTER_JOBS[chapter]:
-        yield from benchmark_jobs(run)
+    if chapter in ("", "beyond"):
+        yield benchmark_job(run)
 
 
 WEEK = 7 * 24  # hours
@@ -92,7 +95,7 @@ def preflight(run: Run, go_on: bool = False) -> None:
     log.info("Profile %s on %s", run.settings.profile, hardware(device))
     sizes = {name: len(split) for name, split in corpus(run).items()}
     counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items())
-    log.info("%s: %s recipes", corpus_name(run), counts)
+    log.info("%s: %s recipes", run.corpus_name, counts)
     _fetch(run)
     costs = [training_cost(run.settings, role, sizes["train"]) for role in _trainings_left(run)]
     _check_disk(run, costs, go_on)

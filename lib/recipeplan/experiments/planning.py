@@ -135,21 +135,6 @@ def reference_plans_job(run: Run) -> Job:
     return Job("reference_plans", 1, inputs, build, [labels_job(run)])
 
 
-def held_out_plans(run: Run) -> tuple[list[list[int]], list[list[int]]]:
-    """The planner's plans for the test split, and the reference plans in the same order."""
-    return paired_plans(
-        run.rows(plans_job(run, "test"), "plans.jsonl"),
-        run.rows(reference_plans_job(run), "test.jsonl"),
-    )
-
-
-def paired_plans(
-    predicted: list[Row], references: list[Row]
-) -> tuple[list[list[int]], list[list[int]]]:
-    plans = {row["id"]: row["plan"] for row in predicted}
-    return [plans[row["id"]] for row in references], [row["plan"] for row in references]
-
-
 MAX_RECIPES = 4000
 
 

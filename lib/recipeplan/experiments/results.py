@@ -1,7 +1,6 @@
 """The results that the verdicts rest on, under plain names: a record's, or those of a run."""
 
 import json
-import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -9,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from recipeplan.experiments import geluykens, liu
-from recipeplan.experiments.data import corpus, corpus_name, ingredients_job, near_copies_job
+from recipeplan.experiments.data import corpus, ingredients_job, near_copies_job
 from recipeplan.experiments.geluykens import Entry, translations_job
 from recipeplan.experiments.outputs import System, outputs_job, scores_job
 from recipeplan.experiments.planning import classified_job, plans_job, reference_plans_job
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job, planner_job
-from recipeplan.metrics.plans import plan_match
 from recipeplan.metrics.scoring import Row, Runs
+from recipeplan.models.model_card import CARD
 from recipeplan.ratings.analysis import Ratings
 from recipeplan.ratings.study import read_versioned, words_digest
 from recipeplan.recipes.words import words
@@ -25,7 +24,7 @@ from recipeplan.settings import PROFILES, ROOT, STUDY
 from recipeplan.store.jobs import Job, read_manifest
 from recipeplan.store.records import Record
 
-LABELS = "labels"  # a record's folder of what judges said, which no job makes
+_JUDGED = "labels"  # a record's folder of what judges said, which no job makes
 LABELLED_RECIPES = 100  # at the head of the test sample
 
 
@@ -45,10 +44,10 @@ class Results:
     @classmethod
     def of(cls, run: Run) -> "Results":
         """Builds each job when it is first read."""
-        early, every = _jobs_before_decoding(run), cache(lambda: named_jobs(run))
+        early, every = cache(lambda: _jobs_before_decoding(run)), cache(lambda: named_jobs(run))
 
         def files(name: str) -> dict[str, Path]:
-            folder = run.folder(early[name] if name in early else every()[name])
+            folder = run.folder(early()[name] if name in early() else every()[name])
             return {file: folder / file for file in read_manifest(folder)["files"]}
 
         return cls(_Description(run), files)
@@ -70,6 +69,16 @@ class Results:
 
     def json(self, name: str, file: str = "") -> Any:
         return read_json(self._path(name, file))
+
+    def weights(self, role: str) -> Path:
+        """The folder of the generator, the planner or the classifier."""
+        return self.files(role)[CARD].parent
+
+    def plans(self, split: str) -> tuple[list[list[int]], list[list[int]]]:
+        """The planner's plans, and the reference plans in the same order."""
+        predicted = {row["id"]: row["plan"] for row in self.rows(f"plans/{split}")}
+        references = self.rows("reference_plans", f"{split}.jsonl")
+        return [predicted[row["id"]] for row in references], [row["plan"] for row in references]
 
     def scores(self, row: str, table: str = "table_4") -> Runs:
         """A row's statistics for each recipe, once for each seed."""
@@ -99,17 +108,13 @@ class Results:
         return [labels[key] for key in keys if key in labels]
 
     def blind_plan_matches(self, row: str) -> list[float]:
-        """Each recipe's plan match by blind stage labels, or NaN if its text has none."""
-        labels = {row["text"]: row["stages"] for row in self.labels("stages.jsonl")}
-        return [
-            plan_match(labels[one["text"]], one["plan"]) if one["text"] in labels else math.nan
-            for one in self.scores(row)[0][:LABELLED_RECIPES]
-        ]
+        head = self.scores(row)[0][:LABELLED_RECIPES]
+        return liu.blind_plan_matches(head, self.labels("stages.jsonl"))
 
     def judged_pairs(self, rival: str) -> Ratings | None:
         """A model judge's imported ratings of plan-aware decoding and a rival, on these texts."""
         names = [self.about["table_4"][row][0] for row in (liu.PLAN_AWARE, rival)]
-        for path in sorted(self.folder.glob(f"{LABELS}/study-*.json")) if self.folder else ():
+        for path in sorted(self.folder.glob(f"{_JUDGED}/study-*.json")) if self.folder else ():
             ratings = read_versioned(path, "a file of imported ratings")
             if [Path(system).stem for system in ratings["systems"]] != names:
                 continue
@@ -124,7 +129,7 @@ class Results:
 
     def labels(self, file: str) -> list[Row]:
         """Empty if no judge has read these results."""
-        path = self.folder / LABELS / file if self.folder else None
+        path = self.folder / _JUDGED / file if self.folder else None
         return read_rows(path) if path and path.exists() else []
 
     def _path(self, name: str, file: str) -> Path:
@@ -140,7 +145,7 @@ class _Description(dict[str, Any]):
         super().__init__(
             profile=run.settings.profile,
             settings=json.loads(json.dumps(run.settings.flat())),
-            corpus={"name": corpus_name(run), "recipes": sizes},
+            corpus={"name": run.corpus_name, "recipes": sizes},
         )
         self._run = run
 

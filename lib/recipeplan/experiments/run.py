@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from recipeplan.corpora import allrecipes, wikibooks
 from recipeplan.corpora.reading import raw_records
 from recipeplan.recipes.schema import Schema, cooking_schema, open_schema
 from recipeplan.recipes.tagger import ReleasedTagger, Tagger
@@ -46,11 +47,16 @@ class Run:
         settings = load_settings(profile, data, overrides)
         settings = settings.changed({k: v for k, v in changes.items() if v is not None})
         root = Path(runs or RUNS)
-        store = Store(root, (RESULTS, SHIPPED) if recorded else (), _record(settings, root))
+        about = {"profile": profile, "corpus": corpus_name(settings)}
+        store = Store(root, (RESULTS, SHIPPED) if recorded else (), _record(settings, root), about)
         return cls(settings, store, open_schema(settings.schema))
 
     def changed(self, **settings: Any) -> "Run":
         return replace(self, settings=replace(self.settings, **settings))
+
+    @property
+    def corpus_name(self) -> str:
+        return corpus_name(self.settings)
 
     @property
     def placement(self) -> Placement:
@@ -73,6 +79,12 @@ class Run:
 
     def rows(self, job: Job, name: str) -> list[dict[str, Any]]:
         return read_rows(self.folder(job) / name)
+
+
+def corpus_name(settings: Settings) -> str:
+    if settings.corpus_sha256:
+        return allrecipes.NAME
+    return Path(settings.data).name if settings.data else wikibooks.NAME
 
 
 def _record(settings: Settings, runs: Path) -> Record | None:

@@ -11,7 +11,6 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import (
     corpus,
     corpus_job,
-    corpus_name,
     labelled_split,
     labels_job,
     liu_split,
@@ -181,4 +180,4 @@ def _refuse_long_training(run: Run, name: str, training: Training) -> None:
 def data_card(run: Run) -> dict[str, str]:
     if run.settings.corpus_sha256:
         return {"trained_on": allrecipes.CREDIT}
-    return {"trained_on": corpus_name(run) if run.settings.data else WIKIBOOKS_CREDIT}
+    return {"trained_on": run.corpus_name if run.settings.data else WIKIBOOKS_CREDIT}

@@ -132,7 +132,7 @@ _FROM_THE_WORST = (CONTRADICTED, INCONCLUSIVE, SMALLER, REPRODUCED)
 class Contrast:
     """One system against one rival. It has no difference if too few recipes have a value."""
 
-    rival: str
+    name: str  # of the measure, the system and the rival
     difference: Difference | None
     lower: bool = False  # the claim is that the difference is negative
     decimals: int = 1
@@ -153,10 +153,11 @@ class Contrast:
         return REPRODUCED if is_significant else INCONCLUSIVE
 
     @property
-    def favour(self) -> tuple[int, float]:
-        """The verdict's rank, and then the standard errors by which the claim leads."""
+    def favour(self) -> tuple[int, bool, float]:
+        """The verdict's rank; one with a reported figure first; the lead in standard errors."""
         lead = self.difference.value / self.difference.error if self.difference else 0.0
-        return _FROM_THE_WORST.index(self.verdict), -lead if self.lower else lead
+        rank = _FROM_THE_WORST.index(self.verdict)
+        return rank, self.reported is None, -lead if self.lower else lead
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,7 @@ class SeparatorLayout(Layout):
 class NumberedLayout(Layout):
     """A plain or chat prompt with numbered lines as step ends, for any causal language model."""
 
-    takes_requests = True
+    takes_requests = can_stray = True
 
     def __init__(self, tokenizer: Any, stop_ids: Iterable[int | None] = ()) -> None:
         self._tokenizer = tokenizer

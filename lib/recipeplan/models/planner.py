@@ -41,36 +41,36 @@ class Planner:
 
     def __init__(self, source: str | Path, schema: Schema, placement: Placement = FLOAT32) -> None:
         check_schema(Path(source), schema)
-        self._model, tokenizer = load_trained(AutoModelForSeq2SeqLM, source, placement)
-        self._encode, self._pad = SourceEncoder(tokenizer), tokenizer.pad_token_id
-        self._start = [self._model.config.decoder_start_token_id, tokenizer.bos_token_id]
+        self.model, tokenizer = load_trained(AutoModelForSeq2SeqLM, source, placement)
+        self.encode, self._pad = SourceEncoder(tokenizer), tokenizer.pad_token_id
+        self.start = [self.model.config.decoder_start_token_id, tokenizer.bos_token_id]
         choices = [*token_ids(tokenizer, stage_tokens(schema)), tokenizer.eos_token_id]
-        self._choices = torch.tensor(choices, device=self._model.device)
+        self.choices = torch.tensor(choices, device=self.model.device)
         self._end, self._longest = len(choices) - 1, schema.step_filter.max_steps
 
     @torch.inference_mode()
     def search(self, recipes: Sequence[Procedure], beams: int) -> list[list[int]]:
         """As in the authors' code: a beam search in which no three stages in a row come twice."""
-        sources = [self._encode(recipe.title, recipe.ingredients) for recipe in recipes]
-        ids, choices = padded(sources, self._pad).to(self._model.device), self._choices.tolist()
-        self._model.generation_config = GenerationConfig(
+        sources = [self.encode(recipe.title, recipe.ingredients) for recipe in recipes]
+        ids, choices = padded(sources, self._pad).to(self.model.device), self.choices.tolist()
+        self.model.generation_config = GenerationConfig(
             num_beams=beams,
             no_repeat_ngram_size=3,
             max_new_tokens=self._longest,
-            decoder_start_token_id=self._start[0],
+            decoder_start_token_id=self.start[0],
             eos_token_id=choices[-1],
             pad_token_id=self._pad,
         )
-        written = self._model.generate(
+        written = self.model.generate(
             ids,
             attention_mask=ids != self._pad,
-            decoder_input_ids=ids.new_tensor([self._start] * len(ids)),
+            decoder_input_ids=ids.new_tensor([self.start] * len(ids)),
             logits_processor=[self._only_plans],
         )
         return [[choices.index(t) for t in row if t in choices[:-1]] for row in written.tolist()]
 
     def _only_plans(self, so_far: Tensor, scores: Tensor) -> Tensor:
-        allowed = self._choices if so_far.shape[1] > len(self._start) else self._choices[:-1]
+        allowed = self.choices if so_far.shape[1] > len(self.start) else self.choices[:-1]
         return torch.full_like(scores, -torch.inf).index_copy(1, allowed, scores[:, allowed])
 
     def plan(
@@ -85,15 +85,15 @@ class Planner:
         self, recipes: Sequence[Procedure], samples: int, seed: int = 0
     ) -> list[list[list[int]]]:
         """Each sample has its own random stream, so it does not depend on the batch."""
-        sources = [self._encode(recipe.title, recipe.ingredients) for recipe in recipes]
+        sources = [self.encode(recipe.title, recipe.ingredients) for recipe in recipes]
         each = max(1, samples)
         streams = [random.Random(f"{seed} {n} {source}") for source in sources for n in range(each)]
         plans: list[list[int]] = [[] for _ in streams]
 
-        ids = padded(sources, self._pad).to(self._model.device)
+        ids = padded(sources, self._pad).to(self.model.device)
         mask = ids != self._pad
-        encoded = self._model.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
-        tokens = ids.new_tensor([self._start] * len(recipes))
+        encoded = self.model.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
+        tokens = ids.new_tensor([self.start] * len(recipes))
         logits, cache = self._step(tokens, encoded, mask, None)  # [recipes, stages + 1]
         logits[:, self._end] = -torch.inf  # a plan has at least one stage
 
@@ -114,21 +114,21 @@ class Planner:
             rows, choices = ids.new_tensor(list(forks)).T
             cache.reorder_cache(rows)
             encoded, mask = encoded[rows], mask[rows]
-            logits, cache = self._step(self._choices[choices, None], encoded, mask, cache)
+            logits, cache = self._step(self.choices[choices, None], encoded, mask, cache)
 
     def _step(
         self, tokens: Tensor, encoded: Tensor, mask: Tensor, cache: Any
     ) -> tuple[Tensor, Any]:
-        output = self._model.get_decoder()(
+        output = self.model.get_decoder()(
             input_ids=tokens,
             encoder_hidden_states=encoded,
             encoder_attention_mask=mask,
             use_cache=True,
             **{CACHE: cache},
         )
-        weights = self._model.lm_head.weight[self._choices]
+        weights = self.model.lm_head.weight[self.choices]
         logits = output.last_hidden_state[:, -1].float() @ weights.float().T
-        return (logits + self._model.final_logits_bias[0, self._choices]).float(), output[CACHE]
+        return (logits + self.model.final_logits_bias[0, self.choices]).float(), output[CACHE]
 
 
 def _pick(probabilities: list[float], stream: random.Random | None) -> int:

@@ -129,9 +129,6 @@ def release_memory() -> None:
         torch.get_device_module().empty_cache()
 
 
-if TYPE_CHECKING:
-    import torch
-
 _LIBRARIES = ("torch", "transformers", "peft", "datasets", "spacy", "sacrebleu", "rouge-score")
 _HUB_ID = re.compile(r"[\w.-]+(?:/[\w.-]+)?")
 

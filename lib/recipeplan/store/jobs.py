@@ -7,7 +7,8 @@ import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,13 +62,6 @@ class Job:
         return hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def as_stored(job: Job, folder: Path) -> Job:
-    """The job under the identity of another folder of its kind."""
-    manifest, twin = read_manifest(folder), replace(job)
-    vars(twin)["identity"] = {name: manifest[name] for name in job.identity}
-    return twin
-
-
 class Store:
     """Builds jobs under ``root``, unless it or a read-only ``recorded`` store holds them.
 
@@ -75,9 +69,13 @@ class Store:
     """
 
     def __init__(
-        self, root: Path, recorded: Sequence[Path] = (), record: Record | None = None
+        self,
+        root: Path,
+        recorded: Sequence[Path] = (),
+        record: Record | None = None,
+        about: Mapping[str, str] | None = None,  # the run's profile and corpus, for the manifests
     ) -> None:
-        self.root, self.record = root, record
+        self.root, self.record, self._about = root, record, dict(about or {})
         self.recorded = tuple(recorded)
         self._counted = 0.0  # seconds; a job that builds another does not count them again
 
@@ -152,12 +150,27 @@ class Store:
             own = time.monotonic() - self._counted - started
             self._counted += own
             origin |= {"revisions": revisions(_all_settings(job)), "device": device_used()}
-            _seal(job, partial, {**origin, "seconds": round(earlier + own, 1)})
+            _seal(job, partial, {**origin, "run": self._about, "seconds": round(earlier + own, 1)})
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     manifest: dict[str, Any] = read_json(folder / MANIFEST)
     return manifest
+
+
+def siblings(folder: Path, name: str) -> list[Path]:
+    """The whole jobs of that name in a job's store that learnt from its corpus or its labels."""
+    if not (folder / MANIFEST).is_file():
+        return []
+    root, parents = folder.resolve().parent.parent, read_manifest(folder)["parents"]
+
+    def children(job: str, of: Sequence[str]) -> list[Path]:
+        whole = (one for one in sorted(root.glob(f"{job}/*")) if not (one.suffix or damage(one)))
+        return [one for one in whole if {*read_manifest(one)["parents"]} & {*of}]
+
+    return children(
+        name, [*parents, *(f"labels/{one.name}" for one in children("labels", parents))]
+    )
 
 
 def damage(folder: Path) -> str | None:
@@ -273,6 +286,9 @@ class Stored(NamedTuple):
     bytes: int
     seconds: float | None
     settings: dict[str, object]
+    date: str  # of its last change
+    profile: str = ""  # of the run that built it
+    corpus: str = ""
 
 
 def inventory(root: Path) -> Iterator[Stored]:
@@ -287,6 +303,8 @@ def inventory(root: Path) -> Iterator[Stored]:
             size,
             manifest.get("seconds"),
             manifest.get("settings", {}),
+            date.fromtimestamp(folder.stat().st_mtime).isoformat(),
+            **manifest.get("run", {}),
         )
 
 

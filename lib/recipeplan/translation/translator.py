@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from recipeplan.decoding.beam import BeamSearch, Hypothesis, NeuroLogic, Ranking, by_beams
+from recipeplan.decoding.beam import BeamSearch, Hypothesis, NeuroLogic, Rank, by_beams, by_text
 from recipeplan.decoding.core import Guard, decoder_start, padded
 from recipeplan.decoding.layout import Constraints
 from recipeplan.decoding.loop import counted, decode
@@ -32,17 +32,7 @@ _NAME_PIECE = re.compile(r" ?[\w'&\ufffd-]+")  # U+FFFD stands for part of a cha
 class TaskSearch(BeamSearch):
     """Ends once a beam's worth of hypotheses has ended, as in fairseq, which the paper used."""
 
-    def __init__(
-        self, beams: int, lengths: range, end: int, constraints: Constraints | None
-    ) -> None:
-        super().__init__(beams, lengths.stop, {end}, constraints)
-        self._least = lengths.start
-
-    def _continuations(self, ranking: Ranking) -> Iterator[Hypothesis]:
-        every = super()._continuations(ranking)
-        return (h for h in every if len(h.tokens) > self._least or not self._stops(h.tokens))
-
-    def can_stop(self) -> bool:
+    def can_stop(self, best: Rank) -> bool:
         return True
 
 
@@ -120,7 +110,7 @@ class Translator:
         def start(position: int) -> TaskSearch:
             phrases = recipe_phrases(recipes[position], avoid) if avoid else None
             bans = Constraints(layout.spelling, *phrases) if phrases else None
-            return TaskSearch(beams, range(min_new_tokens, limit), layout.end, bans)
+            return TaskSearch(beams, limit, {layout.end}, bans, least=min_new_tokens)
 
         def completion(position: int, search: BeamSearch) -> Completion:
             tokens, truncated = search.output()
@@ -128,7 +118,8 @@ class Translator:
             return Completion(position, tasks, truncated, tokens, title)
 
         sources, guard = list(map(layout.source, recipes)), Guard(no_repeat) if no_repeat else None
-        results = decode(self.model, sources, start, by_beams, limit, beams, batch_size, guard)
+        choose = by_text if avoid else by_beams
+        results = decode(self.model, sources, start, choose, limit, beams, batch_size, guard)
         for ended in counted(results, len(recipes), "translating"):
             yield [completion(*one) for one in ended]
 
@@ -146,9 +137,7 @@ class Translator:
         def start(position: int) -> TitleSearch:
             return TitleSearch(layout, recipes[position], avoid)
 
-        results = decode(
-            self.model, sources, start, by_beams, TITLE_TOKENS, TITLE_BEAMS, batch_size
-        )
+        results = decode(self.model, sources, start, by_text, TITLE_TOKENS, TITLE_BEAMS, batch_size)
         searches = dict(chain.from_iterable(counted(results, len(recipes), "naming")))
         titles = (searches[position].output().tokens for position in range(len(recipes)))
         return [layout.read([*tokens, layout.title_end])[0] for tokens in titles]
