@@ -16,6 +16,7 @@ from typing import Any
 from recipeplan.experiments import data, liu, outputs, planning
 from recipeplan.experiments.data import silver_plans
 from recipeplan.experiments.planning import classified_job
+from recipeplan.experiments.results import Results
 from recipeplan.experiments.run import Run
 from recipeplan.metrics.plans import exact_match, ngram_f1
 from recipeplan.metrics.scoring import METRICS
@@ -58,8 +59,10 @@ def tagging(tagger: Tagger, protocols: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def planner(run: Run) -> dict[str, Any]:
-    predicted, references = planning.held_out_plans(run)
-    rivals = {planning.SIMILAR: predicted, "fixed": [planning.fixed_plan(run)] * len(references)}
+    results = Results.of(run)
+    predicted, references = results.plans("test")
+    fixed = results.json("reference_plans", "fixed.json")[planning.BEST_FIXED]
+    rivals = {"planner": predicted, "fixed": [fixed] * len(references)}
     f1 = {name: list(map(ngram_f1, plans, references)) for name, plans in rivals.items()}
     return {
         "protocols": len(references),

@@ -1,7 +1,7 @@
 import pytest
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.settings import load_settings
+from recipeplan.settings import ROOT, load_settings
 
 
 def test_overrides_take_the_type_of_their_setting():
@@ -35,3 +35,27 @@ def test_a_bad_override_is_named(overrides, message):
 def test_the_paper_profile_says_which_file_it_needs_and_where_to_ask():
     with pytest.raises(RecipeplanError, match=r"layer1\.json.*im2recipe"):
         load_settings("paper")
+
+
+def test_the_manual_states_the_formats_and_the_limits_that_the_code_has():
+    from recipeplan.corpora import formats, lines
+    from recipeplan.models import generator, model_card, planner
+    from recipeplan.ratings import study
+    from recipeplan.recipes import schema_file
+    from recipeplan.store import jobs, records
+    from recipeplan.translation import layout
+
+    page = (ROOT / "chapters" / "formats.md").read_text(encoding="utf-8")
+    for stated in [
+        f"job's `manifest.json` | {jobs.FORMAT} |",
+        f"record's `manifest.json` | {records.FORMAT} |",
+        f"`recipeplan.json` | {model_card.FORMAT} |",
+        f"A schema | {schema_file.FORMAT} |",
+        f"`ratings/STUDY.json` | {study.FORMAT} |",
+        f"{lines.MAX_RECIPE_CHARACTERS:,} characters, nested {lines.MAX_DEPTH} deep",
+        f"| {formats.MAX_DOCUMENT_CHARACTERS >> 20} MB.",
+        f"leave {generator.MIN_ROOM} tokens",
+        f"reads its first {planner.MAX_SOURCE_TOKENS}.",
+        f"{layout.MAX_SOURCE_TOKENS} tokens of source, and {layout.MAX_TARGET_TOKENS} of",
+    ]:
+        assert stated in page

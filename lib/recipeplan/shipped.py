@@ -49,10 +49,6 @@ def folder(job: str) -> Path:
     return found[0]
 
 
-def alpha() -> float:
-    return float(read_json(folder("alpha") / "alpha.json"))
-
-
 @cache
 def lexicon() -> Lexicon:
     return Lexicon(read_json(folder("ingredients") / "names.json"))

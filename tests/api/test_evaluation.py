@@ -9,7 +9,7 @@ import recipeplan
 from recipeplan import Procedure, shipped
 from recipeplan.cli import main
 from recipeplan.errors import MissingResource
-from recipeplan.metrics import scoring as catalogue
+from recipeplan.metrics import scoring
 from recipeplan.metrics.scoring import METRICS
 from recipeplan.settings import Settings
 
@@ -54,7 +54,7 @@ def test_a_missing_resource_is_named_and_never_replaced(score, monkeypatch):
     def missing():
         raise MissingResource("no WordNet")
 
-    monkeypatch.setattr(catalogue, "wordnet", missing)
+    monkeypatch.setattr(scoring, "wordnet", missing)
     assert score(SOUP, "--metrics", "meteor") == (None, "recipeplan: meteor: no WordNet\n")
     assert "needs a model" in score(SOUP, "--metrics", "perplexity")[1]
     found, err = score(SOUP)

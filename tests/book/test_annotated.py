@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from html import unescape
 from urllib.parse import unquote
 
@@ -12,40 +12,21 @@ import pytest
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
-from recipeplan.book.plots import DIFFERENT, SAME
+from recipeplan.book.display import DIFFERENT, SAME
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import cases
 from recipeplan.experiments.cases import example_plan, example_recipe
 from recipeplan.experiments.run import Run
 from recipeplan.settings import RATINGS, ROOT
 
-# The generator is loaded once. In place of drawing a figure, the kernel shows its numbers.
-SET_UP = """
-import recipeplan.notebook
-from functools import cache
-import matplotlib.pyplot as plt
-from recipeplan.models.generator import Generator
-
-Generator.load = cache(Generator.load)
-
-def show():
-    data = [
-        [line.get_xydata().tolist() for line in axes.lines]
-        + [patch.get_bbox().bounds for patch in axes.patches]
-        + [(one.get_array(), one.get_offsets(), one.get_facecolor()) for one in axes.collections]
-        for axes in plt.gcf().axes
-    ]
-    plt.close("all")
-    display({"text/x-figure": repr(data)}, raw=True)
-
-plt.show = show
-"""
-
 
 @dataclass
 class Shown:
     html: str = ""
-    figures: list[str] = field(default_factory=list)
+
+    @property
+    def figures(self):
+        return re.findall(r'src="data:image/png[^"]+', self.html)
 
     @property
     def checks(self):
@@ -53,7 +34,7 @@ class Shown:
 
     @property
     def steps(self):
-        return list(map(unescape, re.findall(r'data-column="Instruction">([^<]+)', self.html)))
+        return list(map(unescape, re.findall(r"<li [^>]+>([^<]+)", self.html)))
 
 
 class Lab:
@@ -87,7 +68,6 @@ class Lab:
         def collect(message):
             data = message["content"].get("data", {})
             shown.html += data.get("text/html", "")
-            shown.figures += [data["text/x-figure"]] if "text/x-figure" in data else []
 
         for cell in cells:
             reply = self.client.execute_interactive(cell, output_hook=collect)["content"]
@@ -104,7 +84,6 @@ def lab(tmp_path_factory):
     client.start_channels()
     client.wait_for_ready()
     lab = Lab(client, tmp_path_factory.mktemp("runs"))
-    lab.run(f"exec({SET_UP!r}, {{}})")  # in a namespace of its own, which no reset clears
     yield lab
     client.stop_channels()
     manager.shutdown_kernel()
@@ -116,52 +95,35 @@ def all_differ(before, after):
     return all(old != new for old, new in pairs)
 
 
-def test_plan_aware_decoding_is_the_library_s_until_its_rule_is_changed(lab):
-    before = lab.open("method")
-    assert before.checks == [True]
-    assert len(before.steps) == len(set(before.steps)) == len(lab.value("stages"))
-    assert lab.value("shown.best") > 0 and lab.value("shown.before")
+def test_both_methods_are_the_library_s_until_a_cell_is_changed(lab):
+    before = lab.open("method", overrides="max_new_tokens=14")
+    assert before.checks == [True, True] and lab.value("shown.best") > 0
 
-    # A model that was trained whole is saved with its cache off.
-    lab.run("model.config.use_cache, limit = False, 6")
-    assert lab.value("decode(recipe, stages, alpha, shortlist)[0] == tokens[:6]")
+    after = lab.change("groups[text.met].append", "groups[0].append")
+    assert after.checks == [False] and after.steps[0] not in before.steps
 
     after = lab.change("+ alpha * log_f", "- alpha * log_f")
-    assert after.checks == [False]
-    assert not before.steps[0].startswith(after.steps[0])
-    assert len(after.figures) == 2 and all_differ(before, after)
-
-
-def test_neurologic_s_step_is_the_library_s_until_it_has_one_group(lab):
-    before = lab.open("neurologic", overrides="max_new_tokens=8")
-    after = lab.change("groups[met(text)].append", "groups[0].append")
-    assert (before.checks, after.checks) == ([True], [False])
-    assert before.steps != after.steps and all_differ(before, after)
+    assert after.checks == [False, True] and all_differ(before, after)
 
 
 def test_the_tagger_s_rule_mostly_agrees_and_the_last_verb_agrees_less(lab):
-    before = lab.open("tagging", "## The stage distribution")
-    first = lab.value("agreement.value")
-    after = lab.change("instruction):\n        said", "instruction)[::-1]:\n        said")
-    assert lab.value("agreement.value") < 85 < first < 100
-    assert all_differ(before, after)
+    lab.open("tagging", "The library also settles")
+    first = lab.value("float(agreement)")
+    lab.change("instruction.lower()):", "instruction.lower())[::-1]:")
+    assert lab.value("float(agreement)") < 0.85 < first < 1
 
 
 @pytest.mark.slow
-def test_both_planners_are_the_library_s_until_one_is_changed(lab):
-    before = lab.open("planner", "## Table 2")
-    after = lab.change("+ 8 * np.eye", "+ 0.5 * np.eye")
-    assert (before.checks, after.checks) == ([True, True], [False])
-    assert all_differ(before, after)
+def test_the_planner_is_the_library_s_until_it_is_changed(lab):
+    before = lab.open("planner")
+    after = lab.change("logits.argmax()", "logits.argmin()")
+    assert (before.checks, after.checks) == ([True], [False]) and all_differ(before, after)
 
 
 def test_the_layout_and_tau_are_the_library_s_until_the_threshold_is_changed(lab):
-    before = lab.open("translation", without="Moses is slow")
-    assert before.checks == [True, True]
-    assert lab.value("matched") == {0: 1, 1: 0, 2: 2, 3: 3}
-    assert lab.value("[float(kendall_tau(one)) for one in ([1, 1, 3], [3, 2, 1])]") == [2 / 3, -1]
-    after = lab.change("threshold=0.5", "threshold=2")
-    assert after.checks == [False] and all_differ(before, after)
+    assert lab.open("translation").checks == [True, True]
+    assert lab.value("places") == [1, 0, 2, 3]
+    assert lab.change("row.max() > 0.5", "row.max() > 2").checks == [False]
 
 
 @pytest.mark.slow
@@ -172,7 +134,7 @@ def test_the_length_mismatch_is_the_library_s(lab):
 @pytest.mark.slow
 def test_in_jupyterlab_a_link_holds_its_rating_page_and_the_key_is_kept(lab, tmp_path):
     lab.run(f"import pathlib, {cases.__name__} as s; s.KEYS = pathlib.Path({str(tmp_path)!r})")
-    html = lab.open("human-evaluation", "## Table 5", ratings="no-such-folder").html
+    html = lab.open("human-evaluation", ratings="no-such-folder").html
     pages = re.findall(r'download="[\w-]+\.html" href="data:[^,]+,([^"]+)', html)
     ids = [path.name.partition(".")[0] for path in tmp_path.iterdir()]
     assert len(pages) == len(ids) == 4 and "../rate/" not in html
@@ -184,14 +146,13 @@ def test_in_jupyterlab_a_link_holds_its_rating_page_and_the_key_is_kept(lab, tmp
 @pytest.mark.parametrize(
     ("chapter", "parameters"),
     [
-        ("neurologic", {}),
         ("method", {"alpha": 0}),
         ("method", {"alpha": 1, "overrides": "no_repeat=0 max_new_tokens=80"}),
         ("method", {"title": "Leek Soup", "ingredients": ["2 leeks", "1 l stock"]}),
     ],
 )
 def test_the_cells_agree_at_full_length_and_on_a_reader_s_parameters(lab, chapter, parameters):
-    assert lab.open(chapter, **parameters).checks == [True]
+    assert lab.open(chapter, **parameters).checks == [True, True]
 
 
 def test_the_ratings_folder_starts_at_the_project_s_root(tmp_path, monkeypatch):

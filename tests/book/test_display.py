@@ -5,12 +5,11 @@ from urllib.parse import unquote
 
 import pytest
 
-from recipeplan.book import display
-from recipeplan.book import display as recipe_cards
-from recipeplan.book.cells import as_csv, cell, reported, verdict
+from recipeplan.book import cards, display
+from recipeplan.book.cells import INTERVALS, as_csv, cell, picture, reported, verdict
 from recipeplan.experiments.cases import Version
 from recipeplan.metrics.faults import Fault
-from recipeplan.metrics.statistics import Difference, Score
+from recipeplan.metrics.statistics import Contrast, Difference, Score
 from recipeplan.recipes import Procedure
 
 MARKUP = "<TITLE_START><script>"
@@ -34,9 +33,7 @@ def test_text_stays_text_in_a_recipe_s_card(shown, schema):
     version = Version(
         [MARKUP], ["final"], ["cooking"], [Fault("Unused", None, MARKUP)], False, MARKUP
     )
-    recipe_cards.show_versions(
-        Procedure.from_text(MARKUP, [MARKUP]), {MARKUP: version}, schema, MARKUP
-    )
+    cards.show_versions(Procedure.from_text(MARKUP, [MARKUP]), {MARKUP: version}, schema, MARKUP)
     assert "<script>" not in shown[0]
     assert "final, planned cooking" in shown[0]
 
@@ -45,7 +42,7 @@ def test_text_stays_text_in_a_recipe_s_card(shown, schema):
 def test_a_card_that_runs_on_is_folded_and_loses_no_step(shown, schema, count, is_folded):
     steps = [f"Stir {n} times." for n in range(count)]
     version = Version(steps, ["mixing"] * count, ["mixing"], [], True, "")
-    recipe_cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
+    cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
     assert re.findall(r"Stir \d+ times\.", shown[0]) == steps
     assert ('20 more steps</summary><ol start="11">' in shown[0]) == is_folded
 
@@ -53,15 +50,16 @@ def test_a_card_that_runs_on_is_folded_and_loses_no_step(shown, schema, count, i
 def test_a_download_keeps_its_labels_and_runs_no_formula(shown):
     rows = {"=1+1": {"50% & up": Score(-1.25, -2, 0)}, "@a_b": {"50% & up": reported(3.0)}}
     display.table(rows, "Caption", "Toy result.")
+    source = f"Toy result. {INTERVALS} {reported(1).note}"
     sheet, as_latex = map(unquote, re.findall(r'href="data:[^,]*,([^"]*)"', shown[0]))
     assert list(csv.reader(io.StringIO(sheet.removeprefix("\ufeff")))) == [
         ["", "50% & up", "50% & up, low", "50% & up, high", "50% & up, note", "Source"],
-        ["'=1+1", "-1.2", "-2.0", "0.0", "", "Toy result."],
-        ["'@a_b", "3.0", "", "", "reported", "Toy result."],
+        ["'=1+1", "-1.2", "-2.0", "0.0", "", source],
+        ["'@a_b", "3.0", "", "", "reported", source],
     ]
     assert r"& 50\% \& up \\" in as_latex
     assert r"@a\_b & 3.0 (reported) \\" in as_latex
-    assert r"\caption{Caption. Toy result.}" in as_latex
+    assert r"\caption{Caption. Toy result. Figures in brackets are" in as_latex
 
 
 def test_each_verdict_has_its_own_symbol_and_colour_and_downloads_as_a_word():
@@ -86,5 +84,22 @@ def test_a_difference_downloads_as_numbers_and_no_zero_is_negative():
 
 def test_cards_show_their_plan_and_download(shown, schema):
     version = Version(["Stir."], ["mixing"], ["cooking"], [], False, "")
-    recipe_cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
+    cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
     assert "<b>Plan</b>" in shown[0] and "Beam,Stir.,mixing" in unquote(shown[0])
+
+
+@pytest.mark.parametrize("lower", [False, True])
+def test_in_a_claim_s_picture_the_right_side_favours_the_claim(lower):
+    sign = -1 if lower else 1
+    html = picture(Contrast("", Difference(sign * -1.0, 0.1, 500), lower, reported=sign * 2.0)).html
+    zero, low, paper = map(float, re.findall(r'd="M([\d.]+)', html))
+    ours = float(re.search(r'cx="([\d.]+)', html)[1])
+    assert 0 < low < ours < zero < paper < 140
+    assert (paper - zero) / (zero - ours) == pytest.approx(2, abs=0.02)
+
+
+def test_a_column_of_pictures_is_left_out_of_the_downloads(shown):
+    one = Contrast("", Difference(1.0, 0.1, 500))
+    display.table({"a": {"Picture": picture(one), "Gap": 1.0}}, "Table 4. Gaps", "Ours.")
+    assert "<svg" in shown[0] and 'id="tab-4-gaps"' in shown[0]
+    assert ",Gap,Source" in unquote(shown[0]) and "Picture &" not in unquote(shown[0])

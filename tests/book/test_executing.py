@@ -1,14 +1,18 @@
 import json
 import re
+import shutil
 
+import jupytext
 import pytest
+from ipykernel.kernelspec import get_kernel_dict
 
-from recipeplan.book import building
+from recipeplan.book import building, worker
 from recipeplan.book.__main__ import default_profile, main
 from recipeplan.book.building import build_book, execute_chapter, read_chapter
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import pipeline as recording
+from recipeplan.experiments import pipeline
 from recipeplan.settings import ROOT
+from recipeplan.store.jobs import OUT_OF_MEMORY, SCRATCH
 
 CHAPTER = """---
 jupytext: {text_representation: {extension: .md, format_name: myst}}
@@ -66,7 +70,7 @@ def test_only_executes_one_chapter_and_keeps_the_others(chapter, tmp_path, monke
             (mirror / "html" / "chapters" / f"{path.stem}.html").write_text(path.read_text())
         return mirror / "html"
 
-    monkeypatch.setattr(building, "_render", render)
+    monkeypatch.setattr(building, "render", render)
     monkeypatch.setattr(building, "execute_chapter", lambda _, to, given: to.write_text(str(given)))
     chapter.with_name("two.md").write_text(CHAPTER)
     (tmp_path / "_config.yml").touch()
@@ -101,7 +105,7 @@ def test_only_recipe1m_s_layout_picks_the_paper_profile(tmp_path, line, profile)
     "option", ["--profile=smoke", "--set=alpha=0.3", f"--data={ROOT}/README.md"]
 )
 def test_only_the_small_profile_may_replace_the_recorded_run(option, capsys, monkeypatch):
-    monkeypatch.setattr(recording, "record", lambda run: pytest.fail("it went on to record"))
+    monkeypatch.setattr(pipeline, "record", lambda run: pytest.fail("it went on to record"))
     assert main(["record", "--profile=small", option]) == 2
     assert "would replace the recorded run" in capsys.readouterr().err
 
@@ -114,3 +118,41 @@ def test_a_link_names_a_file_for_jupyterlab_and_a_page_or_a_label_for_the_book(c
             assert not label or f"({label})=" in target, f"{path.name}: {name}#{label}"
     chapter.write_text(CHAPTER.replace("(nowhere)", "(two.md) [b](two.md#top) [c](https://a.md)"))
     assert read_chapter(chapter).cells[0].source.endswith("(two) [b](top) [c](https://a.md)")
+
+
+def test_the_book_is_short():
+    pages = [(ROOT / f"{page}.md").read_text(encoding="utf-8") for page in building.chapters(ROOT)]
+    assert len(pages) <= 20 and sum(len(page.split()) for page in pages) <= 24_000
+    assert len((ROOT / "README.md").read_text(encoding="utf-8").split()) < 700
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("chapters/*.md")), ids=lambda path: path.stem)
+def test_saving_a_chapter_in_jupyterlab_changes_nothing(tmp_path, path):
+    for source in (path, ROOT / "pyproject.toml"):
+        shutil.copy(source, tmp_path)
+    contents = jupytext.TextFileContentsManager(root_dir=str(tmp_path))
+    model = contents.get(path.name, type="notebook")
+    model["content"].metadata["kernelspec"] = {  # as JupyterLab fills them in
+        "display_name": get_kernel_dict()["display_name"],
+        "language": "python",
+        "name": "python3",
+    }
+    model["content"].metadata["language_info"] = {"name": "python"}
+    contents.save(model, path.name)
+    assert (tmp_path / path.name).read_bytes() == path.read_bytes()
+
+
+def test_a_launcher_starts_again_only_if_a_training_has_asked_for_a_smaller_pass(tmp_path):
+    note = tmp_path / "generator" / "key.partial" / SCRATCH / OUT_OF_MEMORY
+    note.parent.mkdir(parents=True)
+    script = f"echo >> {tmp_path}/starts; printf 4 > {note}; exit 1"
+    with pytest.raises(RecipeplanError, match="ended with status 1"):
+        worker.launch(f"sh -c '{script}'", {"runs": str(tmp_path)})
+    assert (tmp_path / "starts").read_text() == "\n\n"
+
+
+def test_make_pdf_says_what_to_install_before_it_builds(monkeypatch, capsys):
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    monkeypatch.setattr(building, "build_book", lambda *_: pytest.fail("it went on to build"))
+    assert main(["pdf"]) == 2
+    assert "apt install chromium" in capsys.readouterr().err

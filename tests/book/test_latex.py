@@ -4,8 +4,7 @@ import subprocess
 
 import pytest
 
-from recipeplan.book.cells import as_latex, cell, reported
-from recipeplan.book.display import INTERVALS
+from recipeplan.book.cells import INTERVALS, as_latex, cell, reported
 from recipeplan.metrics.statistics import Difference, Score
 
 SENTENCE = "Stir the sauce over a low heat until it is thick enough to coat the back of a spoon. "
@@ -36,7 +35,7 @@ def latex(rows, caption="Table 4. Results"):
 )
 def test_a_caption_leaves_numbering_to_latex_and_describes_the_file(caption, start):
     text = " ".join(latex(TABLES["narrow"], caption).split())
-    assert f"\\caption{{{start} Figures in brackets are 95\\% bootstrap intervals.}}" in text
+    assert f"\\caption{{{start} Figures in brackets are 95\\% intervals.}}" in text
     assert "6.1 (5.0, 7.2)" in text
 
 

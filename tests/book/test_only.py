@@ -29,7 +29,7 @@ def built(monkeypatch, tmp_path):
 def test_a_chapter_names_only_its_own_jobs(tmp_path):
     run = Run.open(runs=tmp_path)
     assert [job.name for job in all_jobs(run, "classifier")] == ["classifier", "classified"]
-    assert "benchmark" in {job.name for job in all_jobs(run, "speed")}
+    assert "benchmark" in {job.name for job in all_jobs(run, "beyond")}
     assert set(CHAPTER_JOBS) <= {page.split("/")[1] for page in building.chapters(ROOT)}
 
 
@@ -53,8 +53,8 @@ def test_one_chapter_keeps_the_rating_pages_of_the_last_book(built, tmp_path):
     page = tmp_path / "build" / "html" / "rate" / "pairs-1.html"
     page.parent.mkdir(parents=True)
     page.write_text("rate these")
-    assert main(["build", "--only=chapters/layout.md", "--build=build", "--runs=runs"]) == 0
-    assert [only for _, only in built] == ["layout"]
+    assert main(["build", "--only=chapters/credits.md", "--build=build", "--runs=runs"]) == 0
+    assert [only for _, only in built] == ["credits"]
     assert page.read_text() == "rate these"
 
 

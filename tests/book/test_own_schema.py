@@ -23,7 +23,7 @@ def test_the_chapters_follow_the_schema(tmp_path):
     ]
     on_cpu = {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo"}
     subprocess.run(command, cwd=ROOT, env=os.environ | on_cpu, check=True)
-    for chapter in ("tagging", "planner", "generation"):
+    for chapter in ("tagging", "method", "generation"):
         page = (tmp_path / "html" / "chapters" / f"{chapter}.html").read_text(encoding="utf-8")
         assert "with schema=bicycle.toml; bicycle.jsonl" in page
         shown = set(re.findall(r'class="stage"[^>]*>([^<]+)', page))

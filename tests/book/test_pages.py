@@ -33,12 +33,9 @@ def executed(name, patch):
         display.table({row: {"Score": "high"}}, caption, "Ours.")
     tables = new_code_cell("hiddenword = 'Kendall'", metadata={"tags": ["hide-input"]})
     tables.outputs = [new_output("display_data", {"text/html": html}) for html in shown]
-    caption = {"mystnb": {"figure": {"caption": "The paper's Figure 2, for us."}}}
-    figure = new_code_cell("draw()", metadata=caption)
-    figure.outputs = [new_output("display_data", {"text/html": x}) for x in ("<svg/>", "A remark.")]
     text = new_markdown_cell(f"# {name.title()}\n\n## A table\n\nSee Table 4.\n\n## Later")
     language = {"language_info": {"name": "python"}}
-    return new_notebook(cells=[text, tables, figure], metadata=language)
+    return new_notebook(cells=[text, tables], metadata=language)
 
 
 @pytest.fixture(scope="module")
@@ -75,20 +72,6 @@ def read(build, name):
     return BeautifulSoup((build / f"html/chapters/{name}.html").read_bytes(), "html.parser")
 
 
-def test_tables_and_figures_have_anchors_from_their_captions(build):
-    def names(page):
-        return [one["id"] for one in read(build, page).select(".result-caption, figure")]
-
-    assert names("zeta") == ["tab-4-gpt-2", "tab-4-zero-shot", "fig-2-for-us"]
-    assert names("definitions")[:2] == ["tab-what-changes", "tab-what-changes-2"]
-    page = read(build, "zeta")
-    assert page.find(id="tab-4").parent["id"] == "tab-4-gpt-2"
-    assert page.find(id="fig-2").parent.name == "figure"
-    assert "A remark." in page.text and len(page.select("figcaption")) == 1
-    code = [page.select_one(link["href"]).text.split()[0] for link in page.select(".code-link")]
-    assert code == ["hiddenword", "hiddenword", "draw()"]
-
-
 def test_a_page_links_to_its_source_and_to_a_notebook_that_installs_the_project(build):
     assert [link["href"] for link in read(build, "zeta").select(".page-links a")] == [
         f"{URL}/blob/main/chapters/zeta.md?plain=1",
@@ -97,7 +80,7 @@ def test_a_page_links_to_its_source_and_to_a_notebook_that_installs_the_project(
     ]
     install, title, *_ = nbformat.read(build / "colab" / "zeta.ipynb", 4).cells
     assert f"--branch main {URL} book\n%pip install" in install.source
-    assert title.source.startswith("# Citations")
+    assert title.source.startswith("# Code and credits")
 
 
 def test_the_repository_may_be_absent_or_elsewhere_but_not_misspelt(monkeypatch):
@@ -114,15 +97,12 @@ def test_search_finds_a_word_in_a_table(site, page):
     page.wait_for_selector("ul.search a[href*='five.html']")
 
 
-def test_on_a_phone_the_drawer_closes_and_the_code_is_one_tap_away(site, page):
+def test_on_a_phone_the_drawer_closes(site, page):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(f"{site}/chapters/zeta.html")
     page.click(".secondary-toggle:visible")
     page.click("dialog[open] a[href='#later']")
     assert page.locator("dialog[open]").count() == 0
-    assert not page.is_visible("#code-1")
-    page.click("#tab-4-zero-shot .code-link")
-    assert page.is_visible("#code-1")
 
 
 def test_a_highlighted_link_reads_in_dark_mode_and_a_verdict_on_paper(site, page):
@@ -136,7 +116,7 @@ def test_a_highlighted_link_reads_in_dark_mode_and_a_verdict_on_paper(site, page
 
     page.emulate_media(color_scheme="dark")
     page.goto(f"{site}/chapters/zeta.html#tab-4-gpt-2")
-    link, behind = style(":target .code-link", "color"), style(":target", "backgroundColor")
+    link, behind = style(":target a", "color"), style(":target", "backgroundColor")
     assert luminance(link) / luminance(behind) >= 4.5 and "rgba" not in behind
     page.eval_on_selector(
         ":target", "(at, html) => at.innerHTML = html", verdict("Reproduced").html

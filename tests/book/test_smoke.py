@@ -8,27 +8,38 @@ import sys
 import time
 from dataclasses import replace
 from html import escape
+from urllib.parse import unquote
 
 import pytest
 from bs4 import BeautifulSoup
 
+import recipeplan
+from recipeplan import shipped
 from recipeplan.book.building import chapters, execute_chapter
+from recipeplan.book.report import build_report
 from recipeplan.cli import main
 from recipeplan.experiments import cases, geluykens, liu
 from recipeplan.experiments.data import sample
-from recipeplan.experiments.outputs import outputs, outputs_job
+from recipeplan.experiments.outputs import outputs, outputs_job, plans
 from recipeplan.experiments.pipeline import all_jobs, record
+from recipeplan.experiments.results import Results
 from recipeplan.experiments.run import Run
+from recipeplan.experiments.training import classifier_job, generator_job
+from recipeplan.metrics.scoring import GELUYKENS_METRICS, METRICS
 from recipeplan.runtime.files import read_rows, write_rows
 from recipeplan.settings import ROOT
 from recipeplan.store.jobs import Store, fill_rows
 
+PROSE = {"protocol", "formats", "credits"}
 TABLES = {
+    "method": "Figure 1.",
     "tagging": "Table 1.",
+    "plan-lengths": "Figure 2.",
+    "case-studies": "Table 6.",
     "planner": "Table 2.",
     "classifier": "Table 3.",
     "generation": "Table 4.",
-    "human-evaluation": "Table 5, as reported",
+    "human-evaluation": "Table 5, by people",
     "translation": "Table 2.",
     "translation-results": "Table 4, P2",
 }
@@ -65,14 +76,13 @@ def test_what_was_finished_before_the_kill_is_not_built_again(smoke):
     assert not any(folder.glob("runs/*/*.partial"))
 
 
-@pytest.mark.parametrize(
-    "chapter", sorted({p.split("/")[1] for p in chapters(ROOT)} - {"protocol"})
-)
+@pytest.mark.parametrize("chapter", sorted({p.split("/")[1] for p in chapters(ROOT)} - PROSE))
 def test_every_chapter_has_its_page_and_its_table(smoke, chapter):
     page = (smoke[0] / "build" / "html" / "chapters" / f"{chapter}.html").read_text(
         encoding="utf-8"
     )
-    assert '<table class="result">' in page
+    results = re.findall(r'<p id="([^"]+)" class="result-caption">', page)
+    assert len(results) == len(set(results))
     assert f'" class="result-caption">{TABLES.get(chapter, "")}' in page
     assert page.count("profile smoke") == page.count("Toy result. Ours: profile smoke")
     assert "Ours: profile small" not in page
@@ -101,13 +111,13 @@ def test_decoding_goes_on_from_the_rows_that_it_finds(run, tmp_path):
 
 
 def test_a_recorded_run_needs_nothing_but_the_corpus_and_drops_old_jobs(smoke, tmp_path):
-    results, shipped = tmp_path / "results", tmp_path / "weights"
+    results, weights = tmp_path / "results", tmp_path / "weights"
     for seeds in (3, None):
         run = Run.open("smoke", recorded=False, runs=smoke[0] / "runs", sampling_seeds=seeds)
-        record(run, results, shipped)
-    elsewhere = replace(run, store=Store(tmp_path / "runs", [results, shipped]))
+        record(run, results, weights)
+    elsewhere = replace(run, store=Store(tmp_path / "runs", [results, weights]))
     found = {elsewhere.store.find(job) for job in all_jobs(elsewhere)}
-    assert found == {*results.glob("*/*"), *shipped.glob("*/*")}
+    assert found == {*results.glob("*/*"), *weights.glob("*/*")}
     assert not (results / "corpus").exists()
 
 
@@ -115,8 +125,8 @@ def test_all_ten_translators_are_scored_on_every_output(run):
     entries = geluykens.entries(run)
     assert len(entries) == 10
     for entry in entries:
-        found = geluykens.totals(run, entry)
-        counts = {score.recipes for name, score in found.items() if "tau" not in name}
+        rows = Results.of(run).eight_metrics(entry)
+        counts = {METRICS[m].total([rows]).recipes for m in GELUYKENS_METRICS if "tau" not in m}
         assert counts == {run.settings.translation_recipes}
 
 
@@ -134,17 +144,42 @@ def test_a_larger_sample_takes_the_outputs_of_a_smaller_one(run, monkeypatch):
     assert len(asked) == 3
 
 
-def test_every_claim_links_to_its_table(smoke):
-    pages = {p.name: p.read_text(encoding="utf-8") for p in smoke[0].glob("build/html/chapters/*")}
-    links = re.findall(r'data-column="Where"><a href="([^"#]+)#([^"]+)', pages["scorecard.html"])
-    assert len(links) > 20
-    assert len(links) == pages["scorecard.html"].count('data-column="Where"')
-    for page, name in set(links):
-        target = BeautifulSoup(pages[page], "html.parser").find(id=name)
-        results = target and [target, *target.parents]
-        assert results and any(
-            one.name == "figure" or "result-caption" in one.get("class", ()) for one in results
-        ), f"{page}#{name} is no table or figure"
+def test_each_claim_links_to_a_table_that_holds_its_figure(smoke):
+    def read(name):
+        return BeautifulSoup((smoke[0] / "build/html/chapters" / name).read_bytes(), "html.parser")
+
+    rows = read("overview.html").select("table.result tbody tr")
+    assert len(rows) == 8 and any(row.svg for row in rows)
+    for row in rows:
+        name, _, anchor = row.a["href"].partition("#")
+        table = read(name).find(id=anchor).find_next("table")
+        assert row.find(attrs={"data-column": "Ours"}).text.strip("–") in table.text
+
+
+def test_the_report_has_the_papers_parts_and_no_link_that_leads_nowhere(smoke, page):
+    report = build_report(ROOT, smoke[0] / "build")
+    assert report.read_bytes().startswith(b"%PDF")
+    page.goto((smoke[0] / "build/report/_build/singlehtml/index.html").as_uri())
+    titles = page.locator("h2").all_inner_texts()
+    assert {"Generation", "Five models", "References"} <= {*titles} and "Reproducing" not in titles
+    links = page.locator(".body a[href]:visible").evaluate_all("all => all.map(a => a.href)")
+    targets = {unquote(link.partition("#")[2]) for link in links if link.startswith("file:")}
+    assert targets and all(page.locator(f'[id="{name}"]:visible').count() for name in targets)
+
+
+def test_a_stored_generator_brings_its_run_s_planner_and_classifier(run, capsys):
+    folder, (system,) = run.folder(generator_job(run)), liu.table_4_systems(run)[liu.PLAN_AWARE]
+    written = recipeplan.generate_all(
+        sample(run, "test"), model=folder, alpha=system.decoding.alpha
+    )
+    for new, old in zip(written, outputs(run, system), strict=True):
+        assert run.schema.ids(new.plan) == plans(run, system)[new.id]
+        assert " ".join(new.instructions).lower() == " ".join(old["instructions"]).lower()
+    assert shipped.part_of_run(folder, "classifier") == run.folder(classifier_job(run))
+
+    assert main(["runs", str(run.store.root)]) == 0
+    line = next(x for x in capsys.readouterr().out.splitlines() if folder.name in x)
+    assert re.search(r"\d{4}-\d\d-\d\d +smoke +Wikibooks Cookbook +whole", line)
 
 
 def test_no_link_is_dead_and_none_leaves_the_site_s_folder(smoke):
@@ -159,7 +194,7 @@ def test_no_link_is_dead_and_none_leaves_the_site_s_folder(smoke):
 
 
 def test_the_explorer_switches_recipes_and_has_none_that_is_rated(smoke, run, page):
-    recipes, explorer = sample(run, "test"), smoke[0] / "build/html/chapters/explorer.html"
+    recipes, explorer = sample(run, "test"), smoke[0] / "build/html/chapters/case-studies.html"
     rated = {item["title"] for item in cases.studies(run)["pairs-1"].page["items"]}
     text = explorer.read_text(encoding="utf-8")
     assert [escape(r.title) in text for r in recipes] == [r.title not in rated for r in recipes]
@@ -191,6 +226,7 @@ def test_imported_ratings_fill_the_chapter_s_tables(smoke, run, tmp_path):
     }
     execute_chapter(ROOT / "chapters" / "human-evaluation.md", tmp_path / "out.ipynb", parameters)
     shown = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
-    assert all(text in shown for text in ("4.00 <small>", "1 instructions with a majority"))
-    execute_chapter(ROOT / "chapters" / "scorecard.md", tmp_path / "out.ipynb", parameters)
-    assert "The reported figure" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
+    assert all(text in shown for text in ("4.00 <small>", "1 steps with a majority"))
+    assert "awaits raters" not in shown
+    execute_chapter(ROOT / "chapters" / "generation.md", tmp_path / "out.ipynb", parameters)
+    assert "less the reported figure" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")

@@ -1,7 +1,7 @@
 import pytest
 
 from recipeplan.book import display
-from recipeplan.book.display import dish_menu, dish_names, panel, show_switcher, slider
+from recipeplan.book.cards import dish_menu, dish_names, panel, show_switcher, slider
 from recipeplan.recipes import Procedure
 
 TITLES = ["Soup", 'Pie "</select><script>', "Soup", "!"]

@@ -13,7 +13,7 @@ from recipeplan.settings import ROOT
 
 GENERATION, OWN_SYSTEM = (ROOT / "chapters" / f"{n}.md" for n in ("generation", "own-system"))
 CELLS = [cell.source for cell in jupytext.read(GENERATION).cells if cell.cell_type == "code"]
-OWN_RUN = "fine_tuned = "  # in the cell that shows the rows of the page's own run
+OWN_RUN = "def try_out"  # in the cell that also shows a user's files
 PATIENCE = 600  # seconds; only a kernel that hangs takes so long
 
 
@@ -29,10 +29,6 @@ def cell(text):
 
 def block(page, language):
     return re.search(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)[1]
-
-
-def first_row(shown):
-    return re.search(r"<tbody><tr>.*?</th>(.*?)</tr>", shown.html)[1]
 
 
 @pytest.fixture(scope="module")
@@ -76,13 +72,12 @@ def kernel(folder):
 def opened(kernel, folder):
     """The chapter as far as its `try_out`, which here takes one short recipe."""
     kernel(f"{CELLS[0]}\nruns, trial_recipes = {str(folder / 'runs')!r}, 1")
-    names = ("Run.open", "def totals(", "tested = ", "def table_4(", OWN_RUN, "def try_out")
-    return [kernel(cell(name)) for name in names]
+    return [kernel(cell(name)) for name in ("Run.open", OWN_RUN)]
 
 
 def test_no_warning_comes_first(opened):
     assert "Warning" not in "".join(shown.printed for shown in opened)
-    assert "Table 4. Fine-tuned GPT-2" in opened[1].html
+    assert "Table 4. Fine-tuned GPT-2" in opened[0].html and "2 of 2 stored" in opened[1].html
 
 
 def test_a_mistake_is_one_line_and_a_bug_keeps_its_traceback(kernel, opened):
@@ -100,7 +95,7 @@ def test_an_interrupt_is_one_line(kernel, opened):
 def test_another_alpha_shows_a_bar_and_a_labelled_sample(kernel, opened):
     shown = kernel(f"alpha = 0.1\n{cell('alpha=alpha')}")
     assert re.search(r"plan-aware: +0%\|.*0/1", shown.printed)
-    for text in ("Yours: plan-aware, alpha=0.1", "a small sample", " min that", "less each rival"):
+    for text in ("Yours: plan-aware, alpha=0.1", "the first 1 test recipes", "Yours, less Beam"):
         assert text in shown.html
 
 
@@ -114,8 +109,8 @@ def waiting(candidates):  # it ends the first recipe soon, and then waits
         time.sleep(600)
     return candidates.log_probs
 
-system = own_decoder(run.changed(max_new_tokens=50), waiting, 2)[1]
-print(len(outputs(run, system)), "recipes")
+system = own.own_decoder(run.changed(max_new_tokens=50), waiting, 2)[1]
+print(len(decoded.outputs(run, system)), "recipes")
 """
     (folder / "wait").touch()
     kernel(code, interrupt_at="waiting", fails=True)
@@ -137,12 +132,10 @@ def test_the_page_on_own_systems_leads_to_a_row_its_tests_and_a_card(kernel, ope
     script = script.replace("rule=", "max_new_tokens=12, rule=")
     kernel(f"exec({script!r}, {{}})\nsystems = {str(folder / 'mine')!r}")
     name, shown = "Yours: new-verbs", kernel(cell(OWN_RUN)).html
-    assert f'<th scope="row">{name}</th>' in shown and "cut to the first 2 recipes" in shown
-    assert kernel("print(yours(table_4_rows(zero_shot=True)))").printed.endswith("[]\n")
-    assert "p = " in kernel(f"paired_tests({name!r}, fine_tuned, origin)").html
+    assert f'<th scope="row">{name}</th>' in shown and "the first 2 test recipes" in shown
+    assert "p = " in shown
     card = """
-from recipeplan.experiments.cases import sample_versions
-(mine,) = own_systems(run, systems).values()
-print([version.truncated for version in sample_versions(run, mine)])
+(mine,) = own.own_systems(run, systems).values()
+print([version.truncated for version in cases.sample_versions(run, mine)])
 """
     assert "[True, True]" in kernel(card).printed

@@ -1,6 +1,6 @@
 import datasets
 
-from recipeplan.corpora import reading as hub
+from recipeplan.corpora import reading
 from recipeplan.corpora.reading import read_records
 
 
@@ -11,9 +11,9 @@ def test_a_revision_is_resolved_once_and_is_the_one_that_loads(tmp_path, monkeyp
         asked.append((name, revision))
         return {"train": [{"title": "Tea", "ingredients": ["tea"], "steps": ["Brew it."]}]}
 
-    monkeypatch.setattr(hub, "revision", lambda name: next(live))
+    monkeypatch.setattr(reading, "revision", lambda name: next(live))
     monkeypatch.setattr(datasets, "load_dataset", load)
-    names = {hub.pinned(name, tmp_path) for name in ("a/b", "a/b", "a/b@abc1")}
+    names = {reading.pinned(name, tmp_path) for name in ("a/b", "a/b", "a/b@abc1")}
     assert names == {"a/b@abc1"}
     assert [row["title"] for row in read_records("a/b@abc1")] == ["Tea"]
     assert asked == [("a/b", "abc1")]

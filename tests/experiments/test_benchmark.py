@@ -12,14 +12,11 @@ from recipeplan.settings import Settings
 
 @pytest.mark.slow
 def test_bench_finds_identical_tokens_and_its_ratios_follow_from_its_rows(capsys):
-    assert main(["bench", "--recipes", "1", "--max-new-tokens", "6", "--scale", "2", "--json"]) == 0
+    assert main(["bench", "--recipes", "1", "--max-new-tokens", "6", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     rows = result["decoders"]
     assert result["identical"] is True
-    assert {name: row["tokens"] for name, row in rows.items()} == {
-        **dict.fromkeys(DECODERS, 6),
-        "ours_scaled": 12,
-    }
+    assert {name: row["tokens"] for name, row in rows.items()} == dict.fromkeys(DECODERS, 6)
     seconds = {name: row["seconds"] for name, row in rows.items()}
     assert result["speedup"] == pytest.approx(seconds["baseline"] / seconds["ours"])
     overhead = seconds["fast_guide"] / seconds["transformers_greedy"]

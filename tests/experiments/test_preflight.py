@@ -7,8 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import pipeline as preflight
-from recipeplan.experiments import training as estimates
+from recipeplan.experiments import pipeline, training
 from recipeplan.experiments.run import Run
 from recipeplan.models.loading import load_config
 from recipeplan.settings import Pretrained, Settings
@@ -33,15 +32,15 @@ def test_a_week_on_a_cpu_is_refused_unless_told_to_go_on(run, caplog):
         lstm=replace(run.settings.lstm, updates=10**10),
     )
     with pytest.raises(RecipeplanError, match=r"[\d,]+ days here.*FORCE=1"):
-        preflight.preflight(run)
+        pipeline.preflight(run)
     with caplog.at_level("INFO", "recipeplan"):
-        preflight.preflight(run, go_on=True)
+        pipeline.preflight(run, go_on=True)
     assert "7 train" in caplog.text and "hours on this CPU" in caplog.text
 
 
 def test_a_model_that_cannot_be_had_stops_it_before_any_training(run):
     with pytest.raises(RecipeplanError, match="could not load the model '/no/such/matcher'"):
-        preflight.preflight(run.changed(matcher=Pretrained("/no/such/matcher")))
+        pipeline.preflight(run.changed(matcher=Pretrained("/no/such/matcher")))
 
 
 def test_a_manifest_has_the_revision_of_each_hub_model_behind_it(run):
@@ -59,9 +58,9 @@ def test_a_manifest_has_the_revision_of_each_hub_model_behind_it(run):
 def test_a_disk_that_is_too_small_is_named(run, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1e8))
     with pytest.raises(RecipeplanError, match=r"runs has 0\.1 GB free"):
-        preflight.preflight(run)
+        pipeline.preflight(run)
 
 
 def test_a_model_s_size_is_near_its_published_one():
-    assert estimates.parameters(Settings().generator) == pytest.approx(124e6, rel=0.05)
-    assert estimates.parameters(Settings().bart) == pytest.approx(139e6, rel=0.05)
+    assert training.parameters(Settings().generator) == pytest.approx(124e6, rel=0.05)
+    assert training.parameters(Settings().bart) == pytest.approx(139e6, rel=0.05)

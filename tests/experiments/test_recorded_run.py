@@ -9,8 +9,7 @@ import pytest
 import recipeplan
 from recipeplan import Procedure, Requirement, shipped
 from recipeplan.corpora.corpus import title_key
-from recipeplan.experiments import claims, geluykens, liu
-from recipeplan.experiments.claims import MODEL_NAMES
+from recipeplan.experiments import claims, liu
 from recipeplan.experiments.data import (
     corpus,
     gold_instructions,
@@ -23,15 +22,14 @@ from recipeplan.experiments.data import (
 )
 from recipeplan.experiments.geluykens import Entry, translation_sample
 from recipeplan.experiments.outputs import decode_again, evaluators, outputs, scores_job
-from recipeplan.experiments.pipeline import all_jobs
+from recipeplan.experiments.pipeline import all_jobs, benchmark_job
 from recipeplan.experiments.planning import classified_job, load_planner, predicted_plans
 from recipeplan.experiments.results import Results
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.timing import benchmark_job
-from recipeplan.metrics.scoring import METRICS, Pair, score_recipes
+from recipeplan.metrics.scoring import Pair, score_recipes
 from recipeplan.recipes.tagger import Tagger
 from recipeplan.recipes.words import stems
-from recipeplan.settings import PROBLEMS, RESULTS, ROOT, SHIPPED
+from recipeplan.settings import PROBLEMS, RELEASED_ALPHA, RESULTS, ROOT, SHIPPED
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 STUDY = Results.recorded()
@@ -54,6 +52,7 @@ def test_it_holds_every_job_and_nothing_else(run):
         found.add(folder)
     assert found == {*RESULTS.glob("*/*"), *SHIPPED.glob("*/*")}
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) <= 25_000_000
+    assert liu.chosen_alpha(run) == RELEASED_ALPHA  # so `generate` decodes as the book does
 
 
 def test_no_title_is_in_two_splits_and_no_near_copy_is_scored(run):
@@ -115,36 +114,20 @@ def test_the_ingredient_list_and_the_scores_are_computed_again(run, tmp_path):
 
 def test_so_are_a_translator_s(run):
     entry, names = Entry("gpt2", "P1"), ["bertscore", "kendall_tau", "requirement_coverage"]
-    written = (row["instructions"] for row in geluykens.written(run, entry))
+    written = (row["instructions"] for row in Results.of(run).translations(entry))
     rows = score_recipes(
         list(map(Pair, translation_sample(run)[:3], written)), names, evaluators(run)
     )
-    for row, stored in zip(rows, geluykens.eight_metrics(run, entry), strict=False):
+    for row, stored in zip(rows, Results.of(run).eight_metrics(entry), strict=False):
         assert row == pytest.approx({name: stored[name] for name in names}, abs=1e-3)
-
-
-def in_readme(name, statistics, metrics):
-    cells = (f"{METRICS[metric].total(statistics).value:.1f}" for metric in metrics)
-    return f"| {name} | {' | '.join(cells)} |" in README
-
-
-@pytest.mark.parametrize("name", [*liu.BASELINES, liu.PLAN_AWARE, liu.COPIED])
-def test_the_readme_repeats_table_4(name):
-    assert in_readme(name, STUDY.scores(name), ["bleu", "rouge_l_released", "plan_match"])
 
 
 def test_the_readme_repeats_the_main_claims_verdicts_and_headline_figures(run, tmp_path):
     rated = claims.liu_on_raters(run, tmp_path)
     for claim in [*claims.liu_on_table_4(STUDY), rated, *claims.geluykens_on_table_4(STUDY)]:
         assert f"| {claim.text} | {claim.verdict} |" in README
-    speedup = run.json(benchmark_job(run, "speedup"), "benchmark.json")["speedup"]
+    speedup = run.json(benchmark_job(run), "benchmark.json")["speedup"]
     assert f"{speedup:.1f} times" in " ".join(README.split())
-
-
-@pytest.mark.parametrize("model", STUDY.translators("P1"))
-def test_the_readme_repeats_each_translator_s_figures(model):
-    statistics = [STUDY.eight_metrics(Entry(model, "P1"))]
-    assert in_readme(MODEL_NAMES[model], statistics, ["bleu", "requirement_coverage"])
 
 
 @pytest.mark.slow
@@ -166,7 +149,7 @@ def test_the_shipped_bart_s_titles_name_an_ingredient_and_no_word_twice():
 
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_the_shipped_bart_writes_the_recorded_text(run, problem):
-    rows = geluykens.written(run, Entry("bart", problem))
+    rows = Results.of(run).translations(Entry("bart", problem))
     shortest = by_length(rows)[0]
     recipe, row = translation_sample(run)[shortest], rows[shortest]
     again = recipeplan.generate(

@@ -8,8 +8,7 @@ import pytest
 import recipeplan
 from recipeplan.corpora import allrecipes
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import claims
-from recipeplan.experiments import pipeline as recording
+from recipeplan.experiments import claims, pipeline
 from recipeplan.experiments.data import sample
 from recipeplan.experiments.own_systems import export_run
 from recipeplan.experiments.results import Results, named_jobs
@@ -19,7 +18,7 @@ from recipeplan.settings import PROFILES, STUDY
 from recipeplan.store import records
 from recipeplan.store.jobs import Store
 from recipeplan.store.records import Record
-from recipeplan.training import loop as checkpoints
+from recipeplan.training import loop
 
 TINY = {
     name: getattr(PROFILES["smoke"], name)
@@ -62,16 +61,16 @@ def study(tmp_path_factory, make_recipe_folder):
             raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(records, "PROGRESS_SECONDS", 0)
         patch.setattr(Record, "save_progress", save_and_die)
         for name in ("first", "second"):
             with pytest.raises(KeyboardInterrupt):
-                recording.reproduce(machine(folder / name, corpus, record))
+                pipeline.reproduce(machine(folder / name, corpus, record))
             left.append({path.name for path in (record / "unfinished").rglob("*")})
             kept = dict(Record(record).jobs)
     run = machine(folder / "third", corpus, record)
-    recording.reproduce(run)
+    pipeline.reproduce(run)
     return run, record, left, kept
 
 
@@ -88,7 +87,7 @@ def test_progress_is_recorded_and_nothing_finished_is_built_again(study):
 def test_a_whole_record_is_left_as_it_is(study, tmp_path):
     run, record, *_ = study
     before = {path: path.stat().st_mtime_ns for path in record.rglob("*")}
-    recording.reproduce(replace(run, store=Store(tmp_path, record=Record(record))))
+    pipeline.reproduce(replace(run, store=Store(tmp_path, record=Record(record))))
     assert {path: path.stat().st_mtime_ns for path in record.rglob("*")} == before
 
 
@@ -121,7 +120,7 @@ def test_a_changed_file_and_a_corpus_that_reads_otherwise_are_refused(study, tmp
         Results.recorded(copy.folder).scores("Beam")
     copy.manifest["corpus"]["sha256"] = "another"
     with pytest.raises(RecipeplanError, match="no longer reads as it did"):
-        recording.check_corpus(run, copy)
+        pipeline.check_corpus(run, copy)
 
 
 def test_its_rows_are_exported_and_its_models_write_them_again(study, tmp_path):

@@ -3,7 +3,7 @@ import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recipeplan.metrics import scoring as catalogue
+from recipeplan.metrics import scoring
 from recipeplan.metrics.scoring import METRICS
 from recipeplan.metrics.statistics import mean_score, sign_test
 
@@ -13,20 +13,20 @@ TEXT = st.lists(st.sampled_from(["Add", "add", "the", "rice.", "salt,"]), max_si
 @given(st.lists(st.tuples(TEXT, TEXT), min_size=1, max_size=5))
 def test_summed_statistics_give_sacrebleu_s_corpus_score(pairs):
     outputs, references = zip(*pairs, strict=True)
-    summed = map(sum, zip(*(catalogue.bleu_statistics(*pair) for pair in pairs), strict=True))
+    summed = map(sum, zip(*(scoring.bleu_statistics(*pair) for pair in pairs), strict=True))
     expected = sacrebleu.corpus_bleu(outputs, [references], lowercase=True).score
-    assert catalogue.bleu_from_statistics(list(summed)) == pytest.approx(expected)
+    assert scoring.bleu_from_statistics(list(summed)) == pytest.approx(expected)
 
 
 def test_the_released_rouge_ignores_sentence_order():
     pair = ("Add the rice. Boil the water.", "boil the water. add the rice.")
-    assert catalogue.rouge_l(*pair) == pytest.approx(50)
-    assert catalogue.rouge_l_released(*pair) == pytest.approx(100)
+    assert scoring.rouge_l(*pair) == pytest.approx(50)
+    assert scoring.rouge_l_released(*pair) == pytest.approx(100)
 
 
 @pytest.mark.parametrize("output", ["", ".", " . .", "stir " * 3000])
 def test_empty_and_endless_outputs_are_scored(output):
-    assert catalogue.rouge_l_released(output, "boil the water.") == 0
+    assert scoring.rouge_l_released(output, "boil the water.") == 0
 
 
 def test_the_interval_of_a_mean_is_near_the_normal_one():
@@ -48,16 +48,16 @@ def test_the_sign_test_leaves_out_ties():
 
 def test_rouge_1_is_a_recall_and_the_released_one_a_stemmed_f1():
     pair = ("Boiling water and some more.", "boil water")
-    assert (catalogue.rouge_1(*pair), catalogue.rouge_1_released(*pair)) == pytest.approx(
+    assert (scoring.rouge_1(*pair), scoring.rouge_1_released(*pair)) == pytest.approx(
         (1 / 2, 4 / 7)
     )
 
 
 def test_meteor_has_nltk_s_known_value_and_finds_synonyms():
     sentence = "Add the rice to a pot."
-    assert catalogue.meteor(sentence, sentence) == pytest.approx(0.9977, abs=1e-4)
-    assert catalogue.meteor("pan", "lid") == catalogue.meteor("", "lid") == 0
-    assert catalogue.meteor("blend", "mix") == 0.5
+    assert scoring.meteor(sentence, sentence) == pytest.approx(0.9977, abs=1e-4)
+    assert scoring.meteor("pan", "lid") == scoring.meteor("", "lid") == 0
+    assert scoring.meteor("blend", "mix") == 0.5
 
 
 def test_perplexity_pools_the_bits_of_all_tokens():

@@ -1,7 +1,7 @@
 import pytest
 
 from recipeplan import RecipeplanError, tag
-from recipeplan.recipes import tagger as english
+from recipeplan.recipes import tagger
 from recipeplan.recipes.tagger import Tagger
 
 CASES = {
@@ -78,7 +78,7 @@ def test_a_failed_model_download_is_one_message_and_leaves_nothing(tmp_path, mon
         raise RuntimeError("connection refused\nmany more lines")
 
     monkeypatch.setenv("RECIPEPLAN_CACHE", str(tmp_path))
-    monkeypatch.setattr(english, "_download", refuse)
+    monkeypatch.setattr(tagger, "_download", refuse)
     with pytest.raises(RecipeplanError, match=r"en_core_web_sm.*connection refused\. Check"):
-        english.fetch()
+        tagger.fetch()
     assert [path for path in tmp_path.iterdir() if path.suffix != ".lock"] == []

@@ -62,7 +62,7 @@ def test_every_flag_setting_and_make_variable_remains_or_is_in_the_changelog():
     old = {
         (command, flag) for command, names in EXPECTED["flags"].items() for flag in names.split()
     }
-    assert old - set(flags(parser())) <= {("recipeplan bench", "--corpus")}
+    assert old - set(flags(parser())) <= {("recipeplan bench", f) for f in ("--corpus", "--scale")}
     changes = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
     for name in set(EXPECTED["settings"].split()) - set(Settings().flat()):
         assert f"`{name.partition('.')[0]}" in changes

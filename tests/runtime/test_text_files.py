@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.runtime import files as text_files
+from recipeplan.runtime import files
 from recipeplan.runtime.files import as_text, open_bytes
 
 PIECES = ["½ cup", "2–3 eggs", "Sauté", "180°C", "“ok”", "£1", "stir", "a,b", "\n", "crème", "\t"]
@@ -34,13 +34,13 @@ def test_short_texts_and_other_scripts(text, encoding):
 
 
 def test_a_sample_may_end_inside_a_character(monkeypatch):
-    monkeypatch.setattr(text_files, "SAMPLED_BYTES", 16)
+    monkeypatch.setattr(files, "SAMPLED_BYTES", 16)
     assert read(("stir the pot ½½½" * 3).encode()) == "stir the pot ½½½" * 3
 
 
 @pytest.mark.parametrize("sampled", [16, 1 << 20])
 def test_a_cut_gzip_file_is_named_wherever_it_ends(tmp_path, monkeypatch, sampled):
-    monkeypatch.setattr(text_files, "SAMPLED_BYTES", sampled)
+    monkeypatch.setattr(files, "SAMPLED_BYTES", sampled)
     (path := tmp_path / "steps.gz").write_bytes(gzip.compress(b"Stir the pot.\n" * 5000)[:-9])
     with pytest.raises(RecipeplanError, match=r"steps\.gz: cannot be read"):
         list(as_text(open_bytes(path), path))

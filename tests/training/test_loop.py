@@ -8,7 +8,6 @@ from recipeplan.models.loading import load_trained
 from recipeplan.runtime.files import read_rows
 from recipeplan.settings import Training
 from recipeplan.training import loop, tasks
-from recipeplan.training import loop as checkpoints
 
 BASES = {
     "generator": (AutoModelForCausalLM, "openai-community/gpt2"),
@@ -67,7 +66,7 @@ def test_killed_mid_epoch_and_resumed_it_ends_with_the_unbroken_weights(
     unbroken, broken = tmp_path / "unbroken", tmp_path / "broken"
     loop.train(task, settings, unbroken)
 
-    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         loop.train(task, settings, broken, callbacks=[KillAt(killed)])
     (broken / "scratch" / "checkpoint-7").mkdir()  # as if the kill came during a save
@@ -83,14 +82,14 @@ def test_a_spoilt_checkpoint_is_passed_over_and_an_unlisted_one_is_not(
     tiny_base, toy_recipes, schema, tmp_path, monkeypatch
 ):
     settings = Training(tiny_base(*BASES["classifier"]), 1, 4, 1e-2, 1, lora_rank=2)
-    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         task = make_task("classifier", toy_recipes, schema)
         loop.train(task, settings, tmp_path, callbacks=[KillAt(3)])
     root = tmp_path / "scratch"
     (root / "checkpoint-3" / "optimizer.pt").write_text("spoilt")
     (root / "checkpoint-2" / "whole").write_text("")
-    assert checkpoints.last_checkpoint(root) == str(root / "checkpoint-2")
+    assert loop.last_checkpoint(root) == str(root / "checkpoint-2")
 
 
 def test_the_device_s_batch_size_changes_no_update(tiny_base, toy_recipes, schema, tmp_path):
@@ -115,7 +114,7 @@ def test_out_of_memory_it_goes_on_in_smaller_passes_to_the_same_weights(
     task = make_task("planner", toy_recipes, schema)
     settings = Training(tiny_base(*BASES["planner"]), 1, 4, 1e-3, 0, lora_rank=2)
     assert loop.train(task, settings, tmp_path / "large") == 4
-    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(loop, "_loaders", lambda device: 1)
     assert loop.train(task, settings, tmp_path / "small", callbacks=[SmallCard()]) == 2
     weights = (load_file(tmp_path / n / "adapter_model.safetensors") for n in ("large", "small"))
@@ -147,7 +146,7 @@ def test_without_the_optimiser_s_state_it_keeps_its_place_in_the_schedule(
     task, whole, rest = make_task("classifier", toy_recipes, schema), Rates(), Rates()
     settings = Training(tiny_base(*BASES["classifier"]), 2, 10, 1e-2, 1, lora_rank=2)
     loop.train(task, settings, tmp_path / "unbroken", callbacks=[whole])
-    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         loop.train(task, settings, tmp_path, callbacks=[KillAt(2)])
     (tmp_path / "scratch" / "checkpoint-2" / "optimizer.pt").unlink()

@@ -19,7 +19,7 @@ from recipeplan.recipes import Procedure
 from recipeplan.recipes.names import banned_phrases
 from recipeplan.recipes.schema import Schema, open_schema
 from recipeplan.runtime.devices import AUTO, Placement
-from recipeplan.settings import DEFAULT_MODEL, Decoding, Settings
+from recipeplan.settings import DEFAULT_MODEL, RELEASED_ALPHA, Decoding, Settings
 
 if TYPE_CHECKING:
     from recipeplan.decoding.methods import Rule
@@ -190,7 +190,7 @@ def choose_decoding(options: Options, plans: Plans) -> Decoding:
     usual = own or (Settings() if kind == "trained" else _UNTRAINED)
     defaults: dict[str, Any] = {}
     if method == "plan-aware":
-        defaults["alpha"] = shipped.alpha() if usual.alpha is None else usual.alpha
+        defaults["alpha"] = RELEASED_ALPHA if usual.alpha is None else usual.alpha
     if method == "plan-aware" or options.rule:
         defaults["width"] = options.candidates
     if method == "strict":

@@ -15,7 +15,7 @@ from recipeplan.models.layouts import layout_for
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.devices import AUTO, Placement
-from recipeplan.settings import Settings
+from recipeplan.settings import RELEASED_ALPHA, Settings
 from recipeplan.shipped import Scorer, Source
 
 
@@ -36,7 +36,7 @@ class PlanLogitsProcessor(LogitsProcessor):
         dtype: str = AUTO,
     ) -> None:
         check_positive(candidates=candidates)
-        alpha = shipped.alpha() if alpha is None else alpha
+        alpha = RELEASED_ALPHA if alpha is None else alpha
         self._alpha = Settings().decoding("plan-aware", alpha=alpha).alpha
         if isinstance(plans, str) or not plans or not all(plans):
             raise RecipeplanError("a plan must be a list of one or more stages")

@@ -119,12 +119,8 @@ _SETTINGS_PROMPTS = {
 def execute_chapter(source: Path, target: Path, parameters: Mapping[str, Any]) -> None:
     """Write the executed notebook to ``target``, or nothing if any cell raises."""
     notebook = read_chapter(source)
-    if all(cell.cell_type == "markdown" for cell in notebook.cells):
-        nbformat.write(notebook, target)
-        return
     declared = declared_parameters(notebook)
     parameters = {k: v for k, v in parameters.items() if k in declared or k not in OPTIONAL}
-    parameters = parameters if declared else {}
     for name in parameters:
         if name not in declared:  # papermill would only warn
             raise RecipeplanError(
@@ -154,8 +150,7 @@ def copy_unexecuted(source: Path, target: Path) -> None:
     """The chapter's text and code, under a note that it has no results yet."""
     notebook = read_chapter(source)
     note = ":::{note}\nThis build has not run this chapter, so it shows no results.\n:::"
-    if any(cell.cell_type == "code" for cell in notebook.cells):
-        notebook.cells.insert(1, nbformat.v4.new_markdown_cell(note))
+    notebook.cells.insert(1, nbformat.v4.new_markdown_cell(note))
     nbformat.write(_for_readers(notebook), target)
 
 

@@ -49,6 +49,7 @@ _COLUMN, _PAGE = 40, 80  # characters across
 INTERVALS = "Small figures are 95% intervals."
 _PAIRED = "Tests are paired, and intervals and p are {} for the number of comparisons."
 _REPORTED = "Figures marked “reported” are the paper’s, on Recipe1M+."
+_OTHER = " † Another definition made that figure, so its size does not compare with ours."
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,18 @@ def _p(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
-def reported(value: float | str | None, decimals: int = 1, note: str = "reported") -> Cell | None:
+def reported(value: float | str | None, decimals: int = 1, comparable: bool = True) -> Cell | None:
     """A paper's figure, set apart from ours."""
     if value is None:
         return None
-    shown = cell(value, decimals)
+    shown, note = cell(value, decimals), "reported" if comparable else "reported†"
     html = f"<em>{shown.html}</em> <small>{note}</small>"
-    return Cell(html, f"{shown.text} ({note})", {"": shown.text, "note": note}, _REPORTED)
+    return Cell(
+        html,
+        f"{shown.text} ({note})",
+        {"": shown.text, "note": note},
+        _REPORTED + _OTHER * (not comparable),
+    )
 
 
 def verdict(text: str) -> Cell:
@@ -189,8 +195,7 @@ def comparison(one: Contrast) -> dict[str, Any]:
     """Our difference beside the paper's."""
     found: dict[str, Any] = {"Ours": cell(one.difference, one.decimals)}
     if one.reported is not None:
-        note = "reported" if one.comparable else "reported, by another definition"
-        found["The paper's"] = reported(f"{one.reported:+z.{one.decimals}f}", note=note)
+        found["The paper's"] = reported(f"{one.reported:+z.{one.decimals}f}", 0, one.comparable)
     return found
 
 
@@ -215,7 +220,8 @@ def picture(one: Contrast | None) -> Cell:
     if not (one and (gap := one.difference)):
         return Cell("", "")
     sign = -1 if one.lower else 1
-    values = [sign * value for value in (0, gap.value, gap.low, gap.high, one.reported or 0)]
+    ends = sorted([sign * gap.low, sign * gap.high])
+    values = [0, sign * gap.value, *ends, sign * (one.reported or 0)]
     scale = 120 / (max(values) - min(values))
     zero, ours, low, high, paper = (round(10 + scale * (v - min(values)), 1) for v in values)
     marks = f'<path class="zero" d="M{zero} 0v32"/><path class="ours" d="M{low} 10H{high}"/>'

@@ -1,6 +1,7 @@
 """What a chapter prints: paragraphs, tables, figures and the lines under them. All is escaped."""
 
 import io
+import re
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -52,7 +53,8 @@ def table(
     head = "".join(f'<th scope="col">{escape(name)}</th>' for name in names)
     body = "".join(_row(names, row) for row in cells)
     html = f'<table class="result"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
-    notes = dict.fromkeys(one.note for row in cells for one in row if one.note)
+    said = " ".join(one.note for row in cells for one in row if one.note)
+    notes = dict.fromkeys(filter(None, re.split(r"(?<=\.) ", said)))  # each sentence once
     show_result(_scrolling(html), names, cells, caption, " ".join([source, *notes]))
 
 
@@ -130,8 +132,12 @@ def stage_grid(axes: Any, values: Any, stages: Sequence[str], columns: Sequence[
 
 def source(run: Run | Results, sample: str) -> str:
     """The line under a table or a figure: the run that made it, and its changes to the profile."""
-    about = (Results.of(run) if isinstance(run, Run) else run).about
-    settings, usual = about["settings"], PROFILES[about["profile"]].flat()
+    settings: Mapping[str, Any]
+    if isinstance(run, Run):
+        profile, settings, corpus = run.settings.profile, run.settings.flat(), run.corpus_name
+    else:
+        profile, settings, corpus = run.about["profile"], run.settings, run.about["corpus"]["name"]
+    usual = PROFILES[profile].flat()
     changes = [
         f"{name}={Path(value).name if name.endswith(('.base', 'schema')) else value}"
         for name, value in settings.items()
@@ -141,8 +147,7 @@ def source(run: Run | Results, sample: str) -> str:
         changes = [f"{len(changes)} settings changed"]
     changed = f" with {', '.join(changes)}" if changes else ""
     is_toy = any(value for name, value in settings.items() if name.endswith(".tiny"))
-    profile = f"profile {about['profile']}{changed}"
-    return f"{'Toy result. ' * is_toy}Ours: {profile}; {about['corpus']['name']}; {sample}."
+    return f"{'Toy result. ' * is_toy}Ours: profile {profile}{changed}; {corpus}; {sample}."
 
 
 def departures(settings: Mapping[str, Any]) -> str:

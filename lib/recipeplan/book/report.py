@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from importlib.metadata import version
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,26 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.runtime.devices import provenance
 
 REPORT = "recipeplan.pdf"
-_REPORTED_PARTS = 3
-_BYLINE = "*{author}, {copyright}. {title} {version}, commit {commit}.*"
-_REFERENCES = "# References\n\n```{bibliography}\n:all:\n:list: bullet\n```\n"
+_FIRST_LEFT_OUT = "chapters/beyond"
+_TITLE = """# Testing two papers on recipe generation
+
+{author}, {copyright}. A reproduction by {title} {version}, at commit {commit}.
+"""
+_REFERENCES = """# References
+
+Quoted recipes are from the Wikibooks Cookbook, by its contributors, under CC BY-SA 4.0.
+
+```{bibliography}
+:all:
+:list: bullet
+```
+"""
+_PLAIN = {  # Sphinx's settings
+    "html_theme": "basic",
+    "html_theme_options": {"nosidebar": True},
+    "html_css_files": ["book.css", "report.css"],
+    "page_links": {},
+}
 _OWN_LINK = re.compile(r"\[([^\]]+)\]\(([\w-]+)\)")
 _CHROMIUMS = (
     "chromium",
@@ -49,26 +67,24 @@ def build_report(root: Path, build: Path) -> Path:
 
     Jupyter Book joins them in one page, as its own builder of PDFs does before it prints.
     """
-    toc, config = (
-        yaml.safe_load((build / "source" / name).read_text(encoding="utf-8"))
-        for name in ("_toc.yml", "_config.yml")
-    )
-    toc["parts"] = [*toc["parts"][:_REPORTED_PARTS], {"chapters": [{"file": "references"}]}]
-    config["sphinx"]["config"]["page_links"] = {}
-    mirror_sources(root, mirror := build / "report", config)
-    (mirror / "_toc.yml").write_text(yaml.safe_dump(toc), encoding="utf-8")
-    (mirror / "references.md").write_text(_REFERENCES, encoding="utf-8")
-    pages = list(chapters(mirror))[:-1]
+    source, mirror = build / "source", build / "report"
+    config = yaml.safe_load((source / "_config.yml").read_text(encoding="utf-8"))
+    config["sphinx"]["config"] |= _PLAIN
+    mirror_sources(root, mirror, config)
+    pages = list(takewhile(lambda page: page != _FIRST_LEFT_OUT, chapters(root)))
+    files = [{"file": page} for page in [*pages, "references"]]
+    commit = provenance()["commit"] or "unknown"
+    for name, text in {
+        "_toc.yml": yaml.safe_dump({"format": "jb-book", "root": "index", "chapters": files}),
+        "index.md": _TITLE.format(commit=commit, version=version("recipeplan"), **config),
+        "references.md": _REFERENCES,
+    }.items():
+        (mirror / name).write_text(text, encoding="utf-8")
     for page in pages:
-        notebook = nbformat.read(build / "source" / f"{page}.ipynb", 4)
+        notebook = nbformat.read(source / f"{page}.ipynb", 4)
         _for_print(notebook, [root / f"{page}.md" for page in pages])
-        if page == toc["root"]:
-            title, _, rest = notebook.cells[0].source.partition("\n")
-            commit = provenance()["commit"] or "unknown"
-            byline = _BYLINE.format(commit=commit, version=version("recipeplan"), **config)
-            notebook.cells[0].source = f"{title}\n\n{byline}\n{rest}"
         nbformat.write(notebook, mirror / f"{page}.ipynb")
-    html = render(mirror, "singlehtml") / f"{toc['root']}.html"
+    html = render(mirror, "singlehtml") / "index.html"
     command = [find_chromium(), *_PRINTING, f"--print-to-pdf={mirror / REPORT}", html.as_uri()]
     if sys.platform == "linux" and os.geteuid() == 0:  # as in a container, where it has no sandbox
         command.append("--no-sandbox")
@@ -79,7 +95,7 @@ def build_report(root: Path, build: Path) -> Path:
 
 
 def _for_print(notebook: Any, pages: list[Path]) -> None:
-    """A link into the manual becomes its text, and one to a table stays inside the report."""
+    """A link that leaves the report becomes its text, and no step stays folded."""
     text = "".join(page.read_text(encoding="utf-8") for page in pages)
     targets = {page.stem for page in pages} | set(re.findall(r"(?m)^\(([\w-]+)\)=", text))
     for cell in notebook.cells:
@@ -87,4 +103,6 @@ def _for_print(notebook: Any, pages: list[Path]) -> None:
             cell.source = _OWN_LINK.sub(lambda m: m[0] if m[2] in targets else m[1], cell.source)
         for data in (output.get("data", {}) for output in cell.get("outputs", ())):
             if "text/html" in data:
-                data["text/html"] = re.sub(r'href="[\w-]+\.html#', 'href="#', data["text/html"])
+                html = re.sub(r'href="[\w-]+\.html#', 'href="#', data["text/html"])
+                html = html.replace("<details>", "<details open>")
+                data["text/html"] = re.sub(r' href="(?!#|https:)[^"]*"', "", html)

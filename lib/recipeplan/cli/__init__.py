@@ -71,17 +71,15 @@ def parser() -> argparse.ArgumentParser:
     )
     add(
         "--method",
-        help="such as greedy, top-k, beam, neurologic, plan-aware or strict (default: greedy, or strict "
-        "with a plan; plan-aware for small, and beam for a translator)",
+        help="such as greedy, top-k, beam, neurologic, plan-aware or strict (default: greedy, or "
+        "strict with a plan; plan-aware for small, and beam for a translator)",
     )
     add(
         "--model",
         default=Options.model,
         help="a hub id, a folder, or the shipped small (GPT-2) or bart (default: %(default)s)",
     )
-    add(
-        "--alpha", type=float, help="the plan's weight in plan-aware, 0 to 1 (default: as recorded)"
-    )
+    add("--alpha", type=float, help=f"the plan's weight, 0 to 1 (default: {RELEASED_ALPHA})")
     add("--fast-guide", action="store_true", help="steer mostly with a distilled classifier")
     add("--plan-in-prompt", action="store_true", help="also state the plan in the prompt")
     add("--examples", metavar="FILE", help="show the model its most similar recipe; or: cookbook")

@@ -11,7 +11,6 @@ from recipeplan.experiments.data import ingredients_job, labels_job, near_copies
 from recipeplan.experiments.outputs import NEAREST, System, scores, scores_job, system_jobs
 from recipeplan.experiments.planning import (
     classified_job,
-    planners,
     plans_job,
     prior_job,
     reference_plans_job,
@@ -136,9 +135,8 @@ def classifier_jobs(run: Run) -> Iterator[Job]:
 def planner_jobs(run: Run) -> Iterator[Job]:
     if run.settings.plans_from == "similar":
         yield similar_plans_job(run)
-    yield from (planner_job(run), prior_job(run), plans_job(run, "validation"))
-    yield reference_plans_job(run)
-    yield from (plans_job(planning, "test") for planning in planners(run).values())
+    yield from (planner_job(run), prior_job(run), reference_plans_job(run))
+    yield from (plans_job(run, "validation"), plans_job(run, "test"))
 
 
 def alpha_jobs(run: Run) -> Iterator[Job]:

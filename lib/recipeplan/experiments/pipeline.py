@@ -157,7 +157,6 @@ SHIPPED_JOBS = (
     "classifier",
     "fast_guide",
     "ingredients",
-    "alpha",
     "bart_p1",
     "bart_p2",
 )

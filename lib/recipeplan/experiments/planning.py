@@ -31,7 +31,6 @@ from recipeplan.runtime.files import checksum, write_json, write_rows
 from recipeplan.store.jobs import Job, Row, fill_rows
 
 _PLANS_AT_ONCE = 64
-SIMILAR, BART = "Similar recipes", "BART"
 COMMONEST, BEST_FIXED = "Most common plan", "Best fixed plan"
 SUMMARISED_PLANS = 10_000  # the head of a split: a bootstrap over all Recipe1M's would take hours
 
@@ -64,16 +63,6 @@ def load_planner(run: Run) -> Callable[[Sequence[Procedure]], list[list[int]]]:
         return partial(planner.search, beams=settings.plan_beams)
     prior = run.json(prior_job(run), "shares.json")
     return lambda recipes: planner.plan(recipes, settings.plan_samples, prior, settings.seed)
-
-
-def planners(run: Run) -> dict[str, Run]:
-    """The run with each planner of Table 2. The first is its own, and the last is the paper's."""
-    found = {}
-    if run.settings.plans_from == "similar":
-        found[SIMILAR] = run
-    elif run.settings.plan_samples:
-        found["BART, MBR of samples"] = run
-    return found | {BART: run.changed(plans_from="bart", plan_samples=0)}
 
 
 def _has_beam(run: Run) -> bool:

@@ -154,10 +154,11 @@ class Contrast:
 
     @property
     def favour(self) -> tuple[int, bool, float]:
-        """The verdict's rank; one with a reported figure first; the lead in standard errors."""
+        """The verdict's rank; one with a comparable figure first; the lead in standard errors."""
         lead = self.difference.value / self.difference.error if self.difference else 0.0
         rank = _FROM_THE_WORST.index(self.verdict)
-        return rank, self.reported is None, -lead if self.lower else lead
+        is_compared = self.comparable and self.reported is not None
+        return rank, not is_compared, -lead if self.lower else lead
 
 
 @dataclass(frozen=True)
