@@ -164,7 +164,8 @@ def test_the_report_has_the_papers_parts_and_no_link_that_leads_nowhere(smoke, p
     assert {"Generation", "Five models", "References"} <= {*titles} and "Reproducing" not in titles
     links = page.locator(".body a[href]:visible").evaluate_all("all => all.map(a => a.href)")
     targets = {unquote(link.partition("#")[2]) for link in links if link.startswith("file:")}
-    assert targets and all(page.locator(f'[id="{name}"]:visible').count() for name in targets)
+    is_shown = "name => document.getElementById(name)?.checkVisibility()"
+    assert targets and [name for name in targets if not page.evaluate(is_shown, name)] == []
 
 
 def test_a_stored_generator_brings_its_run_s_planner_and_classifier(run, capsys):
@@ -227,6 +228,6 @@ def test_imported_ratings_fill_the_chapter_s_tables(smoke, run, tmp_path):
     execute_chapter(ROOT / "chapters" / "human-evaluation.md", tmp_path / "out.ipynb", parameters)
     shown = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
     assert all(text in shown for text in ("4.00 <small>", "1 steps with a majority"))
-    assert "awaits raters" not in shown
+    assert "imported human ratings." in shown and "awaits raters. " not in shown
     execute_chapter(ROOT / "chapters" / "generation.md", tmp_path / "out.ipynb", parameters)
     assert "less the reported figure" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
