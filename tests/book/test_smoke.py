@@ -230,4 +230,4 @@ def test_imported_ratings_fill_the_chapter_s_tables(smoke, run, tmp_path):
     assert all(text in shown for text in ("4.00 <small>", "1 steps with a majority"))
     assert "imported human ratings." in shown and "awaits raters. " not in shown
     execute_chapter(ROOT / "chapters" / "generation.md", tmp_path / "out.ipynb", parameters)
-    assert "less the reported figure" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
+    assert "minus the reported figure" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")

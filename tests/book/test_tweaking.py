@@ -95,7 +95,7 @@ def test_an_interrupt_is_one_line(kernel, opened):
 def test_another_alpha_shows_a_bar_and_a_labelled_sample(kernel, opened):
     shown = kernel(f"alpha = 0.1\n{cell('alpha=alpha')}")
     assert re.search(r"plan-aware: +0%\|.*0/1", shown.printed)
-    for text in ("Yours: plan-aware, alpha=0.1", "the first 1 test recipes", "Yours, less Beam"):
+    for text in ("Yours: plan-aware, alpha=0.1", "the first 1 test recipes", "Yours, minus Beam"):
         assert text in shown.html
 
 

@@ -75,9 +75,9 @@ def cell(value: Any, decimals: int = 1) -> Cell:
         note = _PAIRED.format("corrected" if value.tests > 1 else "not corrected")
         return Cell(html, f"{gap}, {_p(value.p_value)}", parts, note)
     if isinstance(value, SignTest):
-        text = f"{value.higher} to {value.lower}, {_p(value.p_value)}"
+        counts, p = f"{value.higher} to {value.lower}", _p(value.p_value)
         parts = {"": str(value.higher), "against": str(value.lower), "p": f"{value.p_value:.3g}"}
-        return Cell(escape(text), text, parts)
+        return Cell(f"{counts} <small>{escape(p)}</small>", f"{counts}, {p}", parts)
     if isinstance(value, int | float):
         places = 0 if isinstance(value, int) else decimals
         return Cell(f"{value:z,.{places}f}", f"{value:z.{places}f}")
@@ -227,5 +227,6 @@ def picture(one: Contrast | None) -> Cell:
     marks = f'<path class="zero" d="M{zero} 0v32"/><path class="ours" d="M{low} 10H{high}"/>'
     marks += f'<circle class="ours" cx="{ours}" cy="10" r="3.5"/>'
     if one.reported is not None:
-        marks += f'<path class="paper" d="M{paper} 18l5 5-5 5-5-5z"/>'
+        fill = "" if one.comparable else ' fill="none"'
+        marks += f'<path class="paper"{fill} d="M{paper} 18l5 5-5 5-5-5z"/>'
     return Cell(f'<svg class="picture" viewBox="0 0 140 32" aria-hidden="true">{marks}</svg>', "")

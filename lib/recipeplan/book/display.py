@@ -19,7 +19,7 @@ from recipeplan.settings import PROFILES
 
 OURS, OTHER = "#0072B2", "#999999"
 SAME, DIFFERENT = "✓ The cell and the library give the same", "≠ The cell and the library now give"
-_WIDTH = 7.5  # inches
+_WIDTH = 7.0  # inches
 _SHADES = {"vmin": 0, "vmax": 1, "cmap": "Blues", "cbar": False}
 _CHANGES_NAMED = 3
 
@@ -55,7 +55,8 @@ def table(
     html = f'<table class="result"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
     said = " ".join(one.note for row in cells for one in row if one.note)
     notes = dict.fromkeys(filter(None, re.split(r"(?<=\.) ", said)))  # each sentence once
-    show_result(_scrolling(html), names, cells, caption, " ".join([source, *notes]))
+    html = f'<div class="result-scroll" tabindex="0">{html}</div>'
+    show_result(html, names, cells, caption, " ".join([source, *notes]))
 
 
 def _row(names: Sequence[str], cells: Sequence[Cell]) -> str:
@@ -90,10 +91,6 @@ def _captioned(html: str, caption: str, under: str) -> None:
     show(f'{above}{html}<p class="result-source">{under}</p>')
 
 
-def _scrolling(html: str) -> str:
-    return f'<div class="result-scroll" tabindex="0">{html}</div>'
-
-
 @contextmanager
 def figure(
     caption: str, source: str, height: float = 3.0, panels: str = "A", **options: Any
@@ -113,7 +110,7 @@ def figure(
     canvas.savefig(picture, format="png", dpi=200)
     address = f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
     html = f'<img class="result" alt="{escape(caption)}" src="{address}">'
-    _captioned(_scrolling(html), caption, escape(source))
+    _captioned(html, caption, escape(source))
 
 
 def stage_grid(axes: Any, values: Any, stages: Sequence[str], columns: Sequence[object]) -> None:
@@ -153,7 +150,7 @@ def source(run: Run | Results, sample: str) -> str:
 def departures(settings: Mapping[str, Any]) -> str:
     """How a run's Table 4 was not made as Liu et al.'s was."""
     kinds = {
-        "the models are LoRA adapters": settings["generator.lora_rank"],
+        "pretrained models learn LoRA adapters": settings["generator.lora_rank"],
         f"a guard bans a second run of {settings['no_repeat']} words": settings["no_repeat"],
         "the plans come from similar recipes, not BART": settings["plans_from"] == "similar",
         "near-copies of training recipes are not scored": settings["deduplicate"],

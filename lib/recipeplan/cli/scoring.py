@@ -126,7 +126,7 @@ def _as_latex(results: Results, count: int) -> str:
     from recipeplan.metrics.scoring import METRICS
 
     metrics = [METRICS[name] for name in next(iter(results.values()))]
-    head = ["System", *(m.label + " (as released)" * m.name.endswith("released") for m in metrics)]
+    head = ["System", *(metric.full_label for metric in metrics)]
     rows = []
     for file, own in results.items():
         rows.append(

@@ -44,10 +44,10 @@ def decoder_claim(
 ) -> Claim:
     """That one row of Liu et al.'s Table 4 beats its rivals."""
     paper, column = REPORTED["table_4"], metric.removesuffix("_released")
-    label = METRICS[metric].label
+    label = METRICS[metric].full_label
     found = [
         Contrast(
-            f"{label}, {name} less {rival}",
+            f"{label}, {name} minus {rival}",
             METRICS[metric].difference(results.scores(name), results.scores(rival)),
             lower=column == "extra",
             reported=paper[name][column] - paper[rival][column] if rival in paper else None,
@@ -74,7 +74,7 @@ def liu_on_raters(run: Run, ratings: str | Path) -> Claim:
     answers = cases.answers(run, ratings)
     rivals = {page: rival for page, rival in cases.RIVALS.items() if rival != liu.ORACLE}
     found = [
-        Contrast(f"{aspect.title()}, {liu.PLAN_AWARE} less {rival}", judged.difference, decimals=2)
+        Contrast(f"{aspect.title()}, {liu.PLAN_AWARE} minus {rival}", judged.difference, decimals=2)
         for page, rival in (rivals.items() if rivals.keys() <= answers.keys() else ())
         for aspect, judged in compare(answers[page]).items()
     ]
@@ -100,7 +100,7 @@ def translator_claim(
         figures = dict(zip(TABLE_4_MODELS, paper.get(metric.name, ()), strict=False))
         found.append(
             Contrast(
-                f"{metric.label}, {MODEL_NAMES[model]} less {MODEL_NAMES[rival]}",
+                f"{metric.label}, {MODEL_NAMES[model]} minus {MODEL_NAMES[rival]}",
                 metric.difference(ours, theirs),
                 lower=metric.name == "bits_per_character",
                 decimals=max(2, metric.decimals),
@@ -121,8 +121,8 @@ def geluykens_on_table_4(results: Results) -> list[Claim]:
             return replace(claim, comparisons=(), lacks=lacks, untested=NOT_AT_THIS_SCALE)
         return claim
 
-    orders = "Given the title (P1), BART orders tasks best"
-    covers = "Without the title (P2), BART covers the most requirements"
+    orders = "Given the title (P1), BART orders the steps best"
+    covers = "Without the title (P2), BART uses the most ingredients"
     return corrected(
         [
             beat_the_older("The pretrained GPT-2 and BART beat", "gpt2", "bart"),

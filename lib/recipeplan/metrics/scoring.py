@@ -127,6 +127,10 @@ class Metric:
     applies: Callable[[Sequence[Requirement]], bool] | None = None
     resource: Callable[[Evaluators], object] | None = None  # may raise `MissingResource`
 
+    @property
+    def full_label(self) -> str:
+        return self.label + " as released" * self.name.endswith("_released")
+
     def total(self, runs: Runs) -> Score:
         if self.aggregate:
             return replace(bootstrap(len(runs[0]), self._over_corpus(runs)), recipes=len(runs[0]))
