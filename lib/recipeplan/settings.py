@@ -265,6 +265,7 @@ PROFILES = {
         classifier=Training("distilbert/distilbert-base-uncased", 2, 32, 3e-3, 2, tiny=True),
         fast_guide=Training("distilbert/distilbert-base-uncased", 1, 32, 3e-3, 2, tiny=True),
         fast_guide_cuts=1,
+        plans_from="bart",
         plan_samples=4,
         alphas=(0.0, 0.5),
         max_new_tokens=24,

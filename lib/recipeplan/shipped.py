@@ -36,7 +36,8 @@ Source = str | Path | None  # of a schema, a planner or a classifier; None for t
 # The public form of a guide: partial steps, and a stage's name for each -> probabilities.
 Scorer = Callable[[list[str], list[str]], Sequence[float]]
 Planning = Callable[[Sequence[Procedure]], list[list[int]]]
-_DECODING = ("alpha", "max_new_tokens", "no_repeat", "plan_beams", "top_k", "beams")
+_DECODING = ("alpha", "max_new_tokens", "no_repeat", "top_k", "beams")
+_PLANNING = ("plan_beams", "plan_samples")
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +95,7 @@ def run_settings(model: Model) -> Settings | None:
         return None
     if Record.is_at(Path(model)):
         settings = Record(Path(model)).manifest["settings"]
-        return Settings().changed({name: settings[name] for name in _DECODING})
+        return Settings().changed({name: settings[name] for name in _DECODING + _PLANNING})
     if Path(model, MANIFEST).is_file() and Path(model).resolve().parent.name == "generator":
         return PROFILES[read_manifest(Path(model)).get("run", {}).get("profile", "small")]
     return None
@@ -191,10 +192,8 @@ def guide(
     return FastGuide(exact, classifier("fast_guide", placement)) if scorer else exact
 
 
-def planner(
-    schema: Schema, source: Source = None, placement: Placement = FLOAT32, beams: int = 1
-) -> Planning:
-    """With more ``beams``, a BART planner searches as the authors' code does."""
+def planner(schema: Schema, source: Source, placement: Placement, settings: Settings) -> Planning:
+    """The settings say how a BART planner searches."""
     from recipeplan.models.similar_plans import INDEX, SimilarPlanner
 
     if not source:
@@ -205,11 +204,11 @@ def planner(
     from recipeplan.models.planner import Planner
 
     model = Planner(source, schema, placement)
-    if beams > 1:
-        return partial(model.search, beams=beams)
+    if settings.plan_beams > 1:
+        return partial(model.search, beams=settings.plan_beams)
     priors = siblings(Path(source), "prior")  # the training split's plan statistics
     prior = read_json(priors[0] / "shares.json") if priors else {}
-    return partial(model.plan, samples=Settings.plan_samples if prior else 0, prior=prior)
+    return partial(model.plan, samples=settings.plan_samples if prior else 0, prior=prior)
 
 
 def check_job(source: Source, schema: Schema, *jobs: str) -> None:

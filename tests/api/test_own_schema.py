@@ -12,7 +12,7 @@ from recipeplan.experiments.planning import classified_job, prior_job
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job, planner_job
 from recipeplan.settings import ROOT
-from recipeplan.shipped import _prior_beside
+from recipeplan.store.jobs import siblings
 
 DATA, SCHEMA = (str(ROOT / "examples" / f"bicycle.{ending}") for ending in ("jsonl", "toml"))
 
@@ -44,7 +44,7 @@ def test_the_keys_of_what_learns_from_labels_follow_it(run):
 
 def test_its_own_models_plan_and_steer(run, any_model, capsys):
     planner, classifier = (str(run.folder(s(run))) for s in (planner_job, classifier_job))
-    assert run.json(prior_job(run), "shares.json") == _prior_beside(run.folder(planner_job(run)))
+    assert [run.folder(prior_job(run))] == siblings(run.folder(planner_job(run)), "prior")
     own = ["--schema", SCHEMA, "--planner", planner, "--classifier", classifier]
     more = ["--model", str(any_model), "--method", "plan-aware", "--max-new-tokens", "4", "--json"]
     assert main(["generate", "--title", "Bell", "--ingredient", "bell", *own, *more]) == 0

@@ -1,5 +1,4 @@
 import random
-from copy import deepcopy
 
 import pytest
 import torch
@@ -8,7 +7,6 @@ from transformers import AutoConfig, AutoModelForCausalLM, BartConfig, BartForCo
 from recipeplan.decoding import core, engines
 from recipeplan.decoding.core import Batch, prefill, read, reorder, retire, select, step
 from recipeplan.decoding.engines import Causal, OwnCache, open_engine
-from recipeplan.models.packing import use_cpu_attention
 
 SIZES = {"vocab_size": 12, "hidden_size": 16, "num_hidden_layers": 2, "initializer_range": 0.3}
 HEADS = {"num_attention_heads": 2, "num_key_value_heads": 1, "intermediate_size": 16}
@@ -63,11 +61,6 @@ def shapes(request, monkeypatch):
 
 def test_beams_that_fork_wait_and_end_equal_passes_without_a_cache(model, prompts, shapes):
     walk(model, prompts, 16)
-
-
-def test_so_do_those_under_our_attention_for_a_cpu(model, prompts):
-    use_cpu_attention(model := deepcopy(model))
-    walk(model, prompts, 12)
 
 
 def test_so_do_bart_s(prompts, shapes, device):

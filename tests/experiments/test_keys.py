@@ -19,11 +19,12 @@ def keys(tmp_path, overrides):
 @pytest.mark.parametrize(
     ("overrides", "changed"),
     [
-        ("decode_batch_size=3 device_batch_size=1", "benchmark"),
+        ("decode_batch_size=3 device_batch_size=1", ""),
         ("language_model.base=another/model", "outputs scores"),
         ("alpha=0.3", "outputs scores cases"),
         ("generator.batch_size=8", "generator outputs scores cases alpha benchmark"),
-        ("planner.epochs=9", "planner plans"),
+        ("planner.epochs=9", ""),
+        ("plans_from=bart", "planner prior plans outputs scores cases alpha"),
         ("no_repeat=7", "outputs scores cases alpha"),
         (
             "cuts_per_instruction=5",
@@ -31,8 +32,7 @@ def keys(tmp_path, overrides):
         ),
         (
             "precision=bf16",
-            "generator planner classifier classified fast_guide plans outputs scores cases alpha "
-            "benchmark",
+            "generator classifier classified fast_guide outputs scores cases alpha benchmark",
         ),
     ],
 )

@@ -323,10 +323,10 @@ def _with_predicted_plans(
     unplanned = [position for position in recipes if not plans[position]]
     if not unplanned or (decoding.method != "plan-aware" and _is_left_alone(options)):
         return plans
-    source, beams = options.planner, 1
+    source, settings = options.planner, Settings()
     if not source and (own := shipped.run_settings(options.model)):
-        source, beams = shipped.part_of_run(options.model, "planner"), own.plan_beams
-    plan = shipped.planner(schema, source, Placement.of(options.device, options.dtype), beams)
+        source, settings = shipped.part_of_run(options.model, "planner"), own
+    plan = shipped.planner(schema, source, Placement.of(options.device, options.dtype), settings)
     shown = tqdm(unplanned, "planning", unit="recipe", disable=None, leave=False)
     predicted = {position: plan([recipes[position]])[0] for position in shown}
     return [predicted.get(position, given) for position, given in enumerate(plans)]

@@ -135,8 +135,9 @@ def classifier_jobs(run: Run) -> Iterator[Job]:
 def planner_jobs(run: Run) -> Iterator[Job]:
     if run.settings.plans_from == "similar":
         yield similar_plans_job(run)
-    yield from (planner_job(run), prior_job(run), reference_plans_job(run))
-    yield from (plans_job(run, "validation"), plans_job(run, "test"))
+    else:
+        yield from (planner_job(run), prior_job(run))
+    yield from (reference_plans_job(run), plans_job(run, "validation"), plans_job(run, "test"))
 
 
 def alpha_jobs(run: Run) -> Iterator[Job]:

@@ -140,7 +140,9 @@ def _check_time(costs: list[Cost], go_on: bool) -> None:
 
 def _trainings_left(run: Run) -> list[str]:
     """Their roles. A translator's comes once for each problem."""
-    own = [classifier_job, planner_job, generator_job]
+    own = [classifier_job, generator_job]
+    if run.settings.plans_from == "bart":
+        own.append(planner_job)
     if not run.store.record:
         own.append(fast_guide_job)
     jobs = [] if run.settings.checkpoints else [make(run) for make in own]

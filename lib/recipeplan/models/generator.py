@@ -26,7 +26,7 @@ from recipeplan.decoding.methods import (
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.layouts import layout_for
 from recipeplan.models.loading import load_int8, load_tokenizer, load_trained
-from recipeplan.models.packing import pack_linear_layers, use_cpu_attention
+from recipeplan.models.packing import pack_linear_layers
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.names import recipe_phrases
 from recipeplan.recipes.schema import Schema, cooking_schema
@@ -67,7 +67,6 @@ class Generator:
             return cls(quantized, load_tokenizer(str(source)))
         model, tokenizer = load_trained(AutoModelForCausalLM, source, placement, tiny)
         pack_linear_layers(model)
-        use_cpu_attention(model)
         return cls(model, tokenizer)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Faster layers on a CPU: packed weights for linear layers, and attention for one new token."""
+"""Faster layers on a CPU: packed weights for linear layers."""
 
 import os
 from collections.abc import Iterator
@@ -7,9 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface, AttentionMaskInterface
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.masking_utils import sdpa_mask
 from transformers.pytorch_utils import Conv1D
 
 _DECODING_ROWS, _TRAINING_ROWS = 32, 512
@@ -17,7 +14,6 @@ _DECODING_ROWS, _TRAINING_ROWS = 32, 512
 # oneDNN makes a kernel for each number of rows, and would keep hundreds of megabytes of them.
 for _name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
     os.environ.setdefault(_name, "160")
-_ATTENTION = "recipeplan_sdpa"
 
 
 class _PackedLinear(nn.Module):
@@ -105,31 +101,3 @@ def _can_pack(weight: Tensor) -> bool:
         torch.ops.mkldnn, "_reorder_linear_weight"
     )
     return has_kernel and weight.device.type == "cpu" and weight.dtype == torch.float32
-
-
-def _attend(
-    module: Any,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attention_mask: Tensor | None,
-    **options: Any,
-) -> Any:
-    """For one new token on a CPU, two plain products beat torch's fused kernel."""
-    rows, heads, tokens, width = query.shape
-    if tokens > 1 or rows == 1 or attention_mask is None or not attention_mask.is_floating_point():
-        return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
-    scaled = query * (options.get("scaling") or width**-0.5)
-    by_key_head = scaled.view(rows, key.shape[1], -1, width)  # heads can share their keys
-    weights = ((key @ by_key_head.mT).mT + attention_mask).softmax(-1)
-    return (weights @ value).view(rows, 1, heads, -1), None
-
-
-AttentionInterface.register(_ATTENTION, _attend)
-AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
-
-
-def use_cpu_attention(model: Any) -> None:
-    """For the architectures that it is tested on."""
-    if model.device.type == "cpu" and model.config.model_type in ("gpt2", "llama"):
-        model.set_attn_implementation(_ATTENTION)

@@ -230,6 +230,7 @@ class Task:
     prepare: Callable[[Any, Rows], None] | None = None  # the model, given the examples
     updates: Callable[[Any, Rows], int] | None = None  # of the same, in place of the epochs
     on_all_cores: bool = True  # unless the encoder runs a model
+    cpu_examples: int = 8  # in one pass, since a CPU that runs out of memory kills the process
 
     def examples(self, tokenizer: Any, folder: Path) -> Rows:
         return tokenise(self.recipes, self.encoder(tokenizer), folder, self.on_all_cores)
@@ -248,6 +249,8 @@ def train(
 
     Gives the examples in one pass. If they run out of memory, it goes on with half as many.
     """
+    if placement.torch_device().type == "cpu":
+        device_batch_size = min(device_batch_size, task.cpu_examples)
     fitting = folder / SCRATCH / OUT_OF_MEMORY
     while True:
         most = min(device_batch_size, read_json(fitting) if fitting.exists() else device_batch_size)

@@ -141,6 +141,7 @@ def classifier_task(
         options={"num_labels": len(schema.names)},
         card={**card, "stages": schema.names},
         on_all_cores=not teacher,
+        cpu_examples=256,  # they are short, and have one label each
     )
 
 
