@@ -23,6 +23,7 @@ from recipeplan.training.loop import Encoder, Example, Rows, Task
 
 GENERATOR_TOKENS = 512
 TAUGHT_WORDS = 2
+_SHORT = 128  # examples in a CPU's pass, for a task whose examples have few tokens
 MID_WORD_SHARE = 0.15  # the generator writes some words in pieces, so some cuts fall inside one
 
 
@@ -88,10 +89,8 @@ def planner_task(recipes: Rows, schema: Schema, card: dict[str, Any]) -> Task:
         }
 
     starts = dict(zip(stage_tokens(schema), (f" {name}" for name in schema.names), strict=True))
-    card = {**card, "stages": schema.names}
-    return Task(
-        AutoModelForSeq2SeqLM, "SEQ_2_SEQ_LM", recipes, encoder, collator, starts, card=card
-    )
+    more: dict[str, Any] = {"card": {**card, "stages": schema.names}, "cpu_examples": _SHORT}
+    return Task(AutoModelForSeq2SeqLM, "SEQ_2_SEQ_LM", recipes, encoder, collator, starts, **more)
 
 
 def classifier_task(
@@ -141,7 +140,7 @@ def classifier_task(
         options={"num_labels": len(schema.names)},
         card={**card, "stages": schema.names},
         on_all_cores=not teacher,
-        cpu_examples=256,  # they are short, and have one label each
+        cpu_examples=_SHORT,
     )
 
 
