@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from datasets import Dataset
 from numpy.typing import NDArray
 from sacrebleu import sentence_bleu
 from scipy import sparse
 
 from recipeplan.recipes.words import stems, words
+
+if TYPE_CHECKING:
+    from datasets import Dataset
 
 _FEATURES = 1 << 22
 _ROWS_AT_ONCE = 2000
@@ -106,7 +108,7 @@ CANDIDATES = 5  # the training recipes that share most runs of four words with i
 
 
 def near_copies(
-    held_out: Sequence[str], training: Dataset, least_bleu: float
+    held_out: Sequence[str], training: "Dataset", least_bleu: float
 ) -> Iterator[tuple[int, int, float]]:
     """The position of each such text, that of its training recipe, and their sentence BLEU."""
     queries = sparse.vstack(list(phrase_rows(held_out)))
