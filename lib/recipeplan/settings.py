@@ -23,6 +23,7 @@ STUDY = ROOT / "results" / "study"
 RUNS = ROOT / "runs"
 RATINGS = ROOT / "ratings"
 KEYS = ROOT / "build" / "keys"  # of the book's rating pages; beside the site, never in it
+BUILDING = "RECIPEPLAN_BUILDING"  # is in the environment of the kernels that build the book
 INGREDIENTS = "ingredients.json"  # an export's list of all known names, beside its splits
 
 

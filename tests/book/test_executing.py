@@ -128,7 +128,7 @@ def test_the_book_is_short():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("chapters/*.md")), ids=lambda path: path.stem)
 def test_saving_a_chapter_in_jupyterlab_changes_nothing(tmp_path, path):
-    for source in (path, ROOT / "pyproject.toml"):
+    for source in (path, path.with_name("jupytext.toml")):
         shutil.copy(source, tmp_path)
     contents = jupytext.TextFileContentsManager(root_dir=str(tmp_path))
     model = contents.get(path.name, type="notebook")

@@ -23,6 +23,7 @@ from latex2mathml.converter import convert
 
 from recipeplan.errors import MissingResource, RecipeplanError
 from recipeplan.runtime.files import write_json
+from recipeplan.settings import BUILDING
 
 _STATIC = "chapters/_static"
 
@@ -89,16 +90,8 @@ def mirror_sources(root: Path, mirror: Path, config: Mapping[str, Any]) -> None:
 def render(mirror: Path, builder: str = "html") -> Path:
     log.info("Rendering")
     jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
-    command = [
-        *jupyter_book,
-        "build",
-        str(mirror),
-        f"--builder={builder}",
-        "-W",
-        "-n",
-        "--keep-going",
-        "-q",
-    ]
+    strictly = ["-W", "-n", "--keep-going", "-q"]
+    command = [*jupyter_book, "build", str(mirror), f"--builder={builder}", *strictly]
     plain = {**os.environ, "NO_COLOR": "1"}
     result = subprocess.run(command, capture_output=True, text=True, check=False, env=plain)
     if result.returncode:
@@ -175,9 +168,8 @@ def _own_kernel(folder: Path) -> Iterator[None]:
     spec = folder / "kernels" / KERNEL / "kernel.json"
     spec.parent.mkdir(parents=True)
     launch = ["-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"]
-    write_json(
-        spec, {"argv": [sys.executable, *launch], "display_name": "Python 3", "language": "python"}
-    )
+    names = {"display_name": "Python 3", "language": "python"}
+    write_json(spec, {"argv": [sys.executable, *launch], "env": {BUILDING: "1"}, **names})
     before = os.environ.get("JUPYTER_PATH")
     os.environ["JUPYTER_PATH"] = str(folder)
     try:

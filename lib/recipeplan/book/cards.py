@@ -12,7 +12,6 @@ from recipeplan.experiments.cases import Version
 from recipeplan.experiments.run import Run
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
-from recipeplan.settings import ROOT
 
 _STEPS_SHOWN = 10
 _COOKBOOK = "https://en.wikibooks.org/wiki/Cookbook:"
@@ -129,9 +128,7 @@ def panel(html: str, **choices: str) -> str:
 
 def show_switcher(parts: Iterable[str]) -> None:
     script = (files(__package__) / "switcher.js").read_text(encoding="utf-8")
-    # JupyterLab does not load the book's styles.
-    style = (ROOT / "chapters/_static/book.css").read_text(encoding="utf-8")
-    note = f"<style>{style}</style><noscript>Choosing needs JavaScript.</noscript>"
+    note = "<noscript>Choosing needs JavaScript.</noscript>"
     show(f'<div class="switcher">{note}{"".join(parts)}<script>{script}</script></div>')
 
 

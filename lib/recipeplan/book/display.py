@@ -1,6 +1,7 @@
 """What a chapter prints: paragraphs, tables, figures and the lines under them. All is escaped."""
 
 import io
+import os
 import re
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,10 +16,11 @@ from IPython.display import HTML, display
 from recipeplan.book.cells import Cell, anchor, as_csv, as_latex, cell
 from recipeplan.experiments.results import Results
 from recipeplan.experiments.run import Run
-from recipeplan.settings import PROFILES
+from recipeplan.settings import BUILDING, PROFILES, ROOT
 
 OURS, OTHER = "#0072B2", "#999999"
 SAME, DIFFERENT = "✓ The cell and the library give the same", "≠ The cell and the library now give"
+_STYLE = ROOT / "chapters" / "_static" / "book.css"
 _WIDTH = 7.0  # inches
 _SHADES = {"vmin": 0, "vmax": 1, "cmap": "Blues", "cbar": False}
 _CHANGES_NAMED = 3
@@ -26,6 +28,8 @@ _CHANGES_NAMED = 3
 
 def show(html: str) -> None:
     """For HTML whose text is escaped already."""
+    if BUILDING not in os.environ and _STYLE.exists():  # JupyterLab and Colab load no style of ours
+        html += f"<style>{_STYLE.read_text(encoding='utf-8')}</style>"
     # In JupyterLab, MathJax would otherwise typeset the text between two dollar signs.
     display(HTML(f'<div class="shown tex2jax_ignore mathjax_ignore">{html}</div>'))
 
