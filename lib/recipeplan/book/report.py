@@ -80,9 +80,10 @@ def build_report(root: Path, build: Path) -> Path:
         "references.md": _REFERENCES,
     }.items():
         (mirror / name).write_text(text, encoding="utf-8")
+    targets = _link_targets([root / f"{page}.md" for page in pages])
     for page in pages:
         notebook = nbformat.read(source / f"{page}.ipynb", 4)
-        _for_print(notebook, [root / f"{page}.md" for page in pages])
+        _for_print(notebook, targets)
         nbformat.write(notebook, mirror / f"{page}.ipynb")
     html = render(mirror, "singlehtml") / "index.html"
     command = [find_chromium(), *_PRINTING, f"--print-to-pdf={mirror / REPORT}", html.as_uri()]
@@ -94,10 +95,13 @@ def build_report(root: Path, build: Path) -> Path:
     return (mirror / REPORT).replace(build / REPORT)
 
 
-def _for_print(notebook: Any, pages: list[Path]) -> None:
-    """A link that leaves the report becomes its text, and no step stays folded."""
+def _link_targets(pages: list[Path]) -> set[str]:
     text = "".join(page.read_text(encoding="utf-8") for page in pages)
-    targets = {page.stem for page in pages} | set(re.findall(r"(?m)^\(([\w-]+)\)=", text))
+    return {page.stem for page in pages} | set(re.findall(r"(?m)^\(([\w-]+)\)=", text))
+
+
+def _for_print(notebook: Any, targets: set[str]) -> None:
+    """A link that leaves the report becomes its text, and no step stays folded."""
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = _OWN_LINK.sub(lambda m: m[0] if m[2] in targets else m[1], cell.source)
