@@ -48,7 +48,10 @@ def decoder_claim(
     found = [
         Contrast(
             f"{label}, {name} minus {rival}",
-            METRICS[metric].difference(results.scores(name), results.scores(rival)),
+            None
+            if "NeuroLogic" in (name, rival)
+            else METRICS[metric].difference(results.scores(name), results.scores(rival)),
+            fair="NeuroLogic" not in (name, rival),
             lower=column == "extra",
             reported=paper[name][column] - paper[rival][column] if rival in paper else None,
             comparable=column != "plan_match",  # our tagger's verbs are our own
@@ -93,6 +96,8 @@ def translator_claim(
     """That some of Geluykens et al.'s five models each beat their rivals on one problem."""
     if not results.has_translators(problem, *models, *rivals):
         return Claim(text, "6", lacks=f"Not trained for {problem}")
+    if results.settings["gpt2.operations"]:
+        return Claim(text, "6", lacks="The models were not trained for long enough")
     paper, found = REPORTED["geluykens"]["table_4"][problem], []
     rivals = [name for name in rivals if name not in models]
     for model, rival, metric in product(models, rivals, map(METRICS.__getitem__, metrics)):

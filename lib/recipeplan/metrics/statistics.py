@@ -125,7 +125,7 @@ CONTRADICTED, INCONCLUSIVE = "Contradicted", "Inconclusive"
 SMALLER, REPRODUCED = "Smaller than reported", "Reproduced"
 NOT_TESTED, NOT_AT_THIS_SCALE = "Not tested", "Not tested at this scale"
 LEVEL = 0.05
-_FROM_THE_WORST = (CONTRADICTED, INCONCLUSIVE, SMALLER, REPRODUCED)
+_FROM_THE_WORST = (CONTRADICTED, INCONCLUSIVE, SMALLER, NOT_TESTED, REPRODUCED)
 
 
 @dataclass(frozen=True)
@@ -138,9 +138,12 @@ class Contrast:
     decimals: int = 1
     reported: float | None = None  # the paper's difference
     comparable: bool = True  # whether one definition made that and ours
+    fair: bool = True  # whether the rival had a fair run
 
     @property
     def verdict(self) -> str:
+        if not self.fair:
+            return NOT_TESTED
         if not (found := self.difference):
             return INCONCLUSIVE
         sign = -1 if self.lower else 1
