@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from recipeplan.api.functions import compare, read_recipes, score, tag
     from recipeplan.api.generation import Generation, generate, generate_all
     from recipeplan.api.processor import PlanLogitsProcessor
-    from recipeplan.decoding.methods import Candidates
+    from recipeplan.decoding.rules import Candidates
     from recipeplan.metrics.statistics import Comparison, Score
 
 __all__ = [

@@ -20,7 +20,7 @@ from recipeplan.store.jobs import MANIFEST, damage, read_manifest, siblings
 from recipeplan.store.records import Record
 
 if TYPE_CHECKING:
-    from recipeplan.decoding.methods import Guide
+    from recipeplan.decoding.rules import Guide
     from recipeplan.metrics.task_order import BertScoreSettings, Match
     from recipeplan.models.classifier import StageClassifier
     from recipeplan.models.generator import Generator

@@ -7,7 +7,7 @@ from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausa
 from recipeplan.decoding.beam import by_beams, by_text
 from recipeplan.decoding.layout import Layout, Place, Prompt, Transcript
 from recipeplan.decoding.loop import decode
-from recipeplan.decoding.methods import by_rule
+from recipeplan.decoding.rules import by_rule
 
 
 @pytest.fixture(scope="module", params=["absolute positions", "rotary positions"])

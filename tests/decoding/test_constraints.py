@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recipeplan.decoding.layout import Constraints, Progress
+from recipeplan.decoding.constraints import Constraints, Progress
 from recipeplan.recipes.words import inflections
 
 PIECES = [" a", " b", " A", "a", "b", ",", " ", " a b"]

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from recipeplan.decoding.beam import BeamSearch, NeuroLogic
-from recipeplan.decoding.layout import Constraints
-from recipeplan.decoding.methods import greedy
+from recipeplan.decoding.constraints import Constraints
+from recipeplan.decoding.rules import greedy
 
 
 def spelt(tokens):

@@ -13,7 +13,7 @@ from recipeplan.decoding import core, loop, methods
 from recipeplan.decoding.beam import BeamSearch
 from recipeplan.decoding.core import Batch, Guard, prefill, reorder, select, step
 from recipeplan.decoding.engines import open_engine
-from recipeplan.decoding.methods import Guide, greedy, top_k
+from recipeplan.decoding.rules import Guide, greedy, top_k
 
 
 def one_token(batch, tokens):

@@ -3,7 +3,7 @@ import random
 import pytest
 import torch
 
-from recipeplan.decoding.methods import Guide, greedy, plan_aware
+from recipeplan.decoding.rules import Guide, greedy, plan_aware
 
 STEP_END, LIMIT = 1, 25
 PLANS = [[0, 1, 2], [2], [1, 1, 0, 2], [2, 0], [1], [0, 2, 1]]

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from recipeplan.decoding.layout import Prompt, Transcript
-from recipeplan.decoding.methods import greedy, top_k, without_bare_labels
+from recipeplan.decoding.rules import greedy, top_k, without_bare_labels
 
 
 @pytest.mark.parametrize("rows", [1, 2, 64])

@@ -7,7 +7,7 @@ import torch
 
 import recipeplan
 from recipeplan import shipped
-from recipeplan.decoding.methods import opening_verbs
+from recipeplan.decoding.strict import opening_verbs
 from recipeplan.recipes.tagger import Tagger
 from recipeplan.settings import Settings
 

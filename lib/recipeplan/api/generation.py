@@ -22,7 +22,7 @@ from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.settings import DEFAULT_MODEL, RELEASED_ALPHA, Decoding, Settings
 
 if TYPE_CHECKING:
-    from recipeplan.decoding.methods import Rule
+    from recipeplan.decoding.rules import Rule
     from recipeplan.models.generator import Completion
     from recipeplan.shipped import Model, Scorer, Source
 

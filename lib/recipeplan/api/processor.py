@@ -9,7 +9,7 @@ from transformers import LogitsProcessor
 
 from recipeplan import shipped
 from recipeplan.decoding.layout import Place
-from recipeplan.decoding.methods import equation_3
+from recipeplan.decoding.rules import equation_3
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.models.layouts import layout_for
 from recipeplan.recipes import Procedure

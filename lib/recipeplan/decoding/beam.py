@@ -13,8 +13,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from recipeplan.decoding.constraints import Constraints, Progress
 from recipeplan.decoding.core import NO_TOKEN, Batch, padded, precise, read, rule_out, select
-from recipeplan.decoding.layout import Constraints, Output, Progress
+from recipeplan.decoding.layout import Output
 
 Rank = tuple[int, float]
 Ranking = Iterable[tuple[float, float, float]]  # log probability, beam and token, likeliest first

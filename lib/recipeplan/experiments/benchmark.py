@@ -22,7 +22,7 @@ from recipeplan.decoding.core import padded, precise
 from recipeplan.decoding.engines import CACHE
 from recipeplan.decoding.layout import Layout, Place
 from recipeplan.decoding.loop import most_rows
-from recipeplan.decoding.methods import Guide, equation_3
+from recipeplan.decoding.rules import Guide, equation_3
 from recipeplan.experiments import random_models, training
 from recipeplan.experiments.data import decodable, liu_split
 from recipeplan.experiments.run import Run

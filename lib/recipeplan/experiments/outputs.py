@@ -36,7 +36,7 @@ from recipeplan.settings import Decoding
 from recipeplan.store.jobs import Job, fill_rows
 
 if TYPE_CHECKING:
-    from recipeplan.decoding.methods import Rule
+    from recipeplan.decoding.rules import Rule
     from recipeplan.models.generator import Completion, Generator
 
 

@@ -29,7 +29,7 @@ from recipeplan.settings import INGREDIENTS, RELEASED_ALPHA, ROOT
 from recipeplan.store.records import Record
 
 if TYPE_CHECKING:
-    from recipeplan.decoding.methods import Rule
+    from recipeplan.decoding.rules import Rule
 
 log = logging.getLogger(__name__)
 

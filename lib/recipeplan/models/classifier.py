@@ -15,7 +15,7 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AutoModelForSequenceClassification
 
 from recipeplan.decoding.core import padded
-from recipeplan.decoding.methods import Guide
+from recipeplan.decoding.rules import Guide
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.loading import load_trained, plain_tokenizer
 from recipeplan.models.model_card import check_schema

@@ -9,20 +9,13 @@ from typing import Any, NamedTuple
 import torch
 from transformers import AutoModelForCausalLM
 
+from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.core import Batch, Guard
-from recipeplan.decoding.layout import RECIPE, Constraints, Framing, Prompt, Transcript
+from recipeplan.decoding.layout import RECIPE, Framing, Prompt, Transcript
 from recipeplan.decoding.loop import counted, decode
-from recipeplan.decoding.methods import (
-    DECODERS,
-    MIN_STEP_TOKENS,
-    Context,
-    Guide,
-    Rule,
-    StrictSearch,
-    check_method,
-    rule_decoder,
-    users_rule,
-)
+from recipeplan.decoding.methods import DECODERS, Context, check_method, rule_decoder
+from recipeplan.decoding.rules import Guide, Rule, users_rule
+from recipeplan.decoding.strict import MIN_STEP_TOKENS, StrictSearch
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.layouts import layout_for
 from recipeplan.models.loading import load_int8, load_tokenizer, load_trained

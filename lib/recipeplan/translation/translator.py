@@ -11,8 +11,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from recipeplan.decoding.beam import BeamSearch, Hypothesis, NeuroLogic, Rank, by_beams, by_text
+from recipeplan.decoding.constraints import Constraints
 from recipeplan.decoding.core import Guard, decoder_start, padded
-from recipeplan.decoding.layout import Constraints
 from recipeplan.decoding.loop import counted, decode
 from recipeplan.models.generator import Completion, Likelihood, too_long
 from recipeplan.models.loading import IGNORED, load_trained
