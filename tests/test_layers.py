@@ -53,8 +53,8 @@ def test_no_modules_import_each_other():
     assert len(list(TopologicalSorter(GRAPH).static_order())) == len(MODULES)  # a cycle raises
 
 
-def test_the_decoding_core_knows_only_recipes_settings_and_errors():
-    assert {b for a, b in USES if a == "decoding"} <= {"decoding", "recipes", "settings", "errors"}
+def test_the_decoding_core_knows_only_the_first_row():
+    assert {b for a, b in USES if a == "decoding"} <= {"decoding", *ROWS[0].split()}
 
 
 def test_the_light_packages_and_the_command_line_import_without_torch():

@@ -7,8 +7,10 @@ beam sees is written over. With one beam this is plain batched decoding.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -181,9 +183,11 @@ def decoder_start(config: Any) -> list[int]:
 
 def padded(rows: Sequence[Sequence[int]], value: int, width: int = 0) -> Tensor:
     """The rows as one tensor, filled out on the right to the longest, or to ``width``."""
-    longest = max(map(len, rows))
-    tensor = torch.tensor([[*row, *[value] * (longest - len(row))] for row in rows])
-    return torch.nn.functional.pad(tensor, (0, width - longest), value=value) if width else tensor
+    lengths = np.fromiter(map(len, rows), int)  # `torch.tensor` is several times slower on lists
+    is_text = np.arange(width or lengths.max()) < lengths[:, None]
+    filled = np.full(is_text.shape, value, np.int64)
+    filled[is_text] = np.fromiter(chain.from_iterable(rows), np.int64)
+    return torch.from_numpy(filled)
 
 
 def bucket(columns: int, device: torch.device) -> int:

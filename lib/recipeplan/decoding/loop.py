@@ -14,6 +14,7 @@ from tqdm import tqdm
 from recipeplan.decoding.core import Batch, Guard, prefill, reorder, retire, step
 from recipeplan.decoding.engines import StatelessModel, open_engine
 from recipeplan.errors import RecipeplanError
+from recipeplan.runtime.devices import is_out_of_memory
 
 _CPU_ROWS, _GPU_ROWS = 64, 4096
 _STATELESS_ROWS = 3  # such a model is large for its CPU, and so is its cache
@@ -58,7 +59,9 @@ def decode(
             for ended in _run(batch, waiting, size, start, choose, guard):
                 left.difference_update(index for index, _ in ended)
                 yield ended
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             if not (size := min(size, len(left)) // 2):
                 raise RecipeplanError("the GPU has too little memory for one recipe") from error
             log.warning("Out of GPU memory; going on with %d recipes at a time", size)

@@ -10,7 +10,8 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -31,7 +32,7 @@ _SHORT_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 @dataclass(frozen=True)
 class Placement:
     device: str = AUTO  # CUDA, else Apple's GPU, else the CPU
-    dtype: str = "float32"  # auto is bfloat16 on a card that has it, and else float32
+    dtype: str = "float32"  # auto is bfloat16 on a GPU that has it, and else float32
 
     @classmethod
     def of(cls, device: object, dtype: object) -> "Placement":
@@ -58,12 +59,14 @@ class Placement:
             "mps": int(torch.backends.mps.is_available()),
             "cpu": 1,
         }
-        if self.device.startswith((AUTO, "cuda")) and not counts["cuda"] and (idle := _idle_card()):
-            if insist or self.device != AUTO:
-                raise RecipeplanError(idle)
-            _warn_once(idle)
-        if counts["cuda"]:  # cuDNN's attention makes a new plan for each new shape
-            torch.backends.cuda.enable_cudnn_sdp(False)
+        if self.device.startswith((AUTO, "cuda")):
+            # Each process of a distributed run keeps to its own card.
+            card = int(self.device.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+            if fault := _start_card(card % counts["cuda"]) if counts["cuda"] else _idle_card():
+                if insist or self.device != AUTO:
+                    raise RecipeplanError(fault)
+                _warn_once(fault)
+                counts["cuda"] = 0
         if self.device == AUTO:
             return torch.device(next(kind for kind, count in counts.items() if count))
         device = torch.device(self.device)
@@ -72,24 +75,38 @@ class Placement:
             raise RecipeplanError(f"there is no device {self.device} here; torch finds {found}")
         return device
 
-    def torch_dtype(self) -> "torch.dtype":
-        """Only a language model has 8-bit weights. The models beside it are in float32."""
+    def dtype_name(self) -> str:
+        """The type that models run in. A language model's 8-bit weights are its own affair."""
         import torch
 
+        if self.dtype in (AUTO, INT8):
+            return "bfloat16" if self._has_bfloat16() else "float32"
         is_cuda = self.torch_device().type == "cuda"
-        has_bfloat16 = is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-        if self.dtype == "bfloat16" and is_cuda and not has_bfloat16:
+        if self.dtype == "bfloat16" and is_cuda and not self._has_bfloat16():
             raise RecipeplanError(
                 f"{torch.cuda.get_device_name()} has no bfloat16; "
                 "pass --dtype float32, or to make, SET=precision=fp32"
             )
-        name = (
-            ("bfloat16" if has_bfloat16 else "float32")
-            if self.dtype in (AUTO, INT8)
-            else self.dtype
-        )
-        dtype: torch.dtype = getattr(torch, name)
+        return self.dtype
+
+    def torch_dtype(self) -> "torch.dtype":
+        import torch
+
+        dtype: torch.dtype = getattr(torch, self.dtype_name())
         return dtype
+
+    def mixed_precision(self) -> "Placement":
+        """For training, in the half type that the GPU has. A CPU keeps the type that was asked."""
+        if self.torch_device().type == "cpu":
+            return self
+        return replace(self, dtype="bfloat16" if self._has_bfloat16() else "float16")
+
+    def _has_bfloat16(self) -> bool:
+        import torch
+
+        if (kind := self.torch_device().type) == "cuda":
+            return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+        return kind == "mps"
 
 
 FLOAT32 = Placement()
@@ -100,10 +117,24 @@ def _warn_once(message: str) -> None:
     logging.getLogger(__name__).warning("%s", message)
 
 
-def _idle_card() -> str:
-    """What to do, if the driver knows of a card."""
+@cache
+def _start_card(index: int) -> str:
+    """What to do, if a kernel fails: torch also counts the cards that it has no kernels for."""
     import torch
 
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it makes a new plan for each new shape
+    torch.backends.cudnn.allow_tf32 = False  # an LSTM in float32 would keep only 10 bits
+    try:
+        torch.ones(1, device=f"cuda:{index}").sum().item()
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise RecipeplanError(f"the memory of cuda:{index} is taken") from error
+        return _advice(torch.cuda.get_device_name(index), first_line(error))
+    return ""
+
+
+def _idle_card() -> str:
+    """What to do, if the driver knows of a card that torch does not count."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
         return ""
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
@@ -111,13 +142,27 @@ def _idle_card() -> str:
     if found.returncode or "," not in found.stdout:
         return ""
     card, _, driver = first_line(found.stdout).rpartition(", ")
+    return _advice(card, f"the driver is {driver}")
+
+
+def _advice(card: str, cause: str) -> str:
+    import torch
+
     own = f"is built for CUDA {torch.version.cuda}" if torch.version.cuda else "is a CPU build"
     return (
-        f"torch cannot use this machine's {card}: the driver is {driver}, and torch "
+        f"torch cannot use this machine's {card}: {cause}, and torch "
         f"{torch.__version__} {own}. Install the build that "
         "https://pytorch.org/get-started/locally gives for this card, or pass "
         "--device cpu (to make, SET=device=cpu)"
     )
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Whether a GPU is full. Apple's says so only in the words of a plain `RuntimeError`."""
+    import torch
+
+    is_said = re.search("out of memory|Invalid buffer size", str(error))
+    return isinstance(error, torch.OutOfMemoryError) or bool(is_said)
 
 
 def release_memory() -> None:
@@ -138,7 +183,7 @@ def provenance() -> dict[str, Any]:
     for name in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):  # training and decoding need only some
             versions[name] = metadata.version(name)
-    return {"commit": _commit(), "versions": versions}
+    return {"commit": _commit(), "date": date.today().isoformat(), "versions": versions}
 
 
 def revisions(settings: Any) -> dict[str, str]:
@@ -172,11 +217,17 @@ def processor() -> str:
 
 
 def _commit() -> str | None:
+    """It ends in "-dirty" if the library differs from that commit's."""
     if ROOT not in PACKAGE.parents or not (ROOT / ".git").exists():
         return None
-    command = ["git", "-C", str(ROOT), "rev-parse", "--short=12", "HEAD"]
-    try:
+
+    def git(*arguments: str) -> str:
+        command = ["git", "-C", str(ROOT), *arguments]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+    try:
+        changes = git("--no-optional-locks", "status", "--porcelain", "--", str(PACKAGE))
+        return git("rev-parse", "--short=12", "HEAD") + ("-dirty" if changes else "")
     except (OSError, subprocess.CalledProcessError):
         return None
 
