@@ -13,13 +13,13 @@ from recipeplan.errors import RecipeplanError
 
 PACKAGE = Path(__file__).resolve().parent
 DATA = PACKAGE / "data"
-SHIPPED = PACKAGE / "weights"  # the recorded jobs that the command line needs
 
 # JupyterLab starts a kernel in chapters/, so the working folder will not do in a checkout.
-ROOT = PACKAGE.parents[1] if (PACKAGE.parents[1] / "_toc.yml").exists() else Path.cwd()
-RESULTS = ROOT / "results" / "small"  # the rest of that run
-LABELS = ROOT / "results" / "labels"  # model labels of its recipes and outputs
-STUDY = ROOT / "results" / "study"
+_IN_CHECKOUT = (PACKAGE.parents[1] / "_toc.yml").exists()
+ROOT = PACKAGE.parents[1] if _IN_CHECKOUT else Path.cwd()
+RESULTS = ROOT / "results"  # ours, which no command writes to
+STUDY = RESULTS / "study" if _IN_CHECKOUT else PACKAGE / "study"  # an installed package has a part
+LABELS = RESULTS / "labels"  # model labels of the Wikibooks Cookbook's lines
 RUNS = ROOT / "runs"
 RATINGS = ROOT / "ratings"
 KEYS = ROOT / "build" / "keys"  # of the book's rating pages; beside the site, never in it
@@ -34,13 +34,11 @@ DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 SMALLER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_BERTSCORE_MODEL = "distilbert/distilbert-base-uncased"
 LIU_CHECKPOINTS = "yinhongliu/recipe_with_plan"  # the start of their three names on the hub
-RELEASED_ALPHA = 0.5  # the authors' code takes the plain product, which ranks as this does
 SPEED_SETTINGS = ("device", "decode_batch_size", "device_batch_size")  # they change no result
-_TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 
 
 class _Checked:
-    """Limits for pydantic, which loads only for an override: `recipeplan check` runs without it."""
+    """Limits for pydantic, which loads only for an override, so that a command starts at once."""
 
     def __init__(self, read: Callable[[Any], Any] | None = None, **limits: float) -> None:
         self._read, self._limits = read, limits
@@ -58,7 +56,6 @@ PositiveInt = Annotated[int, _Checked(gt=0)]
 NonNegativeInt = Annotated[int, _Checked(ge=0)]
 _LISTED = _Checked(lambda v: list(filter(None, v.split(","))) if isinstance(v, str) else v)
 _OR_NONE = _Checked(lambda value: None if str(value).lower() == "none" else value)
-Alphas = Annotated[tuple[Alpha, ...], _Checked(min_length=1), _LISTED]
 
 
 @dataclass(frozen=True)
@@ -80,10 +77,8 @@ class Translating(Training):
     """How one of Geluykens et al.'s models is trained."""
 
     updates: NonNegativeInt = 0  # if set, in place of the epochs
-    operations: Annotated[float, _Checked(ge=0)] = 0  # if set, as many updates as take so many
     smoothing: float = 0.0
     random_start: bool = False  # take only the base's architecture and tokenizer
-    shortlist: NonNegativeInt = 0  # a sampled softmax has so many frequent tokens, and draws
 
 
 @dataclass(frozen=True)
@@ -91,15 +86,14 @@ class Scratch(Translating):
     """A model with no pretraining."""
 
     base: Literal["lstm", "cnn", "transformer"]
-    vocabulary: PositiveInt = 4000
-    width: PositiveInt = 192
-    dropout: float = 0.1
+    vocabulary: PositiveInt = 8000
+    width: PositiveInt = 512
+    dropout: float = 0.2
     layers: PositiveInt = 1  # on each side of an LSTM or a Transformer
-    feed_forward: PositiveInt = 512
+    feed_forward: PositiveInt = 1024
     heads: PositiveInt = 4
-    convolutions: str = "4x192x3"  # layers, channels and kernel; groups are joined by +
-    tied: bool = False  # one table of embeddings, and a start from which attention can copy
-    swaps: NonNegativeInt = 0  # an epoch has so many more copies of a recipe, with names swapped
+    convolutions: str = "4x512x3"  # layers, channels and kernel; groups are joined by +
+    tied: bool = True  # one table of embeddings, and a start from which attention can copy
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"([1-9]\d*(x[1-9]\d*){2}\+)+", f"{self.convolutions}+"):
@@ -125,59 +119,56 @@ class Decoding:
 
     method: str  # a name in `decoding.methods.DECODERS`
     max_new_tokens: PositiveInt
-    width: PositiveInt  # k for top-k, the beam's size, or S in Equation 3
+    width: PositiveInt  # k for top-k, a beam search's beams, or S in Equation 3
     no_repeat: NonNegativeInt
-    alpha: Alpha = 0.0  # for plan-aware
+    alpha: Alpha = 0.5  # the plan's weight
     seed: int = 0  # for top-k
+    beams: PositiveInt = 1  # of a rule
 
 
-_ADAPTED = Translating("facebook/bart-base", 0.4, 2, 1e-3, 20, lora_rank=8, shortlist=2048)
-_ADAPTED_GPT2 = replace(_ADAPTED, base="openai-community/gpt2")
-_SMALL: dict[str, Any] = {"vocabulary": 2000, "width": 128, "dropout": 0, "tied": True, "swaps": 1}
+_GPT2, _BART = "openai-community/gpt2", "facebook/bart-base"
+_DISTILBERT = "distilbert/distilbert-base-uncased"
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Everything that a run depends on. The defaults are the ``small`` profile."""
+    """Everything that a run depends on. The defaults are the study's."""
 
-    profile: str = "small"
-    data: str = ""  # a corpus file; empty for the Wikibooks Cookbook
-    corpus_sha256: str = ""  # if set, the corpus is the study's archive, with this content
+    profile: str = "study"
+    data: str = ""  # a corpus file; empty for the profile's own
+    # The content of the study's archive. Without it, the profile's corpus is the Cookbook.
+    corpus_sha256: str = "0ef9b25a219b8a43302b59bdf3626bc36c3b4d77af235fbfd30add975fddb771"
     columns: str = ""  # the corpus's unusual names, as in title=Dish
     skip_bad: bool = False
     schema: str = ""  # a file of stages and verbs; empty for Liu et al.'s
     max_recipes: NonNegativeInt = 0  # 0 keeps the whole corpus
     deduplicate: bool = True  # drop duplicates, and score no near-copy of a training recipe
-    near_copy_bleu: Positive = 25  # the sentence BLEU with a training recipe that makes one
+    near_copy_bleu: Positive = 50  # the sentence BLEU with a training recipe that makes one
     tagger_rule: Literal["paper", "released"] = "paper"
     seed: NonNegativeInt = 0
     precision: Literal["fp32", "bf16"] = "fp32"
-    bf16_training: bool = False  # train in bfloat16 though the precision is fp32
+    bf16_training: bool = True  # train in mixed precision though the precision is fp32
 
-    generator: Training = Training("openai-community/gpt2", 1, 4, 1e-3, 20, lora_rank=8)
-    planner: Training = Training("facebook/bart-base", 1, 8, 1e-3, 20, 0.01, lora_rank=8)
-    classifier: Training = Training(
-        "distilbert/distilbert-base-uncased", 1, 64, 1.5e-3, 30, 0.01, lora_rank=8
-    )
-    fast_guide: Training = Training(_TINY_BERT, 1, 128, 4e-3, 30, 0.01, lora_rank=16)
-    checkpoints: bool = False  # the first three bases are trained already, and used as they come
-    cuts_per_instruction: PositiveInt = 2
-    fast_guide_cuts: PositiveInt = 6
-    plans_from: Literal["similar", "bart"] = "similar"  # similar training recipes, or the paper's
-    plan_samples: NonNegativeInt = 16  # for BART's MBR plan; 0 takes its likeliest plan
-    plan_beams: PositiveInt = 1  # for that; a wider beam also bans repeated trigrams, as released
+    generator: Training = Training(_GPT2, 3, 32, 1e-3, 100, lora_rank=16)
+    planner: Training = Training(_BART, 3, 128, 1e-3, 50, 0.01, lora_rank=8)
+    classifier: Training = Training(_DISTILBERT, 1, 256, 1.5e-3, 50, 0.01, lora_rank=8)
+    checkpoints: bool = False  # those three bases are trained already, and used as they come
+    cuts_per_instruction: PositiveInt = 1
+    plan_beams: PositiveInt = 4  # more than one also bans repeated trigrams, as released
+    adapter: Training = Training(_GPT2, 3, 64, 1e-3, 100, lora_rank=16)  # is told the plan
+    adapter_search: Literal["greedy", "beam", "plan-beam"] = "beam"
 
-    alpha: Annotated[Alpha | None, _OR_NONE] = None  # None picks from `alphas` on validation
-    alphas: Alphas = (0.0, 0.2, 0.5, 0.8, 0.95)
+    alpha: Alpha = Decoding.alpha  # ranks as the plain product in the authors' code does
+    alphas: Annotated[tuple[Alpha, ...], _Checked(min_length=1), _LISTED] = (0.2, 0.8, 0.95)
     candidates: PositiveInt = 5  # S in Equation 3
     top_k: PositiveInt = 5
     beams: PositiveInt = 5
     max_new_tokens: PositiveInt = 320
-    no_repeat: NonNegativeInt = 4  # the guard: no run of so many words twice; 0 allows any
-    test_recipes: PositiveInt = 100
-    control_recipes: PositiveInt = 12  # of those, also with another guard or another's plan
-    control_no_repeat: NonNegativeInt = 0  # that guard
-    validation_recipes: PositiveInt = 40
+    no_repeat: NonNegativeInt = 0  # no n-gram of so many words twice; 0 allows any
+    test_recipes: PositiveInt = 1000
+    control_recipes: PositiveInt = 250  # of those, for the controls, `alphas` and strict decoding
+    control_no_repeat: NonNegativeInt = 5  # for the controls and the language model
+    validation_recipes: PositiveInt = 500
     sampling_seeds: PositiveInt = 5
 
     language_model: Pretrained = Pretrained(SMALLER_MODEL)  # decoded zero-shot
@@ -185,24 +176,22 @@ class Settings:
     language_model_tokens: PositiveInt = 400
     language_model_seeds: PositiveInt = 1
 
-    # The models below that run, on each of the `problems`.
+    # The models below that run. In an epoch, each sees every recipe once for each of `problems`.
     translators: Annotated[tuple[TranslatorName, ...], _LISTED] = TRANSLATORS[:5]
-    lstm: Scratch = Scratch("lstm", 3, 8, 1e-2, 50, **_SMALL)
-    cnn: Scratch = Scratch("cnn", 3, 8, 4e-3, 50, convolutions="3x96x3", **_SMALL)
-    transformer: Scratch = Scratch(
-        "transformer", 3, 8, 3e-3, 100, layers=2, feed_forward=256, **_SMALL
-    )
-    gpt2: Translating = _ADAPTED_GPT2
-    bart: Translating = _ADAPTED
-    bart_from_scratch: Translating = Translating(
-        "facebook/bart-base", 0.5, 4, 1e-4, 100, random_start=True
-    )
+    lstm: Scratch = Scratch("lstm", 10, 256, 3e-3, 300, 0.01)
+    cnn: Scratch = Scratch("cnn", 10, 256, 2e-3, 300, 0.01)
+    transformer: Scratch = Scratch("transformer", 10, 256, 1e-3, 300, 0.01, layers=3)
+    gpt2: Translating = Translating(_GPT2, 3, 64, 1e-3, 100, 0.01, lora_rank=16)
+    bart: Translating = Translating(_BART, 3, 128, 1e-3, 100, 0.01, lora_rank=16)
+    bart_from_scratch: Translating = Translating(_BART, 10, 128, 3e-4, 600, random_start=True)
     problems: Annotated[tuple[Problem, ...], _Checked(min_length=1), _LISTED] = PROBLEMS
-    translation_recipes: PositiveInt = 85
+    translation_recipes: PositiveInt = 500  # the test recipes after Table 4's
+    translation_validation: PositiveInt = 200  # choose the checkpoint and the length penalty
+    length_penalties: Annotated[tuple[float, ...], _Checked(min_length=1), _LISTED] = (
+        0.5, 1.0, 1.5, 2.0, 3.0
+    )  # fmt: skip
     translation_beams: PositiveInt = 10
-    translation_tokens: PositiveInt = 400
-    translation_no_repeat: NonNegativeInt = 6  # no run of so many tokens twice; 0 allows any
-    scratch_min_tokens: NonNegativeInt = 80  # the LSTM, CNN and Transformer cannot end sooner
+    translation_tokens: PositiveInt = 320
     matcher: Pretrained = Pretrained(DEFAULT_BERTSCORE_MODEL)  # behind BERTScore and Kendall's tau
 
     bench_recipes: PositiveInt = 32
@@ -211,12 +200,12 @@ class Settings:
     # These change speed and memory only, so no key includes one.
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     decode_batch_size: Annotated[PositiveInt | None, _OR_NONE] = None  # None is as many as fit
-    device_batch_size: PositiveInt = 64  # the most examples in one pass; fewer if they do not fit
+    device_batch_size: PositiveInt = 256  # the most examples in one pass; fewer if they do not fit
 
     def decoding(self, method: str, **changes: Any) -> Decoding:
-        """A method with these settings' cap, width and guard. A change of None changes nothing."""
+        """A method with these settings' cap, width and alpha. A change of None changes nothing."""
         width = {"top-k": self.top_k, "plan-aware": self.candidates}.get(method, self.beams)
-        found = Decoding(method, self.max_new_tokens, width, self.no_repeat)
+        found = Decoding(method, self.max_new_tokens, width, self.no_repeat, self.alpha)
         return reduce(_overridden, ((k, v) for k, v in changes.items() if v is not None), found)
 
     def flat(self) -> dict[str, Any]:
@@ -235,6 +224,10 @@ class Settings:
         return reduce(_overridden, overrides.items(), self)
 
 
+def _small_scratch(base: Any, rate: float, **sizes: Any) -> Scratch:
+    return Scratch(base, 3, 8, rate, 50, vocabulary=2000, width=128, dropout=0, **sizes)
+
+
 def _tiny_scratch(base: Any) -> Scratch:
     trained = Scratch(base, 1, 4, 1e-2, 0, tiny=True, updates=3)
     return replace(trained, vocabulary=400, width=16, feed_forward=16, convolutions="2x16x3")
@@ -242,122 +235,91 @@ def _tiny_scratch(base: Any) -> Scratch:
 
 def _paper_scratch(base: Any, **sizes: Any) -> Scratch:
     """The release has training settings only for the Transformer, so all three take those."""
-    return Scratch(
-        base, 1, 128, 3e-4, 600, updates=100_000, smoothing=0.1, vocabulary=32_000, **sizes
-    )
+    trained = Scratch(base, 1, 128, 3e-4, 600, updates=100_000, smoothing=0.1)
+    return replace(trained, **{"vocabulary": 32_000, "dropout": 0.1, "tied": False} | sizes)
 
 
-def _study_translator(kind: Any, base: str, batch: int, rate: float, **more: Any) -> Any:
-    """All five get the same compute, which is 0.4 epochs of GPT-2."""
-    warmup = 300 if kind is Scratch else 50
-    sizes = {"vocabulary": 8000, "tied": True} if kind is Scratch else {"lora_rank": 16}
-    return kind(base, 1, batch, rate, warmup, 0.01, operations=2e15, **sizes, **more)
-
-
+_ANY_CORPUS = Settings(corpus_sha256="", near_copy_bleu=25, bf16_training=False)
 _PAPER_BART = Translating("facebook/bart-large-cnn", 1, 128, 3e-5, 300, 0.01, updates=10_000)
 
 PROFILES = {
-    "small": Settings(),
-    "smoke": Settings(
+    "study": Settings(),
+    "small": replace(
+        _ANY_CORPUS,
+        profile="small",
+        generator=Training(_GPT2, 1, 4, 1e-3, 20, lora_rank=8),
+        planner=Training(_BART, 1, 8, 1e-3, 20, 0.01, lora_rank=8),
+        classifier=Training(_DISTILBERT, 1, 64, 1.5e-3, 30, 0.01, lora_rank=8),
+        adapter=Training(_GPT2, 1, 4, 1e-3, 20, lora_rank=8),
+        cuts_per_instruction=2,
+        test_recipes=100,
+        control_recipes=20,
+        validation_recipes=40,
+        language_model_recipes=20,
+        lstm=_small_scratch("lstm", 1e-2),
+        cnn=_small_scratch("cnn", 4e-3, convolutions="3x96x3"),
+        transformer=_small_scratch("transformer", 3e-3, layers=2, feed_forward=256),
+        gpt2=Translating(_GPT2, 0.5, 4, 1e-3, 20, lora_rank=8),
+        bart=Translating(_BART, 0.5, 4, 1e-3, 20, lora_rank=8),
+        translation_recipes=50,
+        translation_validation=16,
+    ),
+    "smoke": replace(
+        _ANY_CORPUS,
         profile="smoke",
         max_recipes=60,
-        generator=Training("openai-community/gpt2", 1, 4, 1e-2, 2, tiny=True),
-        planner=Training("facebook/bart-base", 2, 8, 1e-2, 2, tiny=True),
-        classifier=Training("distilbert/distilbert-base-uncased", 2, 32, 3e-3, 2, tiny=True),
-        fast_guide=Training("distilbert/distilbert-base-uncased", 1, 32, 3e-3, 2, tiny=True),
-        fast_guide_cuts=1,
-        plans_from="bart",
-        plan_samples=4,
-        alphas=(0.0, 0.5),
+        generator=Training(_GPT2, 1, 4, 1e-2, 2, tiny=True),
+        planner=Training(_BART, 2, 8, 1e-2, 2, tiny=True),
+        classifier=Training(_DISTILBERT, 2, 32, 3e-3, 2, tiny=True),
+        adapter=Training(_GPT2, 0.2, 4, 1e-2, 2, tiny=True),
+        cuts_per_instruction=2,
+        alphas=(0.9,),
         max_new_tokens=24,
-        test_recipes=6,
+        test_recipes=4,
         control_recipes=2,
         validation_recipes=4,
         sampling_seeds=2,
-        language_model=Pretrained("openai-community/gpt2", tiny=True),
+        language_model=Pretrained(_GPT2, tiny=True),
         language_model_recipes=2,
-        language_model_tokens=192,
+        language_model_tokens=24,
         lstm=_tiny_scratch("lstm"),
         cnn=_tiny_scratch("cnn"),
         transformer=_tiny_scratch("transformer"),
-        gpt2=Translating("openai-community/gpt2", 1, 1, 1e-2, 0, tiny=True, updates=2),
-        bart=Translating("facebook/bart-base", 1, 1, 1e-2, 0, tiny=True, updates=2),
+        gpt2=Translating(_GPT2, 1, 1, 1e-2, 0, tiny=True, updates=2),
+        bart=Translating(_BART, 1, 1, 1e-2, 0, tiny=True, updates=2),
         translation_recipes=2,
+        translation_validation=2,
         translation_beams=2,
         translation_tokens=12,
-        scratch_min_tokens=0,
         matcher=Pretrained(DEFAULT_BERTSCORE_MODEL, tiny=True),
         bench_recipes=2,
         bench_tokens=6,
     ),
-    "study": Settings(
-        profile="study",
-        corpus_sha256="0ef9b25a219b8a43302b59bdf3626bc36c3b4d77af235fbfd30add975fddb771",
-        near_copy_bleu=50,  # at 25, the site's house style would make half of all recipes one
-        bf16_training=True,
-        generator=Training("openai-community/gpt2", 3, 32, 1e-3, 100, lora_rank=16),
-        planner=Training("facebook/bart-base", 3, 128, 1e-3, 50, 0.01, lora_rank=8),
-        classifier=Training(
-            "distilbert/distilbert-base-uncased", 1, 256, 1.5e-3, 50, 0.01, lora_rank=8
-        ),
-        cuts_per_instruction=1,
-        plans_from="bart",
-        plan_samples=0,
-        plan_beams=4,
-        alpha=RELEASED_ALPHA,
-        no_repeat=0,
-        test_recipes=1000,
-        control_recipes=250,
-        control_no_repeat=5,
-        validation_recipes=500,
-        lstm=_study_translator(Scratch, "lstm", 128, 2e-3, width=512, dropout=0.2),
-        cnn=_study_translator(Scratch, "cnn", 128, 1e-3, width=512, convolutions="4x512x3"),
-        transformer=_study_translator(
-            Scratch, "transformer", 128, 7e-4, width=512, layers=3, feed_forward=1024
-        ),
-        gpt2=_study_translator(Translating, "openai-community/gpt2", 32, 1e-3),
-        bart=_study_translator(Translating, "facebook/bart-base", 64, 1e-3),
-        problems=("P1",),
-        translation_recipes=500,
-        translation_tokens=320,
-        translation_no_repeat=0,
-        scratch_min_tokens=0,
-        device_batch_size=256,
-    ),
-    "paper": Settings(
+    "paper": replace(
+        _ANY_CORPUS,
         profile="paper",
         precision="bf16",
-        generator=Training("openai-community/gpt2", 4, 16, 8e-5, 200),
-        planner=Training("facebook/bart-base", 4, 256, 8e-5, 200, 0.01),
-        classifier=Training("distilbert/distilbert-base-uncased", 3, 300, 8e-5, 500, 0.01),
-        fast_guide=Training(_TINY_BERT, 1, 300, 5e-4, 500, 0.01),
-        cuts_per_instruction=1,
-        fast_guide_cuts=1,
+        generator=Training(_GPT2, 4, 16, 8e-5, 200),
+        planner=Training(_BART, 4, 256, 8e-5, 200, 0.01),
+        classifier=Training(_DISTILBERT, 3, 300, 8e-5, 500, 0.01),
+        adapter=Training(_GPT2, 4, 16, 8e-5, 200),
         deduplicate=False,
-        plans_from="bart",
-        plan_samples=0,
         max_new_tokens=512,
-        no_repeat=0,
         test_recipes=4000,
         control_recipes=1000,
-        control_no_repeat=5,
-        validation_recipes=500,
         language_model_recipes=1000,
         language_model_tokens=512,
         translators=TRANSLATORS,
-        lstm=_paper_scratch("lstm", width=512),
+        lstm=_paper_scratch("lstm"),
         cnn=_paper_scratch("cnn", width=768, convolutions="9x512x3+4x1024x3+2x2048x1"),
-        transformer=_paper_scratch(
-            "transformer", width=512, layers=6, feed_forward=1024, dropout=0.3
-        ),
-        gpt2=Translating("openai-community/gpt2", 1, 128, 3e-5, 300, 0.01, updates=10_000),
+        transformer=_paper_scratch("transformer", layers=6, dropout=0.3),
+        gpt2=Translating(_GPT2, 1, 128, 3e-5, 300, 0.01, updates=10_000),
         bart=_PAPER_BART,
         bart_from_scratch=replace(_PAPER_BART, random_start=True),
         translation_recipes=4000,
         translation_tokens=512,
-        translation_no_repeat=0,
-        scratch_min_tokens=0,
         matcher=Pretrained("FacebookAI/roberta-large"),
+        device_batch_size=64,
     ),
 }
 _PAPER = PROFILES["paper"]
@@ -366,17 +328,15 @@ PROFILES["published"] = replace(
     profile="published",
     checkpoints=True,
     tagger_rule="released",
-    plan_beams=4,
     generator=replace(_PAPER.generator, base=f"{LIU_CHECKPOINTS}_gpt2_generator"),
     planner=replace(_PAPER.planner, base=f"{LIU_CHECKPOINTS}_bart_planner"),
     classifier=replace(_PAPER.classifier, base=f"{LIU_CHECKPOINTS}_distilbert_classifier"),
-    alpha=RELEASED_ALPHA,
     translators=(),
 )
 
 
 def load_settings(
-    profile: str = "small", data: str = "", overrides: str | Mapping[str, Any] = ""
+    profile: str = "study", data: str = "", overrides: str | Mapping[str, Any] = ""
 ) -> Settings:
     """A profile with its corpus file and overrides such as ``"alpha=0.3 planner.epochs=1"``."""
     if profile not in PROFILES:
@@ -389,6 +349,22 @@ def load_settings(
         )
     pairs = parse_overrides(overrides) if isinstance(overrides, str) else overrides
     return replace(PROFILES[profile], data=data).changed(pairs)
+
+
+def stored_settings(profile: str, flat: Mapping[str, Any]) -> Settings:
+    """From `Settings.flat` as JSON keeps it. What another release wrote besides is passed over."""
+
+    def restored(group: Any, prefix: str) -> Any:
+        found = {}
+        for name, usual in vars(group).items():
+            if is_dataclass(usual):
+                found[name] = restored(usual, f"{name}.")
+            elif (value := flat.get(prefix + name)) is not None:
+                found[name] = tuple(value) if isinstance(value, list) else value
+        return replace(group, **found)
+
+    settings: Settings = restored(PROFILES[profile], "")
+    return settings
 
 
 def parse_overrides(text: str) -> dict[str, str]:

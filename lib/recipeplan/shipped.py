@@ -15,9 +15,10 @@ from recipeplan.recipes.schema import Schema, cooking_schema
 from recipeplan.recipes.words import Separator
 from recipeplan.runtime.devices import AUTO, FLOAT32, Placement
 from recipeplan.runtime.files import read_json
-from recipeplan.settings import DEFAULT_MODEL, PROFILES, SHIPPED, Settings
+from recipeplan.settings import DEFAULT_MODEL, PROFILES, Settings
+from recipeplan.settings import STUDY as SHIPPED
 from recipeplan.store.jobs import MANIFEST, damage, read_manifest, siblings
-from recipeplan.store.records import Record
+from recipeplan.store.results import Results as Record
 
 if TYPE_CHECKING:
     from recipeplan.decoding.rules import Guide

@@ -6,7 +6,6 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from os import environ, pathsep
 from pathlib import Path
 from typing import Any
@@ -43,17 +42,13 @@ def launch(launcher: str, parameters: Mapping[str, Any], chapter: str = "") -> N
 
 
 def _work(parameters: Mapping[str, Any], chapter: str = "") -> None:
-    from recipeplan.experiments.data import corpus_job
-    from recipeplan.experiments.pipeline import fill_record, result_jobs
+    from recipeplan.experiments.pipeline import named_jobs
     from recipeplan.experiments.run import Run
 
-    run = replace(Run.open(**parameters), long_training=True)
+    run = Run.open(**parameters)
     with parallel.joined(run.placement.torch_device().type == "cuda"):
-        if run.store.record:
-            run.store.obtain_together(corpus_job(run))
-            fill_record(run, run.store.record, run.store.obtain_together)
-        else:
-            for job in result_jobs(run, chapter):
+        for name, job in named_jobs(run, chapter).items():
+            if name != "benchmark":  # it wants the device to itself
                 run.store.obtain_together(job)
 
 

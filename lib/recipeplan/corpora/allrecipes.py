@@ -54,10 +54,10 @@ def check(source: Path, sha256: str) -> None:
     """Refuse an archive or a folder that does not hold the pinned files."""
     count, found = _contents(source, source.stat().st_size, source.stat().st_mtime_ns)
     if found != sha256:
+        cause = f"its {count:,} recipe files have the digest {found[:12]}, not {sha256[:12]}"
         raise RecipeplanError(
             f"{source} is not the study's corpus, which is commit {COMMIT[:7]} of "
-            f"dpapathanasiou/recipes: its {count:,} recipe files have the digest {found[:12]}, "
-            f"not {sha256[:12]}"
+            f"dpapathanasiou/recipes: {cause if count else 'for another, pass PROFILE=small'}"
         )
 
 
@@ -82,11 +82,26 @@ def _recipe(file: tuple[str, bytes]) -> dict[str, Any] | None:
     name, record = file[0], json.loads(file[1])
     if record["source"] != "allrecipes.com":
         return None
-    return normalise(record, (), {}) | {"id": digest(name)[:10]}  # a file's name is its title
+    return normalise(record, (), {}) | {"id": _id(name)}
+
+
+def links(source: Path) -> dict[str, str]:
+    """The page that each recipe was collected from, by its id."""
+    return {_id(name): json.loads(text)["url"] for name, text in _files(source)}
+
+
+def is_copy(source: Path) -> bool:
+    """Whether it has the corpus's layout. `check` tells whether it is whole."""
+    return next(_files(source), None) is not None
+
+
+def _id(name: str) -> str:
+    return digest(name)[:10]  # a file's name is its title
 
 
 def _files(source: Path) -> Iterator[tuple[str, bytes]]:
     """By their own names, whatever the folder above the index is called."""
-    for name, text in recipe_files(source):
-        if "index" in (path := PurePosixPath(name)).parts and path.suffix == ".json":
+    is_packed = source.name.endswith((".zip", ".tar", ".tar.gz", ".tgz"))
+    for name, text in recipe_files(source) if is_packed or source.is_dir() else ():
+        if (path := PurePosixPath(source.resolve().name, name)).match("index/*/*.json"):
             yield path.name, text

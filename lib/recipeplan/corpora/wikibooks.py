@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from recipeplan.runtime.files import cache_folder, download
 
@@ -56,6 +57,10 @@ def read() -> Iterator[dict[str, Any]]:
             "instructions": instructions,
             "damaged": is_template or any(map(_LOST_VALUE.search, instructions)),
         }
+
+
+def link(title: str) -> str:
+    return f"https://en.wikibooks.org/wiki/Cookbook:{quote(title.replace(' ', '_'))}"
 
 
 def strip_markup(text: str) -> str:

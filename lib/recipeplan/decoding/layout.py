@@ -63,6 +63,7 @@ class _Memo(dict[int, str]):
 class Layout(ABC):
     stop_ids: frozenset[int]
     takes_requests = False  # whether its prompt can state a plan, or show an example
+    needs_plan = False  # whether its model was trained with the plan in its prompt
     can_stray = False  # whether `has_strayed` can be true
 
     @abstractmethod

@@ -1,20 +1,18 @@
 """The papers' reported figures, and their claims as tests on our results."""
 
+import math
 import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import Any
 
-from recipeplan.experiments import cases, liu
-from recipeplan.experiments.geluykens import Entry
-from recipeplan.experiments.results import Results
-from recipeplan.experiments.run import Run
-from recipeplan.metrics.scoring import METRICS
+from recipeplan.metrics.plans import plan_match
+from recipeplan.metrics.scoring import METRICS, Row
 from recipeplan.metrics.statistics import NOT_AT_THIS_SCALE, Claim, Contrast, corrected
-from recipeplan.ratings.analysis import compare
+from recipeplan.runtime.files import text_digest
 from recipeplan.settings import DATA, TRANSLATORS
+from recipeplan.store.results import BASELINES, PLAN_AWARE, Entry, Results
 
 REPORTED: dict[str, Any] = tomllib.loads((DATA / "reported.toml").read_text(encoding="utf-8"))
 TABLE_4_MODELS = TRANSLATORS[:5]
@@ -33,14 +31,16 @@ COVERAGE = ("requirement_coverage", "essential_coverage")
 EIGHT = ("bits_per_character", *OVERLAP, *COVERAGE, "kendall_tau")  # vocabularies differ
 RECURRENT_AND_CONVOLUTIONAL, FROM_SCRATCH = TABLE_4_MODELS[:2], TABLE_4_MODELS[:3]
 LEAST_USABLE = 0.2  # the share of a model's judged outputs that must not be absurd
+FLAT = 0.01  # of the validation loss, in the last quarter of training
+LABELLED_RECIPES = 100  # at the head of the test sample
 
 
 def decoder_claim(
     results: Results,
     text: str,
     metric: str,
-    name: str = liu.PLAN_AWARE,
-    rivals: Sequence[str] = liu.BASELINES,
+    name: str = PLAN_AWARE,
+    rivals: Sequence[str] = BASELINES,
 ) -> Claim:
     """That one row of Liu et al.'s Table 4 beats its rivals."""
     paper, column = REPORTED["table_4"], metric.removesuffix("_released")
@@ -48,10 +48,7 @@ def decoder_claim(
     found = [
         Contrast(
             f"{label}, {name} minus {rival}",
-            None
-            if "NeuroLogic" in (name, rival)
-            else METRICS[metric].difference(results.scores(name), results.scores(rival)),
-            fair="NeuroLogic" not in (name, rival),
+            METRICS[metric].difference(results.scores(name), results.scores(rival)),
             lower=column == "extra",
             reported=paper[name][column] - paper[rival][column] if rival in paper else None,
             comparable=column != "plan_match",  # our tagger's verbs are our own
@@ -73,16 +70,34 @@ def liu_on_table_4(results: Results) -> list[Claim]:
     )
 
 
-def liu_on_raters(run: Run, ratings: str | Path) -> Claim:
-    answers = cases.answers(run, ratings)
-    rivals = {page: rival for page, rival in cases.RIVALS.items() if rival != liu.ORACLE}
-    found = [
-        Contrast(f"{aspect.title()}, {liu.PLAN_AWARE} minus {rival}", judged.difference, decimals=2)
-        for page, rival in (rivals.items() if rivals.keys() <= answers.keys() else ())
-        for aspect, judged in compare(answers[page]).items()
+def blind_plan_matches(results: Results, row: str, table: str = "table_4") -> list[float]:
+    """The first recipes' plan match by a judge's stages, or NaN where that very text has none."""
+    stages = {one["text"]: one["stages"] for one in results.labels("stages.jsonl")}
+    return [
+        plan_match(stages[one["text"]], one["plan"]) if one["text"] in stages else math.nan
+        for one in results.scores(row, table)[0][:LABELLED_RECIPES]
     ]
-    text = "People rate its recipes above beam search's and NeuroLogic's, on fluency and quality"
-    return corrected([Claim(text, "4.3.3", found, lacks="Awaits raters")])[0]
+
+
+def judged_usable(results: Results, rows: Sequence[Row]) -> list[str | None]:
+    """Sound, flawed or absurd for each output that a blind judge read, and None for the others.
+
+    A row has its ``instructions``, or else their digest as its ``text``.
+    """
+    labels = {(one["id"], one["text"]): one["verdict"] for one in results.labels("usable.jsonl")}
+    return [labels.get((r["id"], r.get("text") or text_digest(r["instructions"]))) for r in rows]
+
+
+def late_gain(results: Results, entry: Entry) -> float:
+    """The share by which the last quarter of a model's training lowered its validation loss."""
+    curve = results.rows(f"translations/{entry.name}", "curve.jsonl")
+    early = [point for point in curve if point["step"] <= 0.75 * curve[-1]["step"] + 1]
+    before, after = (min(p["validation"] for p in some) for some in (early or curve, curve))
+    return float(1 - after / before)
+
+
+def has_flattened(results: Results, entry: Entry) -> bool:
+    return late_gain(results, entry) < FLAT
 
 
 def translator_claim(
@@ -94,10 +109,8 @@ def translator_claim(
     rivals: Sequence[str] = TABLE_4_MODELS,
 ) -> Claim:
     """That some of Geluykens et al.'s five models each beat their rivals on one problem."""
-    if not results.has_translators(problem, *models, *rivals):
+    if not {*models, *rivals} <= {*results.translators(problem)}:
         return Claim(text, "6", lacks=f"Not trained for {problem}")
-    if results.settings["gpt2.operations"]:
-        return Claim(text, "6", lacks="The models were not trained for long enough")
     paper, found = REPORTED["geluykens"]["table_4"][problem], []
     rivals = [name for name in rivals if name not in models]
     for model, rival, metric in product(models, rivals, map(METRICS.__getitem__, metrics)):
@@ -111,6 +124,7 @@ def translator_claim(
                 decimals=max(2, metric.decimals),
                 reported=figures[model] - figures[rival] if figures else None,
                 comparable=metric.name in ("bleu", "meteor"),  # the rest are released otherwise
+                converged=has_flattened(results, Entry(model, problem)),
             )
         )
     return Claim(text, "6", found)
@@ -140,5 +154,9 @@ def geluykens_on_table_4(results: Results) -> list[Claim]:
 
 def usable_shares(results: Results) -> dict[str, float]:
     """For each model whose outputs for P1 were judged, the share that are not absurd."""
-    judged = {model: results.verdicts(Entry(model, "P1")) for model in TABLE_4_MODELS}
-    return {model: 1 - said.count("absurd") / len(said) for model, said in judged.items() if said}
+    shares = {}
+    for model in results.translators("P1"):
+        judged = judged_usable(results, results.translations(Entry(model, "P1")))
+        if said := list(filter(None, judged)):
+            shares[model] = 1 - said.count("absurd") / len(said)
+    return shares

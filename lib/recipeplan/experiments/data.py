@@ -1,5 +1,7 @@
 """The corpus, its filtered view, its silver labels and its samples."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
@@ -33,11 +35,11 @@ from recipeplan.runtime.files import (
 from recipeplan.runtime.parallel import map_batches, map_items
 from recipeplan.settings import LABELS, PROFILES, STUDY
 from recipeplan.store.jobs import SCRATCH, Job
+from recipeplan.store.results import Results
 
 READER = 4  # raise it when a user's file would read differently
 MAX_PROMPT_CHARACTERS = 2000  # longer titles and lists may not fit the generator
 CHECKED_RECIPES = 10_000  # the head of a held-out split, which is searched for near-copies
-SAMPLE_SETTINGS = ("recipes", "near_copies")  # they choose recipes, and change no output
 HELD_OUT = ("validation", "test")
 
 
@@ -50,9 +52,8 @@ def corpus_job(run: Run) -> Job:
         data = pinned(data, run.store.root / "hub")
 
     def rows() -> Iterator[dict[str, Any]]:
-        if pin := settings.corpus_sha256:
-            source = existing_corpus(settings.data) if settings.data else allrecipes.fetch(pin)
-            return allrecipes.read(source)
+        if settings.corpus_sha256:
+            return allrecipes.read(allrecipes_source(run))
         if settings.data:
             return read_records(data, on_all_cores=True, **reading)
         return wikibooks.read()
@@ -77,11 +78,20 @@ def corpus_job(run: Run) -> Job:
     if run.schema.step_filter != LIU_FILTER:  # here, since all that reads the view descends from it
         inputs |= asdict(run.schema.step_filter)
     first = Job("corpus", 1, inputs | ({} if settings.deduplicate else {"duplicates": True}), build)
-    return _as_read_today(run, first) if is_own else first
+    return _migrated(run, first) if is_own else first
 
 
-def _as_read_today(run: Run, first: Job) -> Job:
-    """A corpus that an earlier reader stored keeps its key, if it still reads the same."""
+def allrecipes_source(run: Run) -> Path:
+    s = run.settings
+    return existing_corpus(s.data) if s.data else allrecipes.fetch(s.corpus_sha256)
+
+
+def _migrated(run: Run, first: Job) -> Job:
+    """The one migration of a run store.
+
+    A corpus that an earlier release's reader stored keeps its key, and so keeps all that was
+    trained on it, if it still reads the same.
+    """
     later = (replace(first, settings={**first.settings, "reader": n}) for n in range(2, READER + 1))
     *earlier, today = first, *later
 
@@ -106,6 +116,33 @@ def _checksum(path: Path, size: int, modified: int) -> str:
 
 def corpus(run: Run) -> DatasetDict:
     return DatasetDict.load_from_disk(run.folder(corpus_job(run)) / "splits")
+
+
+def corpus_digest(run: Run) -> str:
+    """Of the cleaned splits. Results can be checked or extended only with the same text."""
+    found = hashlib.sha256()
+    for split in corpus(run).values():
+        for batch in split.iter(1000):
+            found.update(json.dumps(batch).encode())
+    return found.hexdigest()
+
+
+def with_corpus(results: Results, data: str = "", runs: str | Path = "") -> Run:
+    """A run that has the corpus of some results. It is fetched, unless ``data`` names it."""
+    run, made_from = Run.behind(results, data, runs), results.about["corpus"]
+    if (not data and run.corpus_name != made_from["name"]) or (
+        corpus_digest(run) != made_from["sha256"]
+    ):
+        raise RecipeplanError(
+            f"{results.folder} was made from {made_from['name']}, and "
+            f"{data or run.corpus_name} does not read the same. Name that corpus as the data"
+        )
+    return run
+
+
+def recipes_by_id(run: Run, split: Dataset, ids: Sequence[str]) -> list[Procedure]:
+    places = {id_: place for place, id_ in enumerate(split.data["id"].to_pylist())}
+    return [run.schema.parsed(Procedure.from_text(**split[places[id_]])) for id_ in ids]
 
 
 def filtered_job(run: Run) -> Job:
@@ -158,10 +195,11 @@ def left_out(run: Run, split: str) -> frozenset[str]:
     return ids
 
 
-def sample(run: Run, split: str) -> list[Procedure]:
+def sample(run: Run, split: str, count: int = 0) -> list[Procedure]:
     """The recipes that are decoded: the head of a split that is stored in random order."""
     path = run.folder(filtered_job(run)) / f"{split}.arrow"
-    return list(map(run.schema.parsed, _head(path, sample_size(run, split), left_out(run, split))))
+    head = _head(path, count or sample_size(run, split), left_out(run, split))
+    return list(map(run.schema.parsed, head))
 
 
 @lru_cache(maxsize=8)
@@ -182,11 +220,9 @@ def units_identity(run: Run) -> dict[str, Any]:
     return {"units": sorted(run.schema.units)} if run.schema.units else {}
 
 
-def unfiltered_sample(run: Run, split: str, count: int) -> list[Procedure]:
-    """The sample's first recipes with all their instructions, as Geluykens et al. read them."""
-    ids = {recipe.id for recipe in sample(run, split)[:count]}
-    rows = (row for row in corpus(run)[split] if row["id"] in ids)
-    return [run.schema.parsed(Procedure.from_text(**row)) for row in islice(rows, len(ids))]
+def unfiltered(run: Run, split: str, recipes: Sequence[Procedure]) -> list[Procedure]:
+    """Those recipes with all their instructions, as Geluykens et al. read them."""
+    return recipes_by_id(run, corpus(run)[split], [recipe.id for recipe in recipes])
 
 
 def decodable(split: Dataset) -> Iterator[Procedure]:
@@ -221,7 +257,6 @@ def lexicon(run: Run) -> Lexicon:
 
 
 STAGE_LABELS = LABELS / "stage_labels.jsonl"
-STUDY_STAGE_LABELS = STUDY / "labels" / "gold_stages.jsonl"
 REQUIREMENT_LABELS = LABELS / "requirement_labels.jsonl"
 _RECIPES_AT_ONCE = 256
 _UNLABELLED_INSTRUCTIONS = 300
@@ -274,7 +309,7 @@ def stage_labels_file(run: Run) -> Path:
     """The study's corpus has its own. Any other is checked on the Wikibooks Cookbook's."""
     study, s = PROFILES["study"], run.settings
     is_study = s.corpus_sha256 == study.corpus_sha256 and s.deduplicate and not s.max_recipes
-    return STUDY_STAGE_LABELS if is_study else STAGE_LABELS
+    return STUDY / "labels" / "gold_stages.jsonl" if is_study else STAGE_LABELS
 
 
 def gold_instructions(run: Run) -> list[dict[str, Any]]:

@@ -1,8 +1,8 @@
 """Geluykens et al.'s experiments: training each model, keeping what it writes, and scoring that."""
 
 import shutil
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from recipeplan.corpora.reading import paper_examples
 from recipeplan.experiments.data import (
-    SAMPLE_SETTINGS,
     corpus,
     corpus_job,
     ingredients_job,
     prompts_digest,
+    sample,
     sample_identity,
-    unfiltered_sample,
+    unfiltered,
 )
 from recipeplan.experiments.outputs import bertscore_settings, evaluators
 from recipeplan.experiments.run import Run
@@ -25,150 +25,120 @@ from recipeplan.metrics import ingredients
 from recipeplan.metrics.faults import outcomes
 from recipeplan.metrics.scoring import (
     GELUYKENS_METRICS,
+    METRICS,
     TITLE_METRICS,
+    Evaluators,
     Pair,
     Row,
+    bleu_statistics,
     rounded,
     score_recipes,
 )
 from recipeplan.recipes import Procedure
 from recipeplan.runtime import parallel
-from recipeplan.runtime.files import write_json
-from recipeplan.settings import Scratch
-from recipeplan.store.jobs import Job, fill_rows, read_manifest
+from recipeplan.runtime.files import read_rows, write_json
+from recipeplan.store.jobs import SCRATCH, Job, fill_rows, read_manifest
+from recipeplan.store.results import Entry
 
 if TYPE_CHECKING:
-    from recipeplan.models.generator import Completion
     from recipeplan.translation.translator import Translator
 
-_CURVE_RECIPES = 16
+
+def entries(run: Run) -> list[Entry]:
+    return [Entry(*pair) for pair in product(run.settings.translators, run.settings.problems)]
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One column of Table 4."""
-
-    model: str
-    problem: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.model}_{self.problem.lower()}"
+def translation_sample(run: Run) -> list[Procedure]:
+    """The test recipes after Table 4's, as far as the split has such."""
+    count = run.settings.translation_recipes
+    return unfiltered(run, "test", sample(run, "test", run.settings.test_recipes + count)[-count:])
 
 
-def translator_job(run: Run, entry: Entry) -> Job:
-    training = getattr(run.settings, entry.model)
+def _validation_sample(run: Run) -> list[Procedure]:
+    count = run.settings.translation_validation
+    return unfiltered(run, "validation", sample(run, "validation", count))
+
+
+def translator_job(run: Run, model: str) -> Job:
+    s, training = run.settings, getattr(run.settings, model)
 
     def task(_: Any) -> Any:
         from recipeplan.translation.task import translation_task
 
-        held_out = unfiltered_sample(run, "validation", _CURVE_RECIPES)
-        recipes = corpus(run)["train"]
-        return translation_task(recipes, held_out, entry.problem, training, data_card(run))
+        recipes, held_out = corpus(run)["train"], _validation_sample(run)
+        return translation_task(recipes, held_out, s.problems, training, data_card(run))
 
-    return training_job(run, entry.name, training, task, corpus_job(run))
-
-
-def translation_sample(run: Run) -> list[Procedure]:
-    return unfiltered_sample(run, "test", run.settings.translation_recipes)
-
-
-def examples() -> list[Procedure]:
-    """The inputs of the paper's Tables 1, 3, 5 and 6."""
-    return paper_examples("geluykens")
+    more = {"problems": s.problems, "validation": sample_identity(run, s.translation_validation)}
+    return training_job(run, model, training, task, corpus_job(run), **more)
 
 
 def translations_job(run: Run, entry: Entry) -> Job:
-    """All that the book needs of a trained model, since its weights are not recorded."""
-    settings, parent = run.settings, translator_job(run, entry)
-    is_scratch = isinstance(getattr(settings, entry.model), Scratch)
-    least = settings.scratch_min_tokens if is_scratch else 0
-    search = (
-        settings.translation_beams,
-        settings.translation_tokens,
-        settings.decode_batch_size,
-        settings.translation_no_repeat,
-    )
+    """Chooses the length penalty by BLEU on validation, and then decodes the test recipes."""
+    s, parent = run.settings, translator_job(run, entry.model)
+    search = s.translation_beams, s.translation_tokens, s.decode_batch_size
+    examples = paper_examples("geluykens")  # the inputs of its Tables 1, 3, 5 and 6
 
     @cache
     def translator() -> "Translator":
         from recipeplan.translation.translator import Translator
 
-        return Translator.load(run.folder(parent), run.placement)
+        return Translator.load(run.folder(parent), run.placement, entry.problem)
 
-    def translated(recipes: list[Procedure]) -> Iterator[list[Row]]:
-        for batch in translator().translate(recipes, *search, min_new_tokens=least):
-            yield [row(recipes[one.position], one) for one in batch]
+    def at_each_penalty(recipes: list[Procedure]) -> Iterator[list[Row]]:
+        from recipeplan.translation.translator import best_candidate
 
-    def row(recipe: Procedure, one: "Completion") -> Row:
-        found: Row = {"id": recipe.id, "title": one.title, "instructions": one.instructions}
-        found["truncated"] = one.truncated
-        if recipe.instructions:
-            found["surprise"] = translator().likelihood(recipe)
-        return found
+        def row(candidates: Any) -> Row:
+            outputs = [best_candidate(candidates, penalty) for penalty in s.length_penalties]
+            recipe = recipes[outputs[0].position]
+            texts = (Pair(recipe, one.instructions).texts for one in outputs)
+            return {"id": recipe.id, "bleu": [bleu_statistics(*pair) for pair in texts]}
+
+        return (list(map(row, ended)) for ended in translator().hypotheses(recipes, *search))
 
     def build(folder: Path) -> None:
-        # The same model's outputs for another sample are taken, and may spare us its weights.
-        others = list(run.store.variants(job, *SAMPLE_SETTINGS))
-        for name, recipes in [
-            ("outputs.jsonl", translation_sample(run)),
-            ("examples.jsonl", examples()),
-        ]:
-            known = (other / name for other in others)
-            progress = run.store.save_progress if name == "outputs.jsonl" else None
-            fill_rows(folder / name, recipes, translated, known, progress)
-        if parallel.is_first() and others:
-            for name in ("curve.jsonl", "model.json"):
-                shutil.copyfile(others[0] / name, folder / name)
-        elif parallel.is_first():
-            weights = run.folder(parent)
-            shutil.copyfile(weights / "curve.jsonl", folder / "curve.jsonl")
-            facts = {
-                "parameters": translator().parameters,
-                "seconds": read_manifest(weights)["seconds"],
-            }
-            write_json(folder / "model.json", facts)
+        trials = folder / SCRATCH / "penalties.jsonl"
+        fill_rows(trials, _validation_sample(run), at_each_penalty)
+        parallel.wait()
+        each = zip(*(row["bleu"] for row in read_rows(trials)), strict=True)
+        bleu = [METRICS["bleu"].total([[{"bleu": one} for one in own]]).value for own in each]
+        penalty = s.length_penalties[bleu.index(max(bleu))]
+
+        def translated(recipes: list[Procedure]) -> Iterator[list[Row]]:
+            likelihoods = translator().likelihoods(recipes)
+            for ended in translator().translate(recipes, *search, length_penalty=penalty):
+                yield [
+                    {"id": recipes[n].id, "title": title, "instructions": steps, "truncated": cut}
+                    | ({"nll": likelihoods[n]} if recipes[n].instructions else {})
+                    for n, steps, cut, _, title in ended
+                ]
+
+        fill_rows(folder / "outputs.jsonl", translation_sample(run), translated)
+        fill_rows(folder / "examples.jsonl", examples, translated)
+        if parallel.is_first():
+            shutil.copyfile(run.folder(parent) / "curve.jsonl", folder / "curve.jsonl")
+            trained = read_manifest(run.folder(parent))
+            facts = {name: trained[name] for name in ("seconds", "device", "commit", "date")}
+            facts |= {"parameters": translator().parameters, "length_penalty": penalty}
+            write_json(folder / "model.json", facts | {"validation_bleu": bleu})
 
     inputs = {
-        **sample_identity(run, min(settings.translation_recipes, settings.test_recipes)),
-        "beams": settings.translation_beams,
-        "max_new_tokens": settings.translation_tokens,
-        "no_repeat": settings.translation_no_repeat,
-        "shuffled": False,  # as in every stored key
-        "examples": prompts_digest(examples()),
-        **({"min_new_tokens": least} if least else {}),
+        **sample_identity(run, s.translation_recipes),
+        "after": s.test_recipes,
+        "problem": entry.problem,
+        "beams": s.translation_beams,
+        "max_new_tokens": s.translation_tokens,
+        "length_penalties": s.length_penalties,
+        "examples": prompts_digest(examples),
     }
-    job = Job("translations", 2, inputs, build, [parent], shared=True)
-    return job
-
-
-def entries(run: Run) -> list[Entry]:
-    pairs = product(run.settings.problems, run.settings.translators)
-    return [Entry(model, problem) for problem, model in pairs]
-
-
-def jobs(run: Run) -> Iterator[Job]:
-    """Each model is decoded and scored as soon as it has trained. Only BART's weights are kept."""
-    for entry in entries(run):
-        if entry.model == "bart":
-            yield translator_job(run, entry)
-        yield from (translations_job(run, entry), eight_metrics_job(run, entry))
+    return Job("translations", 3, inputs, build, [parent], shared=True)
 
 
 def eight_metrics_job(run: Run, entry: Entry) -> Job:
     parent = translations_job(run, entry)
 
     def scored(recipes: list[Procedure]) -> Iterator[list[Row]]:
-        found = {row["id"]: row for row in run.rows(parent, "outputs.jsonl")}
-        tools = replace(evaluators(run), likelihood=lambda recipe: found[recipe.id]["surprise"])
-        for recipe in recipes:
-            output = found[recipe.id]
-            (row,) = score_recipes([Pair(recipe, output["instructions"])], GELUYKENS_METRICS, tools)
-            row["claims"] = outcomes(recipe, output["instructions"], tools.lexicon)
-            if entry.problem == "P2":
-                titles = Pair(Procedure.from_text("", [], [recipe.title]), [output["title"]])
-                row["title"] = rounded(score_recipes([titles], TITLE_METRICS, tools)[0])
-            yield [{"id": recipe.id, **rounded(row)}]
+        written = run.rows(parent, "outputs.jsonl")
+        return ([row] for row in score_translations(recipes, written, entry, evaluators(run)))
 
     def build(folder: Path) -> None:
         fill_rows(folder / "scores.jsonl", translation_sample(run), scored)
@@ -177,6 +147,21 @@ def eight_metrics_job(run: Run, entry: Entry) -> Job:
         "metrics": GELUYKENS_METRICS,
         "parser": ingredients.MATCHER,
         "matcher": str(bertscore_settings(run)),
-        "recipes": run.settings.translation_recipes,
     }
-    return Job("eight_metrics", 1, inputs, build, [parent, ingredients_job(run)], shared=True)
+    return Job("eight_metrics", 2, inputs, build, [parent, ingredients_job(run)], shared=True)
+
+
+def score_translations(
+    recipes: Sequence[Procedure], written: Sequence[Row], entry: Entry, tools: Evaluators
+) -> Iterator[Row]:
+    """Each recipe's statistics. ``written`` may hold other recipes' outputs too."""
+    found = {row["id"]: row for row in written}
+    tools = replace(tools, likelihood=lambda recipe: found[recipe.id]["nll"])
+    for recipe in recipes:
+        output = found[recipe.id]
+        (row,) = score_recipes([Pair(recipe, output["instructions"])], GELUYKENS_METRICS, tools)
+        row["claims"] = outcomes(recipe, output["instructions"], tools.lexicon)
+        if entry.problem == "P2":
+            titles = Pair(Procedure.from_text("", [], [recipe.title]), [output["title"]])
+            row["title"] = rounded(score_recipes([titles], TITLE_METRICS, tools)[0])
+        yield {"id": recipe.id, **rounded(row)}

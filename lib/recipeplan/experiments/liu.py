@@ -1,162 +1,141 @@
-"""The systems of Liu et al.'s Table 4, the choice of alpha, and the jobs behind them."""
+"""The tables of decoders: Liu et al.'s Tables 4 and 6, and the rows that we set beside them."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
-from recipeplan.experiments.data import ingredients_job, labels_job, near_copies_job
-from recipeplan.experiments.outputs import NEAREST, System, scores, scores_job, system_jobs
-from recipeplan.experiments.planning import (
-    classified_job,
-    plans_job,
-    prior_job,
-    reference_plans_job,
-    similar_plans_job,
-)
+from recipeplan.corpora.reading import paper_examples
+from recipeplan.experiments.data import prompts_digest, sample
+from recipeplan.experiments.outputs import System, outputs_job, write
+from recipeplan.experiments.planning import load_planner
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import (
-    classifier_job,
-    fast_guide_job,
-    generator_job,
-    planner_job,
-)
-from recipeplan.metrics.plans import plan_match
-from recipeplan.metrics.scoring import METRICS, Row
-from recipeplan.runtime.files import write_json
+from recipeplan.recipes.schema import cooking_schema
+from recipeplan.recipes.words import words
+from recipeplan.runtime.files import write_rows
+from recipeplan.store import results
 from recipeplan.store.jobs import Job
+from recipeplan.store.results import BASELINES, PLAN_AWARE
 
-BASELINES = ("Top-k", "Beam", "NeuroLogic")
-PLAN_AWARE, ORACLE, REFERENCES = "Plan-aware", "Plan-aware, oracle", "References"
-GREEDY, OTHER_PLAN = "Greedy", "Plan-aware, another plan"
-COPIED, IN_PROMPT = "Nearest recipe, copied", "Plan in the prompt"
-_ERRORS_IN_AN_INTERVAL = 3.92  # standard errors, in one of 95%
+Table = dict[str, list[System]]  # each row's systems: one for each seed
 
 
-def sweep(run: Run) -> dict[float, System]:
-    """Plan-aware decoding of the validation sample at each alpha, 0 always among them."""
-    alphas = sorted({0.0, *run.settings.alphas})
+def _compared(run: Run, seeds: int, **common: Any) -> Table:
+    """The paper's baselines, its method and its oracle."""
+    s = run.settings
+
+    def system(method: str, **changes: Any) -> System:
+        return System(s.decoding(method, **changes), **common)
+
+    sampled = [system("top-k", seed=seed) for seed in range(s.seed, s.seed + seeds)]
+    rows = dict(zip(BASELINES, (sampled, [system("beam")], [system("neurologic")]), strict=True))
+    guided = system("plan-aware")
+    return rows | {PLAN_AWARE: [guided], results.ORACLE: [replace(guided, plans="oracle")]}
+
+
+def table_4(run: Run) -> Table:
     return {
-        alpha: System(run.settings.decoding("plan-aware", alpha=alpha), "validation")
-        for alpha in alphas
+        results.GREEDY: [System(run.settings.decoding("greedy"))],
+        **_compared(run, run.settings.sampling_seeds),
+        results.COPIED: [System(None, model="nearest")],
+        results.REFERENCES: [System(None, model="person")],
     }
 
 
-def alpha_job(run: Run) -> Job:
-    """The least alpha whose plan match is within a standard error of the best.
-
-    Only those whose BLEU is no lower than at alpha 0 compete.
-    """
-    systems = sweep(run)
-
-    def build(folder: Path) -> None:
-        bleu, match = (
-            {alpha: METRICS[name].total([scores(run, system)]) for alpha, system in systems.items()}
-            for name in ("bleu", "plan_match")
-        )
-        harmless = [alpha for alpha in systems if bleu[alpha].value >= bleu[0].value]
-        best = max((match[alpha] for alpha in harmless), key=lambda score: score.value)
-        enough = best.value - (best.high - best.low) / _ERRORS_IN_AN_INTERVAL
-        write_json(folder / "alpha.json", min(a for a in harmless if match[a].value >= enough))
-
-    return Job("alpha", 2, {}, build, [scores_job(run, system) for system in systems.values()])
-
-
-def chosen_alpha(run: Run) -> float:
-    if run.settings.alpha is not None:
-        return run.settings.alpha
-    return float(run.json(alpha_job(run), "alpha.json"))
-
-
-def baselines(run: Run, zero_shot: bool = False) -> dict[str, list[System]]:
-    """Each row's systems: one for each seed."""
+def controls(run: Run) -> Table:
+    """On the sample's head: three rows that may repeat no n-gram, and one on another's plan."""
     s = run.settings
-    seeds = range(s.seed, s.seed + (s.language_model_seeds if zero_shot else s.sampling_seeds))
-    rows = (
-        [method_system(run, "top-k", zero_shot, seed=seed) for seed in seeds],
-        [method_system(run, "beam", zero_shot)],
-        [method_system(run, "neurologic", zero_shot)],
-    )
-    return dict(zip(BASELINES, rows, strict=True))
-
-
-def table_4_systems(run: Run, zero_shot: bool = False) -> dict[str, list[System]]:
-    """One block of Table 4: on the fine-tuned generator, or zero-shot on the language model."""
-    guided = method_system(run, "plan-aware", zero_shot, alpha=chosen_alpha(run))
-    rows = baselines(run, zero_shot) | {
-        PLAN_AWARE: [guided],
-        ORACLE: [replace(guided, oracle=True)],
+    rows = _compared(run.changed(no_repeat=s.control_no_repeat), 0, recipes=s.control_recipes)
+    other = System(s.decoding("plan-aware"), plans="another", recipes=s.control_recipes)
+    return {name: rows[name] for name in (*BASELINES[1:], PLAN_AWARE)} | {
+        results.OTHER_PLAN: [other]
     }
-    if zero_shot:  # the generator's layout has no place for a plan
-        rows[IN_PROMPT] = [replace(method_system(run, "greedy", zero_shot), plan_in_prompt=True)]
-    else:
-        rows = {GREEDY: [method_system(run, "greedy", zero_shot)]} | rows
-    same = replace(guided, decoding=None, zero_shot=False)
-    return rows | {COPIED: [replace(same, name=NEAREST)], REFERENCES: [same]}
 
 
-def method_system(run: Run, method: str, zero_shot: bool, **options: Any) -> System:
+def rivals(run: Run) -> Table:
+    """Our own ways to follow a plan."""
     s = run.settings
-    if not zero_shot:
-        return System(s.decoding(method, **options))
-    decoding = s.decoding(method, max_new_tokens=s.language_model_tokens, **options)
-    return System(decoding, recipes=s.language_model_recipes, zero_shot=True)
+    room = max(s.max_new_tokens, _STRICT_TOKENS * run.schema.step_filter.max_steps)
+    return {
+        results.PLAN_BEAM: [System(s.decoding("plan-beam"))],
+        results.ADAPTER: [System(s.decoding(s.adapter_search), model="adapter")],
+        results.STRICT: [
+            System(s.decoding("strict", max_new_tokens=room), recipes=s.control_recipes)
+        ],
+    }
 
 
-def controls(run: Run) -> dict[str, System]:
-    """On the sample's head: three rows with another guard, and one on another recipe's plan."""
-    s, alpha = run.settings, chosen_alpha(run)
-    rows = table_4_systems(run.changed(no_repeat=s.control_no_repeat, alpha=alpha))
-    found = {name: rows[name][0] for name in (*BASELINES[1:], PLAN_AWARE)}
-    found[OTHER_PLAN] = replace(table_4_systems(run)[PLAN_AWARE][0], other_plans=True)
-    return {name: replace(one, recipes=s.control_recipes) for name, one in found.items()}
+_STRICT_TOKENS = 16  # for each stage of the longest plan
 
 
-def jobs(run: Run) -> Iterator[Job]:
-    yield from data_jobs(run)
-    yield from classifier_jobs(run)
-    if not run.settings.checkpoints:
-        yield fast_guide_job(run)
-    yield from planner_jobs(run)
-    yield from alpha_jobs(run)
-    yield from table_4_jobs(run)
+def sweep(run: Run) -> Table:
+    """Plan-aware decoding of the sample's head at each alpha. Nothing is chosen by it."""
+    s, whole = run.settings, table_4(run)
+    rows = {
+        alpha: [System(s.decoding("plan-aware", alpha=alpha), recipes=s.control_recipes)]
+        for alpha in s.alphas
+    }
+    rows |= {0: whole[results.GREEDY], s.alpha: whole[PLAN_AWARE]}
+    return {f"{alpha:g}": rows[alpha] for alpha in sorted(rows)}
 
 
-def data_jobs(run: Run) -> Iterator[Job]:
-    yield from (near_copies_job(run), ingredients_job(run), labels_job(run))
+def zero_shot(run: Run) -> Table:
+    """An instruction-tuned model takes the generator's place, and can also be told the plan."""
+    s = run.settings
+    run = run.changed(max_new_tokens=s.language_model_tokens, no_repeat=s.control_no_repeat)
+    common: dict[str, Any] = {"model": "language_model", "recipes": s.language_model_recipes}
+    told = System(run.settings.decoding("greedy"), plan_in_prompt=True, **common)
+    return _compared(run, s.language_model_seeds, **common) | {results.IN_PROMPT: [told]}
 
 
-def classifier_jobs(run: Run) -> Iterator[Job]:
-    yield from (classifier_job(run), classified_job(run))
+def tables(run: Run) -> dict[str, dict[str, dict[str, System]]]:
+    """Each table's rows, and each row's systems by their names in a results folder."""
+    names: dict[System, str] = {}  # a system that two tables show has one name
+
+    def named(start: str, row: str, seeds: list[System]) -> Iterator[tuple[str, System]]:
+        for number, system in enumerate(seeds):
+            bans = (system.decoding or run.settings).no_repeat
+            parts = [*words(f"{start} {row}"), "guarded" if bans else "unguarded"]
+            parts += [f"seed-{run.settings.seed + number}"] if number else []
+            yield names.setdefault(system, "-".join(parts)), system
+
+    starts = {table_4: "", controls: "control", rivals: "", sweep: "alpha", zero_shot: "zero shot"}
+    return {
+        table: {row: dict(named(start, row, seeds)) for row, seeds in make(run).items()}
+        for table, (make, start) in zip(results.TABLES, starts.items(), strict=True)
+    }
 
 
-def planner_jobs(run: Run) -> Iterator[Job]:
-    if run.settings.plans_from == "similar":
-        yield similar_plans_job(run)
-    else:
-        yield from (planner_job(run), prior_job(run))
-    yield from (reference_plans_job(run), plans_job(run, "validation"), plans_job(run, "test"))
+def named_systems(run: Run) -> dict[str, System]:
+    rows = (seeds for table in tables(run).values() for seeds in table.values())
+    return {name: system for seeds in rows for name, system in seeds.items()}
 
 
-def alpha_jobs(run: Run) -> Iterator[Job]:
-    yield from (classifier_job(run), plans_job(run, "validation"), generator_job(run))
-    for system in sweep(run).values():
-        yield from system_jobs(run, system)
-    yield alpha_job(run)
+def cases_job(run: Run) -> Job:
+    """Each method on the paper's three examples. Another domain has three of its own."""
+    rows, examples = table_4(run), paper_examples("liu")
+    systems = {name: rows[name][0] for name in (*BASELINES, PLAN_AWARE)}
+    is_cooking = run.schema.domain.procedure == cooking_schema().domain.procedure
 
+    def cases() -> Iterator[dict[str, Any]]:
+        chosen = examples if is_cooking else sample(run, "validation")[: len(examples)]
+        recipes = list(map(run.schema.parsed, chosen))
+        plans = load_planner(run)(recipes)
+        for name, system in systems.items():
+            for one in sorted(chain.from_iterable(write(run, system, recipes, plans))):
+                recipe = recipes[one.position]
+                yield {
+                    "method": name,
+                    "title": recipe.title,
+                    "ingredients": recipe.ingredients,
+                    "plan": plans[one.position],
+                    "instructions": one.instructions,
+                    "stages": run.schema.ids(run.tagger.stages(one.instructions)),
+                    "truncated": one.truncated,
+                }
 
-def table_4_jobs(run: Run) -> Iterator[Job]:
-    blocks = (table_4_systems(run, zero_shot).values() for zero_shot in (False, True))
-    for system in chain(*chain(*blocks), controls(run).values()):
-        yield from system_jobs(run, system)
-
-
-def blind_plan_matches(statistics: Sequence[Row], labels: Iterable[Row]) -> list[float]:
-    """Each recipe's plan match by a judge's stages, or NaN if its very text has none."""
-    stages = {row["text"]: row["stages"] for row in labels}
-    return [
-        plan_match(stages[row["text"]], row["plan"]) if row["text"] in stages else math.nan
-        for row in statistics
-    ]
+    inputs = {
+        "recipes": prompts_digest(examples) if is_cooking else "validation",
+        "methods": {name: outputs_job(run, system).key for name, system in systems.items()},
+    }
+    return Job("cases", 2, inputs, lambda folder: write_rows(folder / "cases.jsonl", cases()))

@@ -23,50 +23,22 @@ from recipeplan.experiments.data import (
     stage_labels_file,
 )
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_job, data_card, planner_job
-from recipeplan.metrics.plans import best_fixed_plan, feature_shares
-from recipeplan.models.similar_plans import SimilarPlanner, save_votes
+from recipeplan.experiments.training import classifier_job, planner_job
+from recipeplan.metrics.plans import best_fixed_plan
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.files import checksum, write_json, write_rows
 from recipeplan.store.jobs import Job, Row, fill_rows
 
-_PLANS_AT_ONCE = 64
+_PLANS_AT_ONCE = 128
 COMMONEST, BEST_FIXED = "Most common plan", "Best fixed plan"
 SUMMARISED_PLANS = 10_000  # the head of a split: a bootstrap over all Recipe1M's would take hours
 
 
-def prior_job(run: Run) -> Job:
-    def build(folder: Path) -> None:
-        shares = feature_shares(list(silver_plans(run, "train").values()))
-        write_json(
-            folder / "shares.json", {name: round(shares[name], 6) for name in sorted(shares)}
-        )
-
-    return Job("prior", 1, {}, build, [labels_job(run)])
-
-
-def similar_plans_job(run: Run) -> Job:
-    def build(folder: Path) -> None:
-        save_votes(labelled_split(run, "train"), run.schema, folder, data_card(run))
-
-    return Job("similar_plans", 1, {}, build, [labels_job(run)])
-
-
 def load_planner(run: Run) -> Callable[[Sequence[Procedure]], list[list[int]]]:
-    settings = run.settings
-    if settings.plans_from == "similar":
-        return SimilarPlanner(run.folder(similar_plans_job(run)), run.schema).plan
     from recipeplan.models.planner import Planner
 
     planner = Planner(run.folder(planner_job(run)), run.schema, run.placement)
-    if _has_beam(run):
-        return partial(planner.search, beams=settings.plan_beams)
-    prior = run.json(prior_job(run), "shares.json")
-    return lambda recipes: planner.plan(recipes, settings.plan_samples, prior, settings.seed)
-
-
-def _has_beam(run: Run) -> bool:
-    return run.settings.plan_beams > 1 and not run.settings.plan_samples
+    return partial(planner.plan, beams=run.settings.plan_beams)
 
 
 def plans_job(run: Run, split: str) -> Job:
@@ -75,9 +47,7 @@ def plans_job(run: Run, split: str) -> Job:
 
     def planned(recipes: list[Procedure]) -> Iterator[list[Row]]:
         planner = load_planner(run)
-        size = max(
-            1, (settings.decode_batch_size or _PLANS_AT_ONCE) // max(1, settings.plan_samples)
-        )
+        size = settings.decode_batch_size or _PLANS_AT_ONCE
         starts = range(0, len(recipes), size)
         for start in tqdm(starts, f"Planning {split}", unit="batch", disable=None):
             batch = recipes[start : start + size]
@@ -88,17 +58,13 @@ def plans_job(run: Run, split: str) -> Job:
             recipes = [Procedure.from_text(**row) for row in liu_split(run, split)]
         else:
             recipes = sample(run, split)
-        fill_rows(folder / "plans.jsonl", recipes, planned, (), run.store.save_progress)
+        fill_rows(folder / "plans.jsonl", recipes, planned)
 
     inputs: dict[str, Any] = {"split": split, "recipes": "all"}
     if split != "test":
         inputs |= sample_identity(run, sample_size(run, split))
-    if settings.plans_from == "similar":
-        return Job("plans", 1, inputs, build, [similar_plans_job(run)], shared=True)
-    inputs |= {"samples": settings.plan_samples, "seed": settings.seed}
-    if _has_beam(run):
-        inputs["beams"] = settings.plan_beams
-    return Job("plans", 1, inputs, build, [planner_job(run), prior_job(run)], shared=True)
+    inputs["beams"] = settings.plan_beams
+    return Job("plans", 2, inputs, build, [planner_job(run)], shared=True)
 
 
 def predicted_plans(run: Run, split: str) -> dict[str, list[int]]:

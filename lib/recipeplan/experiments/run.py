@@ -1,29 +1,21 @@
-"""A run: settings, and the store that holds their results."""
+"""A run: settings, and the store in which their jobs are computed."""
 
-import shutil
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from recipeplan.corpora import allrecipes, wikibooks
-from recipeplan.corpora.reading import raw_records
+from recipeplan.corpora.reading import is_hub_id, raw_records
+from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import Schema, cooking_schema, open_schema
 from recipeplan.recipes.tagger import ReleasedTagger, Tagger
 from recipeplan.runtime.devices import Placement
-from recipeplan.runtime.files import read_json, read_rows
-from recipeplan.settings import (
-    PROFILES,
-    RESULTS,
-    RUNS,
-    SHIPPED,
-    SPEED_SETTINGS,
-    STUDY,
-    Settings,
-    load_settings,
-)
-from recipeplan.store.jobs import Job, Store
-from recipeplan.store.records import Record
+from recipeplan.runtime.files import existing_corpus, read_json, read_rows, user_path
+from recipeplan.settings import RESULTS, RUNS, SPEED_SETTINGS, Settings, load_settings
+from recipeplan.store.jobs import FINISHED, Job, Store
+from recipeplan.store.results import Results
 
 
 @dataclass(frozen=True)
@@ -31,25 +23,24 @@ class Run:
     settings: Settings
     store: Store
     schema: Schema = field(default_factory=cooking_schema)
-    long_training: bool = False  # whether a miss may start a long training
 
     @classmethod
     def open(
         cls,
-        profile: str = "small",
+        profile: str = "",
         data: str = "",
         overrides: str | Mapping[str, Any] = "",
-        recorded: bool = True,
         runs: str | Path = "",
-        **changes: Any,
     ) -> "Run":
-        """The run that a chapter's parameters describe. A change of None changes nothing."""
-        settings = load_settings(profile, data, overrides)
-        settings = settings.changed({k: v for k, v in changes.items() if v is not None})
-        root = Path(runs or RUNS)
-        about = {"profile": profile, "corpus": corpus_name(settings)}
-        store = Store(root, (RESULTS, SHIPPED) if recorded else (), _record(settings, root), about)
-        return cls(settings, store, open_schema(settings.schema))
+        """The run that PROFILE, DATA, SET and RUNS describe."""
+        settings = load_settings(profile or default_profile(data), data, overrides)
+        return cls(settings, _store(settings, runs), open_schema(settings.schema))
+
+    @classmethod
+    def behind(cls, results: Results, data: str = "", runs: str | Path = "") -> "Run":
+        """With the settings that made those results, as the way to their corpus."""
+        settings = replace(results.settings, data=data)
+        return cls(settings, _store(settings, runs), results.schema)
 
     def changed(self, **settings: Any) -> "Run":
         return replace(self, settings=replace(self.settings, **settings))
@@ -59,13 +50,18 @@ class Run:
         return corpus_name(self.settings)
 
     @property
+    def decisive_settings(self) -> dict[str, Any]:
+        """All but those for speed, as JSON holds them. A schema is named without its folder."""
+        found = {k: v for k, v in self.settings.flat().items() if k not in SPEED_SETTINGS}
+        return dict(json.loads(json.dumps(found | {"schema": Path(self.settings.schema).name})))
+
+    @property
     def placement(self) -> Placement:
         return Placement.of(self.settings.device, self.settings.precision)
 
     @property
     def training_placement(self) -> Placement:
-        is_mixed = self.settings.bf16_training
-        return replace(self.placement, dtype="bfloat16") if is_mixed else self.placement
+        return self.placement.mixed_precision() if self.settings.bf16_training else self.placement
 
     @property
     def tagger(self) -> Tagger:
@@ -81,30 +77,29 @@ class Run:
         return read_rows(self.folder(job) / name)
 
 
+def _store(settings: Settings, runs: str | Path) -> Store:
+    root = user_path(runs or RUNS).resolve()
+    if (root / FINISHED).resolve().is_relative_to(RESULTS.resolve()):
+        raise RecipeplanError(
+            f"a run store at {root} would write into {RESULTS}, which holds our results. "
+            "Name another folder with RUNS="
+        )
+    return Store(root, {"profile": settings.profile, "corpus": corpus_name(settings)})
+
+
 def corpus_name(settings: Settings) -> str:
     if settings.corpus_sha256:
         return allrecipes.NAME
     return Path(settings.data).name if settings.data else wikibooks.NAME
 
 
-def _record(settings: Settings, runs: Path) -> Record | None:
-    """The study's. With other settings, a copy of it in the run store, so that ours is kept."""
-    if settings.profile != "study":
-        return None
-    usual = PROFILES["study"].flat()
-    if all(
-        usual[name] == value or name in SPEED_SETTINGS for name, value in settings.flat().items()
-    ):
-        return Record(STUDY)
-    if not (runs / "study").exists() and STUDY.exists():
-        shutil.copytree(STUDY, runs / "study")
-    return Record(runs / "study")
-
-
 def default_profile(data: str) -> str:
-    """``paper`` for Recipe1M's layer1.json, known by its partitions and its wrapped lines."""
-    _, record = next(raw_records(data, {}), ("", None)) if data else ("", None)
-    lines = (
-        record.get("instructions") if isinstance(record, dict) and record.get("partition") else None
-    )
+    """The study for its own corpus, ``paper`` for Recipe1M's layer1.json, and else ``small``."""
+    if is_hub_id(data):
+        return "small"
+    if not data or allrecipes.is_copy(existing_corpus(data)):
+        return "study"
+    _, record = next(raw_records(data, {}), ("", None))
+    is_split = isinstance(record, dict) and record.get("partition")
+    lines = record.get("instructions") if isinstance(record, dict) and is_split else None
     return "paper" if isinstance(lines, list) and lines and isinstance(lines[0], dict) else "small"

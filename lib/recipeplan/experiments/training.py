@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from recipeplan.corpora import allrecipes
-from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import (
-    corpus,
     corpus_job,
     labelled_split,
     labels_job,
@@ -17,14 +15,14 @@ from recipeplan.experiments.data import (
 )
 from recipeplan.experiments.run import Run
 from recipeplan.runtime.files import checksum
-from recipeplan.settings import Pretrained, Scratch, Settings, Training
+from recipeplan.settings import TRANSLATORS, Pretrained, Scratch, Settings, Training
 from recipeplan.store.jobs import Job
 
 TWO_CORES = 100e9  # operations a second that training reaches on two recent cores
 
 # The tokens that pass through all of a model's weights for one recipe. Each half of an
 # encoder-decoder sees only its own side.
-_TOKENS = {"generator": 260, "planner": 40, "classifier": 80, "fast_guide": 80, "gpt2": 330}
+_TOKENS = {"generator": 260, "planner": 40, "classifier": 80, "adapter": 290, "gpt2": 330}
 _TRANSLATED_TOKENS = 180
 _TINY_PARAMETERS = 2e6
 
@@ -37,16 +35,16 @@ class Cost(NamedTuple):
 
 def training_cost(settings: Settings, role: str, recipes: int) -> Cost:
     training: Training = getattr(settings, role)
-    cuts = {"classifier": settings.cuts_per_instruction, "fast_guide": settings.fast_guide_cuts}
-    recipes *= 1 + getattr(training, "swaps", 0)
+    recipes *= len(settings.problems) if role in TRANSLATORS else 1
     seen = getattr(training, "updates", 0) * training.batch_size or recipes * training.epochs
-    each = _TOKENS.get(role, _TRANSLATED_TOKENS) * cuts.get(role, 1)
+    cuts = settings.cuts_per_instruction if role == "classifier" else 1
+    each = _TOKENS.get(role, _TRANSLATED_TOKENS) * cuts
     size, tokens = parameters(training), seen * each
     trained = size / 50 if training.lora_rank else size
     # Two checkpoints are kept, each with the weights and Adam's two moments.
     passing = 24 * trained + 8 * recipes * each  # and so are the tokenised examples
     operations = (4 if training.lora_rank else 6) * size * tokens
-    return Cost(getattr(training, "operations", 0) or operations, 4 * trained, passing)
+    return Cost(operations, 4 * trained, passing)
 
 
 @cache
@@ -69,8 +67,6 @@ def parameters(model: Training | Pretrained) -> float:
 
 CHECKPOINT_ROLES = ("generator", "planner", "classifier")
 _VERSION = 1
-_OPTIONAL = ("shortlist", "tied", "swaps", "operations")  # in a key only if they are on
-_LONG_TRAINING_MINUTES = 5
 WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
 
 
@@ -100,28 +96,27 @@ def classifier_job(run: Run) -> Job:
     )
 
 
-def fast_guide_job(run: Run) -> Job:
-    """A small classifier, distilled from the stage classifier."""
-    settings, parent = run.settings, classifier_job(run)
-    cuts = settings.fast_guide_cuts
+def adapter_job(run: Run) -> Job:
+    """The generator once more, but told each recipe's plan."""
 
     def task(tasks: Any) -> Any:
-        teacher = tasks.StageClassifier.load(run.folder(parent), run.schema, run.placement)
-        recipes = labelled_split(run, "train")
-        return tasks.classifier_task(
-            recipes, run.schema, cuts, settings.seed, data_card(run), teacher
-        )
+        return tasks.generator_task(labelled_split(run, "train"), data_card(run), run.schema)
 
-    return training_job(run, "fast_guide", run.settings.fast_guide, task, parent, cuts=cuts)
+    return training_job(run, "adapter", run.settings.adapter, task, labels_job(run))
+
+
+WEIGHTS = {
+    "generator": generator_job,
+    "planner": planner_job,
+    "classifier": classifier_job,
+    "adapter": adapter_job,
+}
 
 
 def identity_of(model: Training | Pretrained) -> dict[str, Any]:
     """A model's part of a key: a hub model by its name, and a folder by its content."""
     folder = Path(model.base)
-    settings = {
-        name: value for name, value in asdict(model).items() if value or name not in _OPTIONAL
-    }
-    return settings | {"base": checksum(folder) if folder.is_dir() else model.base}
+    return asdict(model) | {"base": checksum(folder) if folder.is_dir() else model.base}
 
 
 def training_job(
@@ -132,13 +127,11 @@ def training_job(
         return _checkpoint_job(run, name, training.base, parent)
 
     def build(folder: Path) -> None:
-        _refuse_long_training(run, name, training)
         from recipeplan.training import tasks
-        from recipeplan.training.loop import PassingOn, train
+        from recipeplan.training.loop import train
 
         placement, size = run.training_placement, settings.device_batch_size
-        progress = PassingOn(partial(run.store.save_progress, folder))
-        train(task(tasks), training, folder, settings.seed, placement, size, [progress])
+        train(task(tasks), training, folder, settings.seed, placement, size)
 
     inputs = {
         **identity_of(training),
@@ -160,21 +153,6 @@ def _checkpoint_job(run: Run, role: str, source: str, parent: Job) -> Job:
 
     inputs = {"checkpoint": identity_of(Pretrained(source))["base"]}
     return Job(role, _VERSION, inputs | {"precision": run.settings.precision}, build, [parent])
-
-
-def _refuse_long_training(run: Run, name: str, training: Training) -> None:
-    if run.long_training or training.tiny:
-        return
-    role = name.removesuffix("_p1").removesuffix("_p2")
-    minutes = (
-        training_cost(run.settings, role, len(corpus(run)["train"])).operations / TWO_CORES / 60
-    )
-    if minutes > _LONG_TRAINING_MINUTES:
-        raise RecipeplanError(
-            f"no stored {name} has these settings, and training one takes about {minutes:,.0f} "
-            "minutes on two CPU cores. Run `make reproduce` with the same PROFILE, DATA, "
-            "SCHEMA and SET"
-        )
 
 
 def data_card(run: Run) -> dict[str, str]:

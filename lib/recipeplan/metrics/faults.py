@@ -7,10 +7,10 @@ from typing import NamedTuple
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.records import Appliance
-from recipeplan.recipes.schema import Schema, cooking_schema
+from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import fold, stems
 
-REPEATED, TITLE_NEEDS, UNUSED, INVENTED = "Repeated step", "Title needs", "Unused", "Invented"
+REPEATED, TITLE_NEEDS = "Repeated step", "Title needs"
 _FILLER = frozenset({"the", "a", "an", "and", "again", "then", "it"})
 
 
@@ -25,28 +25,17 @@ class Fault(NamedTuple):
 
 def fault_kinds(schema: Schema) -> list[str]:
     """Those that a schema has rules for."""
-    needs = [TITLE_NEEDS] if schema.fault_rules.title_needs else []
-    return [*slip_kinds(schema), *needs, UNUSED, INVENTED]
-
-
-def slip_kinds(schema: Schema) -> list[str]:
-    """The faults in the order of the steps: an appliance left idle, and a step said twice."""
     repeated = [] if schema.domain.repeats else [REPEATED]
-    return [*map(_never_used, schema.domain.appliances), *repeated]
+    needs = [TITLE_NEEDS] if schema.fault_rules.title_needs else []
+    return [*map(_never_used, schema.domain.appliances), *repeated, *needs]
 
 
-def find_faults(
-    recipe: Procedure, steps: Sequence[str], lexicon: Lexicon, schema: Schema | None = None
-) -> list[Fault]:
-    schema = schema or cooking_schema()
-    recipe, text = schema.parsed(recipe), " ".join(steps)
-    unused = lexicon.unnamed(recipe.requirements, text)
+def find_faults(recipe: Procedure, steps: Sequence[str], schema: Schema) -> list[Fault]:
+    """Each rule marks fewer than one in twenty of people's recipes."""
     return [
         *_idle_appliances(list(map(fold, steps)), schema),
         *(Fault(REPEATED, step) for step in repeated_steps(steps) if not schema.domain.repeats),
-        *_missing_for_title(recipe, fold(text), schema),
-        *([Fault(UNUSED, None, ", ".join(unused))] if unused else []),
-        *_inventions(recipe, steps, lexicon, schema),
+        *_missing_for_title(recipe, fold(" ".join(steps)), schema),
     ]
 
 
@@ -75,27 +64,6 @@ def _missing_for_title(recipe: Procedure, text: str, schema: Schema) -> Iterator
         asked = re.search(need.title, fold(recipe.title))
         if asked and asked[0] not in bought and not re.search(need.steps, text):
             yield Fault(TITLE_NEEDS, None, need.name)
-
-
-def _inventions(
-    recipe: Procedure, steps: Sequence[str], lexicon: Lexicon, schema: Schema
-) -> Iterator[Fault]:
-    finder, title = lexicon.finder(recipe.requirements), stems(recipe.title)
-    by_title = (
-        name for cue, name in schema.fault_rules.implied.items() if {*stems(cue)} <= {*title}
-    )
-    implied = {
-        *title,
-        *(w for name in (*by_title, *schema.domain.at_hand) for w in stems(name)[-1:]),
-    }
-    seen = set(finder.own)
-    for step, text in enumerate(steps):
-        names = dict.fromkeys(finder.mentions(text.partition(" ")[2]))  # the first word is a verb
-        if new := [
-            finder.written(name) for name in names if name not in seen and name[-1] not in implied
-        ]:
-            yield Fault(INVENTED, step, ", ".join(new))
-        seen.update(names)
 
 
 _HEDGE = re.compile(

@@ -265,7 +265,7 @@ _likelihood = partial(
     Metric,
     statistics=lambda pair, e: _language_model(e)(pair.reference),
     signature=lambda e: f"model:{e.model}|text:references|steps:{e.steps}",
-    field="surprise",
+    field="nll",
     resource=_language_model,
 )
 
@@ -398,7 +398,9 @@ _GELUYKENS = [
         "kendall_tau",
         "Kendall τ",
         lambda pair, e: task_order.task_order(*pair.tasks, e.load(e.bertscore), e.bertscore),
-        lambda e: f"tau:a|threshold:{task_order.THRESHOLD}|{e.bertscore}|steps:{e.steps}",
+        lambda e: (
+            f"tau:a|repeats:in order|threshold:{task_order.THRESHOLD}|{e.bertscore}|steps:{e.steps}"
+        ),
         resource=lambda e: e.load(e.bertscore),
         decimals=3,
     ),

@@ -121,11 +121,11 @@ def sign_test(ours: Sequence[float], theirs: Sequence[float]) -> SignTest:
     return SignTest(higher, lower, float(p_value))
 
 
-CONTRADICTED, INCONCLUSIVE = "Contradicted", "Inconclusive"
+CONTRADICTED, RULED_OUT, INCONCLUSIVE = "Contradicted", "Reported gain ruled out", "Inconclusive"
 SMALLER, REPRODUCED = "Smaller than reported", "Reproduced"
 NOT_TESTED, NOT_AT_THIS_SCALE = "Not tested", "Not tested at this scale"
 LEVEL = 0.05
-_FROM_THE_WORST = (CONTRADICTED, INCONCLUSIVE, SMALLER, NOT_TESTED, REPRODUCED)
+_FROM_THE_WORST = (CONTRADICTED, RULED_OUT, NOT_AT_THIS_SCALE, INCONCLUSIVE, SMALLER, REPRODUCED)
 
 
 @dataclass(frozen=True)
@@ -138,22 +138,23 @@ class Contrast:
     decimals: int = 1
     reported: float | None = None  # the paper's difference
     comparable: bool = True  # whether one definition made that and ours
-    fair: bool = True  # whether the rival had a fair run
+    converged: bool = True  # whether the system's validation loss had flattened
 
     @property
     def verdict(self) -> str:
-        if not self.fair:
-            return NOT_TESTED
         if not (found := self.difference):
             return INCONCLUSIVE
         sign = -1 if self.lower else 1
         is_significant, is_for = found.p_value < LEVEL, sign * found.value > 0
-        if is_significant and not is_for:
-            return CONTRADICTED
         most = max(sign * found.low, sign * found.high)
-        if is_for and self.comparable and self.reported and most < sign * self.reported:
-            return SMALLER
-        return REPRODUCED if is_significant else INCONCLUSIVE
+        is_short = self.comparable and self.reported and most < sign * self.reported
+        if is_significant and is_for:
+            return SMALLER if is_short else REPRODUCED
+        if not (is_significant or is_short):
+            return INCONCLUSIVE
+        if not self.converged:
+            return NOT_AT_THIS_SCALE
+        return CONTRADICTED if is_significant else RULED_OUT
 
     @property
     def favour(self) -> tuple[int, bool, float]:

@@ -64,8 +64,15 @@ def kendall_tau_released(matches: Sequence[int]) -> float | None:
 def task_order(
     tasks: Sequence[str], references: Sequence[str], match: Match, settings: BertScoreSettings
 ) -> float | None:
-    rows = match(tasks, references) if len(tasks) > 1 else []
-    return kendall_tau([r.index(max(r)) for r in rows if settings.rescaled(max(r)) > THRESHOLD])
+    """Of a task that the reference repeats, the match is the first copy after the last match."""
+    matches: list[int] = []
+    for row in match(tasks, references) if len(tasks) > 1 else []:
+        if settings.rescaled(max(row)) > THRESHOLD:
+            best = references[row.index(max(row))]
+            copies = [n for n, task in enumerate(references) if task == best]
+            later = (n for n in copies if not matches or n > matches[-1])
+            matches.append(next(later, copies[-1]))
+    return kendall_tau(matches)
 
 
 def task_order_released(

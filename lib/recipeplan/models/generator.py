@@ -80,7 +80,8 @@ class Generator:
         """Refuses a recipe that leaves the model too little room."""
         schema, is_strict = schema or cooking_schema(), decoding.method == "strict"
         framing = Framing(schema.domain.procedure, schema.domain.requirements, example, is_strict)
-        states_plan = plan_in_prompt or (is_strict and self.layout.takes_requests)
+        states_plan = plan_in_prompt or self.layout.needs_plan
+        states_plan |= is_strict and self.layout.takes_requests
         tokens = self._encode(recipe, schema.named(plan) if states_plan else (), framing)
         limit = min(decoding.max_new_tokens, self.context - len(tokens))
         if is_strict and limit < MIN_STEP_TOKENS * len(plan):

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import cache
-from itertools import accumulate, cycle, groupby
+from itertools import accumulate, chain, cycle, groupby
 from operator import add
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from recipeplan.recipes import Procedure
 from recipeplan.recipes.words import Piece, Separator, instruction_pieces, prompt_pieces, words
 from recipeplan.settings import LIU_CHECKPOINTS
 
+STAGE_MARK, COUNT_MARK = "<{}>", "<{} left>"  # tokens of a model that is told the plan
 OPENING = "1."  # the prompt ends with it
 REQUEST = "Write the instructions for this {} as a numbered list, one sentence for each step."
 STRICT_REQUEST = (
@@ -39,7 +40,11 @@ _ANCHOR = "a"  # some tokenizers add or drop a space at the start of a text, so 
 
 
 class SeparatorLayout(Layout):
-    """Liu et al.'s, for a model that was trained with the eight separators."""
+    """Liu et al.'s, for a model that was trained with the eight separators.
+
+    One that is told the plan has two marks for each step: the steps left, and the stage. The prompt
+    lists them all, and the model repeats a step's two before its words.
+    """
 
     def __init__(self, tokenizer: Any) -> None:
         # Their tokenizer dropped the space after a separator, so their generator never saw it.
@@ -48,7 +53,9 @@ class SeparatorLayout(Layout):
         ids = token_ids(tokenizer, [separator.value for separator in Separator])
         self._ids = dict(zip(Separator, ids, strict=True))
         self._plain = plain_tokenizer(tokenizer)
-        self._not_text = {*ids, *tokenizer.all_special_ids}
+        self._added: dict[str, int] = tokenizer.get_added_vocab()
+        self._not_text = {*self._added.values(), *tokenizer.all_special_ids}
+        self.needs_plan = COUNT_MARK.format(1) in self._added
         self.step_end: int = self._ids[Separator.INSTR_NEXT]
         self.stop_ids = frozenset({self._ids[Separator.INSTR_END], tokenizer.eos_token_id})
 
@@ -59,13 +66,28 @@ class SeparatorLayout(Layout):
         plan: Sequence[str] = (),
         framing: Framing = RECIPE,
     ) -> list[int]:
-        if plan or framing.example:
-            told = "told a plan" if plan else "shown an example"
+        if framing.example or (plan and not self.needs_plan):
+            told = "shown an example" if framing.example else "told a plan"
             raise RecipeplanError(f"a model that was trained with the separators cannot be {told}")
-        return self._encode(prompt_pieces(title, ingredients))
+        *given, start = self._encode(prompt_pieces(title, ingredients))
+        return [*given, *chain.from_iterable(self._marks(plan)), start]
 
-    def target(self, instructions: Sequence[str]) -> list[int]:
-        return self._encode(instruction_pieces(instructions))
+    def target(self, instructions: Sequence[str], plan: Sequence[str] = ()) -> list[int]:
+        marks = iter(self._marks(plan))
+        tokens = next(marks, [])
+        for token in self._encode(instruction_pieces(instructions)):
+            tokens += [token, *next(marks, [])] if token == self.step_end else [token]
+        return tokens
+
+    def _marks(self, plan: Sequence[str]) -> list[list[int]]:
+        steps = zip(range(len(plan), 0, -1), plan, strict=True)
+        marks = [(COUNT_MARK.format(left), STAGE_MARK.format(stage)) for left, stage in steps]
+        for unknown in sorted({*chain.from_iterable(marks)} - self._added.keys()):
+            raise RecipeplanError(
+                f"this model cannot be told a plan of {len(plan)} steps with {unknown}: "
+                "it was trained on shorter plans, or on other stages"
+            )
+        return [[self._added[mark] for mark in own] for own in marks]
 
     def place(self, tokens: Sequence[int], prompt: Sequence[int] | None = None) -> Place:
         finished = start = 0

@@ -1,4 +1,4 @@
-"""The run store: one mechanism for caching, resuming and the recorded run."""
+"""The run store: one mechanism for caching and resuming."""
 
 import hashlib
 import json
@@ -22,14 +22,14 @@ from recipeplan.runtime.files import (
     describe,
     locked,
     read_json,
-    read_rows,
     resume_rows,
     write_json,
     write_rows,
 )
-from recipeplan.store.records import MANIFEST, Record
+from recipeplan.store.results import MANIFEST, Results
 
 FORMAT = 1
+FINISHED = "results"  # the folder of a store that holds each whole run's results
 SCRATCH = "scratch"  # inside a partial folder: survives a kill, goes when the job is whole
 OUT_OF_MEMORY = "examples_at_once.json"  # in there, once a larger pass has run out of memory
 
@@ -63,52 +63,17 @@ class Job:
 
 
 class Store:
-    """Builds jobs under ``root``, unless it or a read-only ``recorded`` store holds them.
+    """Builds each job under ``root``, once."""
 
-    With a ``record``, it takes back the jobs and the progress that the record holds.
-    """
-
-    def __init__(
-        self,
-        root: Path,
-        recorded: Sequence[Path] = (),
-        record: Record | None = None,
-        about: Mapping[str, str] | None = None,  # the run's profile and corpus, for the manifests
-    ) -> None:
-        self.root, self.record, self._about = root, record, dict(about or {})
-        self.recorded = tuple(recorded)
+    def __init__(self, root: Path, about: Mapping[str, str] | None = None) -> None:
+        """``about`` names the run's profile and corpus, for the manifests."""
+        self.root, self._about = root, dict(about or {})
         self._counted = 0.0  # seconds; a job that builds another does not count them again
 
     def find(self, job: Job) -> Path | None:
         """The job's folder, if a whole one exists."""
-        for root in self.recorded:
-            folder = root / job.name / job.key
-            if folder.exists():
-                if problem := damage(folder):
-                    raise RecipeplanError(f"{folder} is damaged ({problem}); restore it from git")
-                return folder
         folder = self.root / job.name / job.key
-        if self.record and not folder.exists() and parallel.is_first():
-            self.record.restore(folder)
         return folder if folder.exists() and not damage(folder) else None
-
-    def save_progress(self, partial: Path, files: Iterable[Path]) -> None:
-        """A job says which files of its folder another machine would need to go on."""
-        if self.record and parallel.is_first():
-            self.record.save_progress(partial, files)
-
-    def variants(self, job: Job, *ignored: str) -> Iterator[Path]:
-        """The whole folders that differ from the job in those settings alone."""
-
-        def rest(identity: Mapping[str, Any]) -> list[Any]:
-            settings = {k: v for k, v in identity["settings"].items() if k not in ignored}
-            return [identity["version"], identity["parents"], settings]
-
-        for root in (*self.recorded, self.root):
-            for folder in sorted(root.glob(f"{job.name}/*")):
-                is_whole = not folder.suffix and not damage(folder)
-                if is_whole and rest(read_manifest(folder)) == rest(job.identity):
-                    yield folder
 
     def obtain(self, job: Job) -> Path:
         """The job's folder, built or resumed first if need be."""
@@ -141,8 +106,6 @@ class Store:
                 return
             _set_aside(folder)
             partial = folder.with_suffix(".partial")
-            if self.record:
-                self.record.resume(partial)
             earlier, origin = _start_clock(partial), provenance()
             started = time.monotonic() - self._counted
             log.info("Building %s/%s", job.name, job.key)
@@ -248,31 +211,24 @@ def fill_rows(
     path: Path,
     recipes: Sequence[Procedure],
     make: Callable[[list[Procedure]], Iterable[list[Row]]],
-    known: Iterable[Path] = (),
-    save_progress: Callable[[Path, Iterable[Path]], None] | None = None,
 ) -> None:
     """``make`` gets the recipes that are left to this process, and gives rows with their ``id``.
 
     Each process appends to a file of its own, so a run can go on with another number of them.
-    The rows of the files in ``known`` are taken as they are.
     """
-    scratch = path.parent / SCRATCH
-
-    reused = {row["id"]: row for other in known for row in read_rows(other)}
+    scratch = path.parent if path.parent.name == SCRATCH else path.parent / SCRATCH
 
     def parts() -> list[Path]:
         return [path, *sorted(scratch.glob(f"{path.name}.*"))] if parallel.is_first() else []
 
     def found() -> dict[str, Row]:
-        return reused | {row["id"]: row for part in parts() for row in resume_rows(part)}
+        return {row["id"]: row for part in parts() for row in resume_rows(part)}
 
     done = parallel.agreed(set(found()))
     if left := parallel.share([recipe for recipe in recipes if recipe.id not in done]):
         own = path if parallel.is_first() else scratch / f"{path.name}.{parallel.rank()}"
         for batch in make(left):
             append_rows(own, batch)
-            if save_progress:
-                save_progress(path.parent, parts())
     parallel.wait()
     if parallel.is_first():
         rows = found()
@@ -280,7 +236,7 @@ def fill_rows(
 
 
 class Stored(NamedTuple):
-    stage: str  # the job's name, as in its manifest
+    stage: str  # the job's name, under the key that manifests and `runs --json` have for it
     key: str
     state: str
     bytes: int
@@ -309,7 +265,8 @@ def inventory(root: Path) -> Iterator[Stored]:
 
 
 def _is_job(path: Path) -> bool:
-    return path.is_dir() and not path.name.startswith(".") and not Record.is_at(path.parent)
+    is_results = Results.is_at(path) or Results.is_at(path.parent)
+    return path.is_dir() and not path.name.startswith(".") and not is_results
 
 
 def _state(folder: Path) -> str:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.models.loading import IGNORED, load_base, save_trained
 from recipeplan.models.packing import pack_adapted_layers
 from recipeplan.runtime import parallel
-from recipeplan.runtime.devices import FLOAT32, Placement, release_memory
+from recipeplan.runtime.devices import FLOAT32, Placement, is_out_of_memory, release_memory
 from recipeplan.runtime.files import describe, read_json, write_json, write_rows
 from recipeplan.runtime.parallel import ITEMS_AT_ONCE, map_batches, workers
 from recipeplan.settings import Settings, Training
@@ -35,14 +36,14 @@ Encoder = Callable[[dict[str, Any]], list[Example]]  # of one recipe
 log = logging.getLogger(__name__)
 
 
-def tokenise(recipes: Rows, encode: Encoder, folder: Path, on_all_cores: bool = True) -> Rows:
+def tokenise(recipes: Rows, encode: Encoder, folder: Path) -> Rows:
     """With ``input_ids`` and ``labels``. A `Dataset` gives one that is mapped from ``folder``."""
     folder.mkdir(parents=True, exist_ok=True)
     if isinstance(recipes, list):
         return [{"input_ids": ids, "labels": y} for row in recipes for ids, y in encode(row)]
     path = folder / "examples.arrow"
     if parallel.is_first():
-        _write_examples(recipes, encode, path, on_all_cores)
+        _write_examples(recipes, encode, path)
     parallel.wait()
     return type(recipes).from_file(str(path))
 
@@ -55,7 +56,7 @@ def lengths_of(examples: Rows) -> list[int]:
     return [length for chunk in chunks for length in chunk.value_lengths().to_pylist()]
 
 
-def _write_examples(recipes: Rows, encode: Encoder, path: Path, on_all_cores: bool) -> None:
+def _write_examples(recipes: Rows, encode: Encoder, path: Path) -> None:
     import pyarrow as pa
     from datasets.arrow_writer import ArrowWriter
 
@@ -68,7 +69,7 @@ def _write_examples(recipes: Rows, encode: Encoder, path: Path, on_all_cores: bo
         return pa.table({"input_ids": pa.array(ids, tokens), "labels": pa.array(labels, kind)})
 
     starts, count = range(0, len(recipes), ITEMS_AT_ONCE), 0
-    tables = map_batches(table, starts) if on_all_cores else map(table, starts)
+    tables = map_batches(table, starts)
     with ArrowWriter(path=str(path)) as writer:
         for one in filter(None, tqdm(tables, "Tokenising", len(starts), disable=None, delay=5)):
             writer.write_table(one)
@@ -80,7 +81,6 @@ def _write_examples(recipes: Rows, encode: Encoder, path: Path, on_all_cores: bo
 
 CHECKPOINT_SECONDS = 90.0
 _WORK_PER_SAVE = 20  # a large model saves less often, so that saving takes a twentieth at most
-OPTIMISER = "optimizer.pt"  # two thirds of a checkpoint, which a run can go on without
 _WHOLE = "whole"  # written last; lists the checkpoint's files
 
 
@@ -98,33 +98,14 @@ def last_checkpoint(root: Path) -> str | None:
 
 
 def _is_whole(folder: Path) -> bool:
-    marker = folder / _WHOLE
     try:
-        is_unlisted = marker.stat().st_size == 0  # by an earlier release
-        if is_unlisted:
-            return True
-        expected = read_json(marker)
-        return _listing(folder) in (
-            expected,
-            {n: expected[n] for n in expected.keys() - {OPTIMISER}},
-        )
+        return bool(read_json(folder / _WHOLE) == _listing(folder))
     except (OSError, ValueError):
         return False
 
 
 def _listing(folder: Path) -> dict[str, Any]:
     return {path.name: describe(path) for path in folder.iterdir() if path.name != _WHOLE}
-
-
-class PassingOn(TrainerCallback):
-    """Hands each checkpoint's files to a function, less the optimiser's state."""
-
-    def __init__(self, receive: Callable[[list[Path]], None]) -> None:
-        self._receive = receive
-
-    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        folder = Path(args.output_dir, f"checkpoint-{state.global_step}")
-        self._receive([path for path in folder.iterdir() if path.name != OPTIMISER])
 
 
 class Resumable(TrainerCallback):
@@ -180,17 +161,6 @@ class DistributedTrainer(Trainer):
             pin_memory=self.args.dataloader_pin_memory,
         )
 
-    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
-        """Without the optimiser's state, the run still keeps its place in the schedule."""
-        if not checkpoint or Path(checkpoint, OPTIMISER).exists():
-            super()._load_optimizer_and_scheduler(checkpoint)
-            return
-        log.info("Going on from %s, with the optimiser started anew", Path(checkpoint).name)
-        self.lr_scheduler.load_state_dict(torch.load(Path(checkpoint, "scheduler.pt")))
-        rates = self.lr_scheduler.get_last_lr()
-        for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
-            group["lr"] = rate
-
     def _own_part(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
         own = parallel.share(rows)
         inputs = self.data_collator(own or rows[:1])  # with none, it must still join the update
@@ -208,7 +178,8 @@ class DistributedTrainer(Trainer):
         return super().compute_loss(model, inputs) * weight
 
 
-_CURVE_POINTS = 8
+_CURVE_POINTS = 12
+_BEST = "best.pt"
 _LOADERS = 4  # processes that collate for a GPU
 
 
@@ -225,15 +196,12 @@ class Task:
     options: dict[str, Any] = field(default_factory=dict)  # for the model's config
     card: dict[str, Any] = field(default_factory=dict)  # saved beside the weights
     start: Callable[[], tuple[Any, Any]] | None = None  # a model and tokenizer, if not the base's
-    validate: Callable[[Any, Any], float] | None = None  # of those two, for a learning curve
+    validate: Callable[[Any, Any], float] | None = None  # of those two; the least is kept
     arguments: dict[str, Any] = field(default_factory=dict)  # more for the Trainer
-    prepare: Callable[[Any, Rows], None] | None = None  # the model, given the examples
-    updates: Callable[[Any, Rows], int] | None = None  # of the same, in place of the epochs
-    on_all_cores: bool = True  # unless the encoder runs a model
     cpu_examples: int = 8  # in one pass, since a CPU that runs out of memory kills the process
 
     def examples(self, tokenizer: Any, folder: Path) -> Rows:
-        return tokenise(self.recipes, self.encoder(tokenizer), folder, self.on_all_cores)
+        return tokenise(self.recipes, self.encoder(tokenizer), folder)
 
 
 def train(
@@ -258,7 +226,9 @@ def train(
         try:
             _fit(task, settings, folder, seed, placement, at_once, callbacks)
             return at_once
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             if not (half := at_once // parallel.size() // 2):
                 raise RecipeplanError(
                     f"the GPU has too little memory to train {settings.base} on one example"
@@ -290,22 +260,17 @@ def _fit(
         load_base, task.auto_class, settings.base, new_tokens, settings.tiny, **task.options
     )
     model, tokenizer = (task.start or base)()
-    base_model = model
     _start_embeddings(model, tokenizer, task.new_tokens)
     if settings.lora_rank:
         model = _with_lora(model, task, settings, tokenizer.convert_tokens_to_ids(new_tokens))
     examples = task.examples(tokenizer, scratch)
-    updates = task.updates(model, examples) if task.updates else 0
     model.to(placement.torch_device())
     if settings.lora_rank and placement.torch_dtype() == torch.float32:
         pack_adapted_layers(model)
-    if task.prepare:
-        task.prepare(base_model, examples)
 
-    more = {"max_steps": updates or -1, **task.arguments}
     trainer = DistributedTrainer(
         model,
-        _arguments(settings, scratch, seed, placement, at_once, more),
+        _arguments(settings, scratch, seed, placement, at_once, task.arguments),
         data_collator=task.collator(tokenizer),
         train_dataset=examples,
         callbacks=[Resumable(), *callbacks],
@@ -314,7 +279,7 @@ def _fit(
     trainer.remove_callback(ProgressCallback)
     trainer.add_callback(_ProgressBar())
     if task.validate:
-        trainer.add_callback(_Curve(partial(task.validate, model, tokenizer)))
+        trainer.add_callback(_KeepBest(partial(task.validate, model, tokenizer)))
     trainer.train(resume_from_checkpoint=last_checkpoint(scratch))
     if parallel.is_first():
         card = {"base": settings.base, "new_tokens": new_tokens, **task.card}
@@ -400,8 +365,11 @@ def _loaders(device: torch.device) -> int:
     return 0 if device.type == "cpu" else min(_LOADERS, max(0, workers() // parallel.size() - 1))
 
 
-class _Curve(TrainerCallback):
-    """Validates a few times in a run. The Trainer's history is saved with each checkpoint."""
+class _KeepBest(TrainerCallback):
+    """Validates now and then, and ends the run with the weights that had the least loss.
+
+    The losses go in the Trainer's history, which is saved with each checkpoint.
+    """
 
     def __init__(self, validate: Callable[[], float]) -> None:
         self._validate = validate
@@ -410,11 +378,23 @@ class _Curve(TrainerCallback):
         self, args: Any, state: Any, control: Any, model: Any = None, **kwargs: Any
     ) -> None:
         step, last = state.global_step, state.max_steps
-        if step == last or step % max(2, last // _CURVE_POINTS) == 0:
-            model.eval()  # the Trainer switches back before each step
-            state.log_history.append(
-                {"step": step, "epoch": state.epoch, "validation": self._validate()}
-            )
+        if step * _CURVE_POINTS // last == (step - 1) * _CURVE_POINTS // last:
+            return
+        model.eval()  # the Trainer switches back before each step
+        loss = self._validate()
+        if parallel.is_first() and all(loss < e.get("validation", inf) for e in state.log_history):
+            trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
+            torch.save(trained, draft := Path(args.output_dir, f"{_BEST}.draft"))
+            draft.replace(draft.with_name(_BEST))
+        state.log_history.append({"step": step, "epoch": state.epoch, "validation": loss})
+
+    def on_train_end(
+        self, args: Any, state: Any, control: Any, model: Any = None, **kwargs: Any
+    ) -> None:
+        if parallel.is_first():
+            if not (best := Path(args.output_dir, _BEST)).exists():
+                raise RecipeplanError("the training diverged; try a lower learning rate")
+            model.load_state_dict(torch.load(best, "cpu"), strict=False)
 
 
 class _ProgressBar(ProgressCallback):

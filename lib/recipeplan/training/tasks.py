@@ -1,6 +1,5 @@
 """The training examples of each model."""
 
-import math
 import random
 from typing import Any
 
@@ -12,8 +11,8 @@ from transformers import (
 )
 
 from recipeplan.decoding.core import padded
-from recipeplan.models.classifier import InstructionEncoder, StageClassifier
-from recipeplan.models.layouts import SeparatorLayout
+from recipeplan.models.classifier import InstructionEncoder
+from recipeplan.models.layouts import COUNT_MARK, STAGE_MARK, SeparatorLayout
 from recipeplan.models.loading import IGNORED, token_ids
 from recipeplan.models.model_card import stage_tokens
 from recipeplan.models.planner import SourceEncoder
@@ -22,7 +21,6 @@ from recipeplan.recipes.words import Separator
 from recipeplan.training.loop import Encoder, Example, Rows, Task
 
 GENERATOR_TOKENS = 512
-TAUGHT_WORDS = 2
 _SHORT = 128  # examples in a CPU's pass, for a task whose examples have few tokens
 MID_WORD_SHARE = 0.15  # the generator writes some words in pieces, so some cuts fall inside one
 
@@ -39,15 +37,19 @@ _SEPARATOR_STARTS = {
 }
 
 
-def generator_task(recipes: Rows, card: dict[str, Any]) -> Task:
-    """Language modelling, with the loss on the instructions only."""
+def generator_task(recipes: Rows, card: dict[str, Any], told: Schema | None = None) -> Task:
+    """Language modelling, with the loss on the instructions only.
+
+    With a schema, the model is told each recipe's silver ``plan`` in that schema's stages.
+    """
 
     def encoder(tokenizer: Any) -> Encoder:
         layout = SeparatorLayout(tokenizer)
 
         def example(row: dict[str, Any]) -> list[Example]:
-            prompt = layout.prompt(row["title"], row["ingredients"])
-            target = layout.target(row["instructions"])
+            plan = told.named(row["plan"]) if told else ()
+            prompt = layout.prompt(row["title"], row["ingredients"], plan)
+            target = layout.target(row["instructions"], plan)
             ids, labels = prompt + target, [IGNORED] * len(prompt) + target
             fits = len(prompt) < GENERATOR_TOKENS
             return [(ids[:GENERATOR_TOKENS], labels[:GENERATOR_TOKENS])] if fits else []
@@ -66,6 +68,10 @@ def generator_task(recipes: Rows, card: dict[str, Any]) -> Task:
         return collate
 
     starts = {separator.value: word for separator, word in _SEPARATOR_STARTS.items()}
+    if told:
+        starts |= {STAGE_MARK.format(name): f" {name}" for name in told.names}
+        starts |= {COUNT_MARK.format(n): f" {n}" for n in range(1, told.step_filter.max_steps + 1)}
+        card = {**card, "stages": told.names}
     return Task(AutoModelForCausalLM, "CAUSAL_LM", recipes, encoder, collator, starts, card=card)
 
 
@@ -94,18 +100,9 @@ def planner_task(recipes: Rows, schema: Schema, card: dict[str, Any]) -> Task:
 
 
 def classifier_task(
-    recipes: Rows,
-    schema: Schema,
-    cuts: int,
-    seed: int,
-    card: dict[str, Any],
-    teacher: StageClassifier | None = None,
+    recipes: Rows, schema: Schema, cuts: int, seed: int, card: dict[str, Any]
 ) -> Task:
-    """From an instruction cut at a random place to the silver stage of the whole instruction.
-
-    With a ``teacher``, a step's first words, on which guidance turns, get a label drawn from its
-    probabilities instead.
-    """
+    """From an instruction cut at a random place to the silver stage of the whole instruction."""
 
     def encoder(tokenizer: Any) -> Encoder:
         encode = InstructionEncoder(tokenizer)
@@ -114,14 +111,7 @@ def classifier_task(
             stream = random.Random(f"{seed} {row['id']}")
             steps = row["instructions"] * cuts
             prefixes = [random_prefix(step, stream, MID_WORD_SHARE) for step in steps]
-            labels = row["plan"] * cuts
-            if teacher:
-                short = [i for i, text in enumerate(prefixes) if len(text.split()) <= TAUGHT_WORDS]
-                for i, scores in zip(
-                    short, teacher.log_probs([prefixes[i] for i in short]).tolist(), strict=True
-                ):
-                    labels[i] = stream.choices(range(len(scores)), list(map(math.exp, scores)))[0]
-            return list(zip(encode(prefixes), labels, strict=True))
+            return list(zip(encode(prefixes), row["plan"] * cuts, strict=True))
 
         return examples
 
@@ -139,7 +129,6 @@ def classifier_task(
         collator,
         options={"num_labels": len(schema.names)},
         card={**card, "stages": schema.names},
-        on_all_cores=not teacher,
         cpu_examples=_SHORT,
     )
 

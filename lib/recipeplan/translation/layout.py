@@ -1,8 +1,7 @@
 """Figure 1 of Geluykens et al.: a procedure as a source and a target sequence."""
 
 import re
-from collections.abc import Callable, Sequence
-from copy import copy
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
@@ -12,6 +11,7 @@ from recipeplan.recipes import Procedure
 
 TITLE_END, REQUIREMENT_END, TASK_END = SEPARATORS = ("<tps>", "<eor>", "<eot>")
 MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS = 384, 512  # together they fit GPT-2's context
+_SPLIT_FOR_GOOD = re.compile(r"(?<=\d) (?:° (?=[CF]\b)|/ (?=\d))")  # by Moses: 350°F and 1/2
 
 
 @cache
@@ -21,7 +21,7 @@ def _moses() -> tuple[Any, Any]:
     return MosesTokenizer(), MosesDetokenizer()
 
 
-@lru_cache(maxsize=256)  # a recipe's swapped copies have the same lines
+@lru_cache(maxsize=256)  # a recipe has the same lines in both problems
 def moses_tokens(text: str) -> tuple[str, ...]:
     return tuple(_moses()[0].tokenize(text, escape=False))
 
@@ -30,18 +30,11 @@ class TranslationLayout:
     """P1 gives the model the title, and P2 asks it for one. No text can pose as a separator."""
 
     def __init__(self, tokenizer: Any, problem: str, moses: bool) -> None:
-        self._edit: Callable[[str], str] = str
         self._plain, self._moses = plain_tokenizer(tokenizer), moses
         self.title_end, self._requirement_end, self._task_end = token_ids(tokenizer, SEPARATORS)
         self._not_text = {*token_ids(tokenizer, SEPARATORS), *tokenizer.all_special_ids}
         self.writes_title = problem == "P2"
         self.end: int = tokenizer.eos_token_id
-
-    def editing(self, edit: Callable[[str], str]) -> "TranslationLayout":
-        """This layout, with every line edited before it is encoded."""
-        other = copy(self)
-        other._edit = edit
-        return other
 
     def source(self, recipe: Procedure) -> list[int]:
         """Cut to the longest that a model is trained on."""
@@ -75,7 +68,7 @@ class TranslationLayout:
         if not self._moses:
             return " ".join(words)
         text = _moses()[1].detokenize(words, unescape=False)
-        return re.sub(r"(?<=\d) ° (?=[CF]\b)", "°", text)  # Moses splits "350°F" for good
+        return _SPLIT_FOR_GOOD.sub(lambda found: found[0].strip(), text)
 
     def _title(self, recipe: Procedure) -> list[int]:
         return [*self.encode(recipe.title), self.title_end]
@@ -85,4 +78,4 @@ class TranslationLayout:
 
     def encode(self, text: str) -> list[int]:
         text = " ".join(moses_tokens(text)) if self._moses else text
-        return list(self._plain.encode(f" {self._edit(text)}", add_special_tokens=False).ids)
+        return list(self._plain.encode(f" {text}", add_special_tokens=False).ids)

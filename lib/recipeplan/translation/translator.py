@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from recipeplan.decoding.beam import BeamSearch, Hypothesis, NeuroLogic, Rank, by_beams, by_text
@@ -26,6 +27,7 @@ from recipeplan.translation import networks  # noqa: F401  (it registers their t
 from recipeplan.translation.layout import MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS, TranslationLayout
 
 TITLE_BEAMS, TITLE_TOKENS = 5, 16
+_GPU_RECIPES = 16
 _NAME_PIECE = re.compile(r" ?[\w'&\ufffd-]+")  # U+FFFD stands for part of a character
 
 
@@ -80,17 +82,33 @@ def teacher_forced(config: Any, pairs: Sequence[tuple[list[int], list[int]]]) ->
     }
 
 
+class Candidate(NamedTuple):
+    """One of the outputs that a search has finished."""
+
+    log_prob: float
+    length: int  # in tokens, with the end
+    output: Completion
+
+
+def best_candidate(candidates: Sequence[Candidate], length_penalty: float) -> Completion:
+    """As in fairseq, the penalty ranks what has ended, and does not change the search."""
+    return max(candidates, key=lambda one: one.log_prob / one.length**length_penalty).output
+
+
 class Translator:
     def __init__(self, model: Any, layout: TranslationLayout) -> None:
         self.model, self.layout = model, layout
         self.parameters: int = model.num_parameters()
 
     @classmethod
-    def load(cls, folder: Path, placement: Placement = FLOAT32) -> "Translator":
+    def load(cls, folder: Path, placement: Placement = FLOAT32, problem: str = "") -> "Translator":
+        """For that problem if the model has learnt it, and else for the first that it has."""
         card = read_card(folder)
         auto_class = AutoModelForCausalLM if card["causal"] else AutoModelForSeq2SeqLM
         model, tokenizer = load_trained(auto_class, folder, placement)
-        translator = cls(model, TranslationLayout(tokenizer, card["problem"], card["moses"]))
+        learnt = card["problem"].split()
+        problem = problem if problem in learnt else learnt[0]
+        translator = cls(model, TranslationLayout(tokenizer, problem, card["moses"]))
         pack_linear_layers(model)
         return translator
 
@@ -102,26 +120,41 @@ class Translator:
         batch_size: int | None,
         no_repeat: int = 0,
         avoid: Sequence[str] = (),
-        min_new_tokens: int = 0,
+        length_penalty: float = 1.0,
     ) -> Iterator[list[Completion]]:
         """Yields recipes as they end."""
+        for ended in self.hypotheses(recipes, beams, max_new_tokens, batch_size, no_repeat, avoid):
+            yield [best_candidate(candidates, length_penalty) for candidates in ended]
+
+    def hypotheses(
+        self,
+        recipes: Sequence[Procedure],
+        beams: int,
+        max_new_tokens: int,
+        batch_size: int | None,
+        no_repeat: int = 0,
+        avoid: Sequence[str] = (),
+    ) -> Iterator[list[list[Candidate]]]:
+        """The same, with all that each recipe's search has finished."""
         layout, limit = self.layout, min(max_new_tokens, MAX_TARGET_TOKENS)
 
         def start(position: int) -> TaskSearch:
             phrases = recipe_phrases(recipes[position], avoid) if avoid else None
             bans = Constraints(layout.spelling, *phrases) if phrases else None
-            return TaskSearch(beams, limit, {layout.end}, bans, least=min_new_tokens)
+            return TaskSearch(beams, limit, {layout.end}, bans)
 
-        def completion(position: int, search: BeamSearch) -> Completion:
+        def candidate(position: int, search: BeamSearch, one: Hypothesis) -> Candidate:
+            search.finished = [one]
             tokens, truncated = search.output()
             title, tasks = layout.read(tokens)
-            return Completion(position, tasks, truncated, tokens, title)
+            output = Completion(position, tasks, truncated, tokens, title)
+            return Candidate(one.log_prob, len(one.tokens), output)
 
         sources, guard = list(map(layout.source, recipes)), Guard(no_repeat) if no_repeat else None
         choose = by_text if avoid else by_beams
         results = decode(self.model, sources, start, choose, limit, beams, batch_size, guard)
         for ended in counted(results, len(recipes), "translating"):
-            yield [completion(*one) for one in ended]
+            yield [[candidate(n, search, one) for one in search.finished] for n, search in ended]
 
     def check_length(self, recipe: Procedure) -> None:
         """Refuse a recipe of which the model would not read all."""
@@ -142,18 +175,23 @@ class Translator:
         titles = (searches[position].output().tokens for position in range(len(recipes)))
         return [layout.read([*tokens, layout.title_end])[0] for tokens in titles]
 
-    @torch.no_grad()
     def likelihood(self, recipe: Procedure) -> Likelihood:
         """Of the recipe's own target, as far as the longest target reaches."""
-        target = self.layout.target(recipe)
-        inputs = teacher_forced(self.model.config, [(self.layout.source(recipe), target)])
-        inputs = {
-            k: v.to(self.model.device) if torch.is_tensor(v) else v for k, v in inputs.items()
-        }
-        labels = inputs.pop("labels")[0]
-        logits = self.model(**inputs, use_cache=False).logits[0].float()
-        nats = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
-        title, tasks = self.layout.read(target)
-        return Likelihood(
-            float(nats) / math.log(2), len(target), len(" ".join([title, *tasks]).strip())
-        )
+        return self.likelihoods([recipe])[0]
+
+    @torch.no_grad()
+    def likelihoods(self, recipes: Sequence[Procedure]) -> list[Likelihood]:
+        device, found = self.model.device, []
+        size = 1 if device.type == "cpu" else _GPU_RECIPES  # a CPU pays in full for padding
+        for start in range(0, len(recipes), size):
+            pairs = [(self.layout.source(r), self.layout.target(r)) for r in recipes[start:][:size]]
+            inputs = teacher_forced(self.model.config, pairs)
+            inputs = {k: v.to(device) if torch.is_tensor(v) else v for k, v in inputs.items()}
+            labels = inputs.pop("labels")
+            logits = self.model(**inputs, use_cache=False).logits.float().flatten(0, 1)
+            nats = cross_entropy(logits, labels.flatten(), reduction="none").view_as(labels).sum(1)
+            for (_, target), own in zip(pairs, nats.tolist(), strict=True):
+                title, tasks = self.layout.read(target)
+                characters = len(" ".join([title, *tasks]).strip())
+                found.append(Likelihood(own / math.log(2), len(target), characters))
+        return found
