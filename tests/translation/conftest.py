@@ -62,4 +62,4 @@ def task(settings):
         {"id": r.id, "title": r.title, "ingredients": r.ingredients, "instructions": r.instructions}
         for r in RECIPES
     ]
-    return translation_task(Dataset.from_list(rows), RECIPES, "P2", settings, {})
+    return translation_task(Dataset.from_list(rows), RECIPES, ["P2"], settings, {})
