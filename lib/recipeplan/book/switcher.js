@@ -23,10 +23,12 @@
     }
   }
 
+  const asked = control => new URLSearchParams(location.search).get(control.name) ?? found(control);
+  const isAsked = control => choices(control).includes(asked(control));
+
   function readAddress() {
     controls.forEach((control, n) => {
-      const asked = new URLSearchParams(location.search).get(control.name) ?? found(control);
-      const value = choices(control).includes(asked) ? asked : defaults[n];
+      const value = isAsked(control) ? asked(control) : defaults[n];
       control.value = control.options ? value : choices(control).indexOf(value);
     });
     show();
@@ -44,6 +46,7 @@
     root.addEventListener("change", writeAddress);
     addEventListener("popstate", readAddress);
     readAddress();
+    if (!location.hash && controls.some(isAsked)) addEventListener("load", () => root.scrollIntoView());
   }
   show();
 })(document.currentScript.parentElement);
