@@ -16,54 +16,36 @@ set_up_kernel()
 if Path.cwd() == ROOT / "chapters":  # as in JupyterLab; a path in a cell means what it does to make
     os.chdir(ROOT)
 
-_HOMES = {  # a module, or after a colon a name in it
-    # A run, and what it holds
-    "Run": "experiments.run:Run",
-    "Results": "experiments.results:Results",
-    "PROFILES": "settings:PROFILES",
-    "ROOT": "settings:ROOT",
-    "splits": "experiments.data",
-    "decoded": "experiments.outputs",
-    "own": "experiments.own_systems",
-    "cases": "experiments.cases",
-    "pipeline": "experiments.pipeline",
-    # The papers
-    "liu": "experiments.liu",
-    "geluykens": "experiments.geluykens",
-    "claims": "experiments.claims",
-    "REPORTED": "experiments.claims:REPORTED",
-    # Their models
-    "Planner": "models.planner:Planner",
-    "Generator": "models.generator:Generator",
-    "StageClassifier": "models.classifier:StageClassifier",
-    "NeuroLogic": "decoding.beam:NeuroLogic",
-    "translation": "translation.layout",
-    # Measures
-    "METRICS": "metrics.scoring:METRICS",
-    "scoring": "metrics.scoring",
-    "plan_metrics": "metrics.plans",
-    "faults": "metrics.faults",
-    "stats": "metrics.statistics",
-    "raters": "ratings.analysis",
-    # The book's style
-    "table": "book.display:table",
-    "figure": "book.display:figure",
-    "say": "book.display:say",
-    "source": "book.display:source",
-    "page": "book.display",
-    "cells": "book.cells",
-    "cards": "book.cards",
-    "parser": "cli:parser",
+_NAMES = {  # by the module that defines them. A module's own name gives the module.
+    "settings": "PROFILES ROOT",
+    "store.results": "Results Entry BASELINES PLAN_AWARE ORACLE REFERENCES GREEDY OTHER_PLAN "
+    "COPIED IN_PROMPT PLAN_BEAM ADAPTER STRICT",
+    "experiments.claims": "claims REPORTED",
+    "experiments.cases": "cases",
+    "experiments.data": "with_corpus",
+    "experiments.own_systems": "own_systems try_out",
+    "experiments.run": "Run",
+    "models.classifier": "StageClassifier",
+    "models.generator": "Generator",
+    "models.planner": "Planner",
+    "metrics.faults": "faults",
+    "metrics.plans": "plans",
+    "metrics.scoring": "scoring METRICS",
+    "metrics.statistics": "statistics",
+    "book.cards": "cards",
+    "book.cells": "cells",
+    "book.display": "table figure say show source departures check download stage_grid OURS OTHER",
+    "cli": "parser",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module, _, inner = _HOMES[name].partition(":")
-    home = import_module(f"recipeplan.{module}")
-    return getattr(home, inner) if inner else home
+    home = import_module(f"recipeplan.{_HOMES[name]}")
+    return getattr(home, name, home) if home.__name__.endswith(f".{name}") else getattr(home, name)
 
 
 def __dir__() -> list[str]:

@@ -32,6 +32,7 @@ _VERDICTS = {  # a class for its colour, and its symbol
     statistics.REPRODUCED: ("held", "✓"),
     statistics.SMALLER: ("smaller", "<"),
     statistics.CONTRADICTED: ("failed", "✗"),
+    statistics.RULED_OUT: ("failed", "≠"),
     statistics.INCONCLUSIVE: ("open", "?"),
     statistics.NOT_TESTED: ("untested", "–"),
     statistics.NOT_AT_THIS_SCALE: ("untested", "–"),
@@ -203,9 +204,9 @@ def marked(one: Contrast) -> Cell:
     """Our difference, after its verdict's symbol."""
     found, (style, symbol) = cell(one.difference, one.decimals), _VERDICTS[one.verdict]
     mark = f'<span class="verdict {style}" title="{one.verdict}">{escape(symbol)}</span>'
-    legend = ", ".join(f"{_VERDICTS[kind][1]} is {kind.lower()}" for kind in list(_VERDICTS)[:4])
     parts = {**found.parts, "verdict": one.verdict}
-    return Cell(f"{mark} {found.html}", found.text, parts, f"{found.note} {legend}.")
+    legend = f"{symbol} is “{one.verdict.lower()}”."
+    return Cell(f"{mark} {found.html}", found.text, parts, f"{found.note} {legend}")
 
 
 def claim_row(claim: Claim) -> dict[str, Any]:

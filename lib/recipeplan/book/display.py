@@ -14,9 +14,8 @@ from urllib.parse import quote
 from IPython.display import HTML, display
 
 from recipeplan.book.cells import Cell, anchor, as_csv, as_latex, cell
-from recipeplan.experiments.results import Results
-from recipeplan.experiments.run import Run
-from recipeplan.settings import BUILDING, PROFILES, ROOT
+from recipeplan.settings import BUILDING, PROFILES, ROOT, SPEED_SETTINGS
+from recipeplan.store.results import Results
 
 OURS, OTHER = "#0072B2", "#999999"
 SAME, DIFFERENT = "✓ The cell and the library give the same", "≠ The cell and the library now give"
@@ -131,33 +130,37 @@ def stage_grid(axes: Any, values: Any, stages: Sequence[str], columns: Sequence[
     axes.tick_params("y", rotation=0)
 
 
-def source(run: Run | Results, sample: str) -> str:
-    """The line under a table or a figure: the run that made it, and its changes to the profile."""
-    settings: Mapping[str, Any]
-    if isinstance(run, Run):
-        profile, settings, corpus = run.settings.profile, run.settings.flat(), run.corpus_name
-    else:
-        profile, settings, corpus = run.about["profile"], run.settings, run.about["corpus"]["name"]
-    usual = PROFILES[profile].flat()
-    changes = [
-        f"{name}={Path(value).name if name.endswith(('.base', 'schema')) else value}"
-        for name, value in settings.items()
-        if name in usual and (tuple(value) if isinstance(value, list) else value) != usual[name]
-    ]
+def source(results: Results, sample: str) -> str:
+    """The line under a table or a figure: whose results it shows, and on which recipes."""
+    corpus = results.about["corpus"]["name"]
+    if results.is_ours:
+        return f"The study; {corpus}; {sample}."
+    changes = changed_settings(results)
     if len(changes) > _CHANGES_NAMED:
-        changes = [f"{len(changes)} settings changed"]
+        changes[_CHANGES_NAMED:] = [f"{len(changes) - _CHANGES_NAMED} more changes"]
     changed = f" with {', '.join(changes)}" if changes else ""
-    is_toy = any(value for name, value in settings.items() if name.endswith(".tiny"))
-    return f"{'Toy result. ' * is_toy}Ours: profile {profile}{changed}; {corpus}; {sample}."
+    is_toy = any(value for name, value in results.settings.flat().items() if name.endswith(".tiny"))
+    run = f"Your run: profile {results.settings.profile}{changed}"
+    return f"{'Toy result. ' * is_toy}{run}; {corpus}; {sample}."
 
 
-def departures(settings: Mapping[str, Any]) -> str:
-    """How a run's Table 4 was not made as Liu et al.'s was."""
+def changed_settings(results: Results) -> list[str]:
+    """Those that are not the profile's, such as ``alpha=0.9``. A path gives only its last part."""
+    usual = PROFILES[results.settings.profile].flat()
+    return [
+        f"{name}={Path(value).name if name.endswith(('.base', 'schema')) else value}"
+        for name, value in results.settings.flat().items()
+        if value != usual[name] and name not in SPEED_SETTINGS
+    ]
+
+
+def departures(results: Results) -> str:
+    """How their Table 4 was not made as Liu et al.'s was."""
+    s = results.settings
     kinds = {
-        "pretrained models learn LoRA adapters": settings["generator.lora_rank"],
-        f"a guard bans a second run of {settings['no_repeat']} words": settings["no_repeat"],
-        "the plans come from similar recipes, not BART": settings["plans_from"] == "similar",
-        "near-copies of training recipes are not scored": settings["deduplicate"],
+        "pretrained models learn LoRA adapters": s.generator.lora_rank,
+        f"no {s.no_repeat}-gram of words may come twice": s.no_repeat,
+        "near-copies of training recipes are not scored": s.deduplicate,
     }
     found = [text for text, applies in kinds.items() if applies]
     return f"Unlike in the paper, {'; '.join(found)}." if found else ""

@@ -32,6 +32,10 @@ PLAN_BEAM, ADAPTER, STRICT = "Classifier in a beam", "Adapter", "Strict"
 Row = dict[str, Any]
 
 
+class MissingJob(RecipeplanError):
+    """The book shows a note in place of whatever needed it."""
+
+
 class Entry(NamedTuple):
     """One column of Geluykens et al.'s Table 4."""
 
@@ -78,7 +82,7 @@ class Results:
     def files(self, name: str) -> dict[str, Path]:
         """A job's files, checked against the manifest, by the names that the job gave them."""
         if not self.has(name):
-            raise RecipeplanError(f"{self.folder} has no {name}; a whole `make reproduce` makes it")
+            raise MissingJob(f"{self.folder} has no {name}; a whole `make reproduce` makes it")
         expected = self.about["jobs"][name]["files"]
         paths = plain_paths(name, expected)
         return {file: self._whole(path, expected[file]) for file, path in paths.items()}
