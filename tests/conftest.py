@@ -118,6 +118,7 @@ def make_recipe_folder():
                 "ingredients": [f"{n + 1} cups {one}", f"2 cups {other}"],
                 "directions": [f"Chop the {one} in {n} bits. Boil the {other} for {n} minutes."],
                 "source": "allrecipes.com" if n else "example.org",
+                "url": f"https://example.org/{n}",
             }
             (index / f"dish-{n}.json").write_text(json.dumps(recipe))
         return parent / "recipes-main"

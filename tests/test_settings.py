@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.settings import ROOT, load_settings
+from recipeplan.settings import PROFILES, ROOT, load_settings, stored_settings
 
 
 def test_overrides_take_the_type_of_their_setting():
@@ -32,6 +34,12 @@ def test_a_bad_override_is_named(overrides, message):
         load_settings(overrides=overrides)
 
 
+@pytest.mark.parametrize("profile", PROFILES)
+def test_settings_come_back_from_json(profile):
+    settings = PROFILES[profile].changed({"alphas": "0.1", "lstm.width": 8})
+    assert stored_settings(profile, json.loads(json.dumps(settings.flat()))) == settings
+
+
 def test_the_paper_profile_says_which_file_it_needs_and_where_to_ask():
     with pytest.raises(RecipeplanError, match=r"layer1\.json.*im2recipe"):
         load_settings("paper")
@@ -42,13 +50,13 @@ def test_the_manual_states_the_formats_and_the_limits_that_the_code_has():
     from recipeplan.models import generator, model_card, planner
     from recipeplan.ratings import study
     from recipeplan.recipes import schema_file
-    from recipeplan.store import jobs, records
+    from recipeplan.store import jobs, results
     from recipeplan.translation import layout
 
     page = (ROOT / "chapters" / "formats.md").read_text(encoding="utf-8")
     for stated in [
         f"job's `manifest.json` | {jobs.FORMAT} |",
-        f"record's `manifest.json` | {records.FORMAT} |",
+        f"results folder's `manifest.json` | {results.FORMAT} |",
         f"`recipeplan.json` | {model_card.FORMAT} |",
         f"A schema | {schema_file.FORMAT} |",
         f"`ratings/STUDY.json` | {study.FORMAT} |",

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from recipeplan.corpora import allrecipes
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import pipeline, training
 from recipeplan.experiments.run import Run
@@ -21,21 +22,28 @@ def run(tmp_path):
         for n in range(9)
     )
     (tmp_path / "data").write_text("\n".join(map(json.dumps, rows)))
-    return Run.open("smoke", str(tmp_path / "data"), recorded=False, runs=tmp_path / "runs")
+    return Run.open("smoke", str(tmp_path / "data"), runs=tmp_path / "runs")
 
 
-def test_a_week_on_a_cpu_is_refused_unless_told_to_go_on(run, caplog):
+def test_a_long_run_on_a_cpu_is_refused_unless_told_to_go_on(run, caplog):
     run = run.changed(
         profile="small",
         device="cpu",
         translators=("lstm",),
         lstm=replace(run.settings.lstm, updates=10**10),
     )
-    with pytest.raises(RecipeplanError, match=r"[\d,]+ days here.*FORCE=1"):
+    with pytest.raises(RecipeplanError, match=r"[\d,]+ days.*FORCE=1"):
         pipeline.preflight(run)
     with caplog.at_level("INFO", "recipeplan"):
         pipeline.preflight(run, go_on=True)
     assert "7 train" in caplog.text and "hours on this CPU" in caplog.text
+
+
+def test_on_a_cpu_the_study_stops_before_its_corpus_is_fetched(tmp_path, monkeypatch):
+    monkeypatch.delattr(allrecipes, "fetch")
+    monkeypatch.setattr(pipeline, "cores", lambda: 2)
+    with pytest.raises(RecipeplanError, match=r"about \d+ days.*make verify.*FORCE=1"):
+        pipeline.preflight(Run.open(overrides="device=cpu", runs=tmp_path))
 
 
 def test_a_model_that_cannot_be_had_stops_it_before_any_training(run):

@@ -11,7 +11,7 @@ from transformers import (
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import liu
-from recipeplan.experiments.outputs import scores
+from recipeplan.experiments.outputs import scores_job
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job
 from recipeplan.models.loading import load_base
@@ -19,10 +19,7 @@ from recipeplan.recipes.words import Separator
 from recipeplan.settings import ROOT
 from recipeplan.training import loop
 
-SHORT = (
-    "precision=fp32 max_new_tokens=4 alphas=0 test_recipes=2 validation_recipes=1 sampling_seeds=1"
-    " language_model.base=openai-community/gpt2 language_model.tiny=true language_model_tokens=4"
-)
+SHORT = "precision=fp32 max_new_tokens=4 test_recipes=2 sampling_seeds=1"
 
 
 @pytest.fixture(scope="module")
@@ -40,17 +37,15 @@ def open_run(tmp_path_factory, write_layer1):
             part.save_pretrained(folder / role)
     bases = shlex.join(f"{role}.base={folder / role}" for role in kinds)
     return lambda more="": Run.open(
-        "published", str(folder / "layer1.json"), f"{SHORT} {bases} {more}", False, folder / "runs"
+        "published", str(folder / "layer1.json"), f"{SHORT} {bases} {more}", folder / "runs"
     )
 
 
 def test_it_gives_table_4_and_trains_nothing(open_run, monkeypatch):
     monkeypatch.delattr(loop, "train")
     run = open_run()
-    for job in liu.jobs(run):
-        run.folder(job)
-    for seeds in liu.table_4_systems(run).values():
-        assert [len(scores(run, system)) for system in seeds] == [2]
+    for (system,) in liu.table_4(run).values():
+        assert len(run.rows(scores_job(run, system), "scores.jsonl")) == 2
 
 
 def test_a_checkpoint_in_another_layout_or_for_other_stages_is_refused(open_run, tiny_base):

@@ -2,17 +2,14 @@
 
 import math
 import shutil
-from dataclasses import replace
 
 import pytest
 
-from recipeplan.experiments import training
 from recipeplan.experiments.data import sample
-from recipeplan.experiments.geluykens import Entry, translator_job
+from recipeplan.experiments.geluykens import translator_job
 from recipeplan.experiments.outputs import System, write
 from recipeplan.experiments.planning import load_planner
 from recipeplan.experiments.run import Run
-from recipeplan.models.classifier import StageClassifier
 from recipeplan.runtime.files import write_rows
 from recipeplan.settings import TRANSLATORS
 from recipeplan.translation import task
@@ -34,12 +31,12 @@ def run(tmp_path):
     write_rows(tmp_path / "data", rows)
     changes = {"precision": "fp32"} | {f"{name}.updates": 1 for name in TRANSLATORS}
     changes |= {f"{role}.epochs": 1 for role in ("generator", "planner", "classifier")}
-    run = Run.open("paper", str(tmp_path / "data"), changes, False, tmp_path / "runs")
-    yield replace(run, long_training=True)
+    run = Run.open("paper", str(tmp_path / "data"), changes, tmp_path / "runs")
+    yield run
     shutil.rmtree(tmp_path / "runs")
 
 
-def test_liu_s_three_models_and_the_fast_guide(run):
+def test_liu_s_three_models(run):
     (recipe,) = sample(run, "test")
     plans, decoding = (
         load_planner(run)([recipe]),
@@ -47,8 +44,6 @@ def test_liu_s_three_models_and_the_fast_guide(run):
     )
     ((written,),) = write(run, System(decoding), [recipe], plans)
     assert (len(written.tokens), written.truncated) == (1, True)
-    guide = StageClassifier.load(run.folder(training.fast_guide_job(run)), run.schema)
-    assert sum(map(math.exp, guide.log_probs(["chop"])[0])) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("name", TRANSLATORS)
@@ -62,7 +57,7 @@ def test_a_translator(run, name, monkeypatch):
         return tokenizer
 
     monkeypatch.setattr(task, "learn_vocabulary", filled_out)
-    translator = Translator.load(run.folder(translator_job(run, Entry(name, "P2"))))
+    translator = Translator.load(run.folder(translator_job(run, name)))
     assert translator.parameters / 1e6 == pytest.approx(MILLIONS[name], rel=0.1)
     (recipe,) = sample(run, "test")
     source, layout = translator.layout.source(recipe), translator.layout

@@ -7,7 +7,8 @@ import pytest
 
 from recipeplan.metrics.statistics import Claim, Contrast, corrected, mean_difference
 
-SMALLER = "Smaller than reported"
+SMALLER, RULED_OUT = "Smaller than reported", "Reported gain ruled out"
+NOT_YET = "Not tested at this scale"
 
 
 def against(rival, gap, lower=False, **paper):
@@ -29,9 +30,13 @@ def against(rival, gap, lower=False, **paper):
         ([against("a", -4, lower=True)], "Reproduced", "a"),
         ([against("a", 4, lower=True)], "Contradicted", "a"),
         ([against("a", 9, reported=10), against("b", 12, reported=20)], SMALLER, "b"),
-        ([against("a", 1, reported=5)], SMALLER, "a"),
+        ([against("a", 1, reported=5)], RULED_OUT, "a"),
         ([against("a", 1, reported=2)], "Inconclusive", "a"),
-        ([against("a", -1, reported=5)], "Inconclusive", "a"),
+        ([against("a", -1, reported=5)], RULED_OUT, "a"),
+        ([against("a", -4, converged=False)], NOT_YET, "a"),
+        ([against("a", -1, reported=5, converged=False)], NOT_YET, "a"),
+        ([against("a", 4, converged=False)], "Reproduced", "a"),
+        ([against("a", -9, converged=False), against("b", -4)], "Contradicted", "b"),
         ([against("a", 4, reported=20, comparable=False)], "Reproduced", "a"),
         ([against("a", -4, lower=True, reported=-9)], SMALLER, "a"),
         ([against("a", 4, reported=-9)], "Reproduced", "a"),

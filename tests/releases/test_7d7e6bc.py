@@ -17,14 +17,12 @@ from recipeplan.api.generation import Options
 from recipeplan.cli import main, parser
 from recipeplan.experiments import data
 from recipeplan.experiments.data import corpus
-from recipeplan.experiments.geluykens import Entry, translator_job
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import generator_job
 from recipeplan.models.classifier import StageClassifier
 from recipeplan.recipes.schema import load_schema
 from recipeplan.runtime.files import read_json
 from recipeplan.settings import ROOT, Settings
-from recipeplan.store.jobs import Store
 from recipeplan.translation.translator import Translator
 
 RELEASE = Path(__file__).with_name("7d7e6bc")
@@ -70,12 +68,15 @@ def test_every_flag_setting_and_make_variable_remains_or_is_in_the_changelog():
     assert set(EXPECTED["make"].split()) <= set(exported.split())
 
 
-def test_a_run_folder_is_found_under_its_keys_and_its_weights_compute_the_same(tmp_path, schema):
-    settings = Run.open("smoke", str(ROOT / "examples/bicycle.jsonl")).settings
-    run = Run(settings, Store(tmp_path, [RELEASE / "runs"]))
-    assert len(corpus(run)["train"]) > 5
-    lstm = Translator.load(run.folder(translator_job(run, Entry("lstm", "P2"))))
-    assert {path.name for path in tmp_path.iterdir()} == {"corpus", "reread"}
+@pytest.fixture
+def stored(tmp_path):
+    runs = shutil.copytree(RELEASE / "runs", tmp_path / "runs")
+    return Run.open("smoke", str(ROOT / "examples/bicycle.jsonl"), runs=runs)
+
+
+def test_a_run_folder_is_found_under_its_keys_and_its_weights_compute_the_same(stored, schema):
+    assert data.corpus_job(stored).key == "88aa37955fcc" and len(corpus(stored)["train"]) > 5
+    lstm = Translator.load(next(RELEASE.glob("runs/lstm_p2/*")))
     assert lstm.likelihood(SOUP).bits == pytest.approx(EXPECTED["lstm_bits"], abs=0.01)
     adapter = StageClassifier.load(next(RELEASE.glob("runs/fast_guide/*")), schema)
     assert adapter.log_probs(["bake the bread"])[0].tolist() == pytest.approx(
@@ -83,21 +84,18 @@ def test_a_run_folder_is_found_under_its_keys_and_its_weights_compute_the_same(t
     )
 
 
-def test_a_stored_corpus_that_now_reads_otherwise_is_not_reused(tmp_path, monkeypatch):
-    settings = Run.open("smoke", str(ROOT / "examples/bicycle.jsonl")).settings
-    run, read = Run(settings, Store(tmp_path, [RELEASE / "runs"])), data.read_records
+def test_a_stored_corpus_that_now_reads_otherwise_is_not_reused(stored, monkeypatch):
+    read = data.read_records
     monkeypatch.setattr(
         data,
         "read_records",
         lambda *a, **k: (r | {"ingredients": ["a rag"]} for r in read(*a, **k)),
     )
-    assert corpus(run)["train"][0]["ingredients"] == ["a rag"]
+    assert corpus(stored)["train"][0]["ingredients"] == ["a rag"]
 
 
-def test_the_small_profile_s_models_keep_their_keys():
-    run = Run.open()
-    assert generator_job(run).key == "0fb1933f1fdf"
-    assert translator_job(run, Entry("bart", "P1")).key == "80fb90219606"
+def test_the_small_profile_s_generator_keeps_its_key():
+    assert generator_job(Run.open("small")).key == "0fb1933f1fdf"
 
 
 def test_a_schema_gives_the_same_labels():

@@ -40,10 +40,10 @@ def main(data, runs):
     loop.CHECKPOINT_SECONDS = 0
     overrides = "device=cpu generator.batch_size=5 generator.lora_rank=2 generator.tiny=false"
     run = Run.open(
-        "smoke", data, f"{overrides} deduplicate=false generator.base={sys.argv[3]}", False, runs
+        "smoke", data, f"{overrides} deduplicate=false generator.base={sys.argv[3]}", runs
     )
     with parallel.joined(on_cuda=False):
-        run.store.obtain_together(outputs.outputs_job(run, liu.baselines(run)["Top-k"][0]))
+        run.store.obtain_together(outputs.outputs_job(run, liu.table_4(run)["Top-k"][0]))
 
 
 if __name__ == "__main__":

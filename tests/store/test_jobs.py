@@ -27,7 +27,7 @@ def test_a_job_is_built_once_and_its_manifest_says_how(tmp_path):
     assert sorted(path.name for path in folder.iterdir()) == ["manifest.json", "out.txt"]
     manifest = read_manifest(folder)
     assert manifest["settings"] == {"seed": 3}
-    assert {"format", "commit", "versions", "device", "seconds"} <= manifest.keys()
+    assert {"format", "commit", "date", "versions", "device", "seconds"} <= manifest.keys()
 
 
 def test_a_job_s_seconds_leave_out_those_of_one_that_it_builds(tmp_path, monkeypatch):
@@ -75,15 +75,6 @@ def test_a_damaged_folder_is_kept_aside_and_built_again(tmp_path, victim):
     assert (store.obtain(job) / "out.txt").read_text() == "done"
     (aside,) = tmp_path.glob("work/*.damaged-*")
     assert (aside / victim).read_text() == "oops"
-
-
-def test_the_recorded_store_is_used_and_never_repaired(tmp_path):
-    recorded = Store(tmp_path / "results").obtain(writing("recorded"))
-    store = Store(tmp_path / "runs", [tmp_path / "results"])
-    assert store.obtain(writing("live")) == recorded
-    (recorded / "out.txt").unlink()
-    with pytest.raises(RecipeplanError, match=r"damaged \(out.txt is missing\)"):
-        store.obtain(writing("live"))
 
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
@@ -137,13 +128,3 @@ def test_a_full_disk_is_named_and_the_next_run_goes_on(tmp_path):
         store.obtain(job)
     assert store.find(job) is None
     assert resume_rows(store.obtain(job) / "rows") == [{"n": 0}, {"n": 1}]
-
-
-def test_a_variant_differs_only_in_the_settings_named(tmp_path):
-    def job(**settings):
-        return Job("rows", 1, settings, lambda folder: None)
-
-    store = Store(tmp_path)
-    smaller, _ = store.obtain(job(size=1, seed=0)), store.obtain(job(size=1, seed=1))
-    assert list(store.variants(job(size=2, seed=0), "size")) == [smaller]
-    assert list(store.variants(job(size=2, seed=0), "seed")) == []

@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, TrainerCallback
 
 from recipeplan.errors import RecipeplanError
+from recipeplan.models.generator import Generator
 from recipeplan.models.loading import load_trained
+from recipeplan.recipes import Procedure
 from recipeplan.runtime.files import read_rows
-from recipeplan.settings import Training
+from recipeplan.settings import Settings, Training
 from recipeplan.training import loop, tasks
 
 BASES = {
@@ -78,9 +82,7 @@ def test_killed_mid_epoch_and_resumed_it_ends_with_the_unbroken_weights(
     torch.testing.assert_close(load_file(broken / weights), load_file(unbroken / weights))
 
 
-def test_a_spoilt_checkpoint_is_passed_over_and_an_unlisted_one_is_not(
-    tiny_base, toy_recipes, schema, tmp_path, monkeypatch
-):
+def test_a_spoilt_checkpoint_is_passed_over(tiny_base, toy_recipes, schema, tmp_path, monkeypatch):
     settings = Training(tiny_base(*BASES["classifier"]), 1, 4, 1e-2, 1, lora_rank=2)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
@@ -88,7 +90,6 @@ def test_a_spoilt_checkpoint_is_passed_over_and_an_unlisted_one_is_not(
         loop.train(task, settings, tmp_path, callbacks=[KillAt(3)])
     root = tmp_path / "scratch"
     (root / "checkpoint-3" / "optimizer.pt").write_text("spoilt")
-    (root / "checkpoint-2" / "whole").write_text("")
     assert loop.last_checkpoint(root) == str(root / "checkpoint-2")
 
 
@@ -133,22 +134,40 @@ def test_a_card_that_holds_no_example_is_named(tiny_base, toy_recipes, schema, t
         )
 
 
-def test_without_the_optimiser_s_state_it_keeps_its_place_in_the_schedule(
-    tiny_base, toy_recipes, schema, tmp_path, monkeypatch
+@pytest.mark.parametrize("killed", [None, 3])
+def test_the_weights_with_the_least_validation_loss_are_kept(
+    killed, tiny_base, toy_recipes, schema, tmp_path, monkeypatch
 ):
-    class Rates(TrainerCallback):
-        def __init__(self):
-            self.seen = []
+    seen = []
 
-        def on_pre_optimizer_step(self, args, state, control, optimizer, **kwargs):
-            self.seen.append(optimizer.param_groups[0]["lr"])
+    def validate(model, tokenizer):
+        seen.append(model.classifier.bias.detach().clone())
+        return abs(len(seen) - 2)
 
-    task, whole, rest = make_task("classifier", toy_recipes, schema), Rates(), Rates()
-    settings = Training(tiny_base(*BASES["classifier"]), 2, 10, 1e-2, 1, lora_rank=2)
-    loop.train(task, settings, tmp_path / "unbroken", callbacks=[whole])
+    task = replace(make_task("classifier", toy_recipes, schema), validate=validate)
+    settings = Training(tiny_base(*BASES["classifier"]), 1, 8, 1e-2, 0)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    with pytest.raises(KeyboardInterrupt):
-        loop.train(task, settings, tmp_path, callbacks=[KillAt(2)])
-    (tmp_path / "scratch" / "checkpoint-2" / "optimizer.pt").unlink()
-    loop.train(task, settings, tmp_path, callbacks=[rest])
-    assert rest.seen == whole.seen[2:]
+    if killed:
+        with pytest.raises(KeyboardInterrupt):
+            loop.train(task, settings, tmp_path, callbacks=[KillAt(killed)])
+    loop.train(task, settings, tmp_path)
+    assert [row["validation"] for row in read_rows(tmp_path / "curve.jsonl")] == [1, 0, 1, 2, 3]
+    kept = load_file(tmp_path / "model.safetensors")["classifier.bias"]
+    assert kept.equal(seen[1].cpu()) and not kept.equal(seen[-1].cpu())
+
+
+def test_a_generator_that_is_told_the_plan_follows_the_one_that_it_is_given(
+    tiny_base, toy_recipes, schema, tmp_path
+):
+    """The title says nothing here, so only the plan can tell the recipes apart."""
+    rows = [row | {"title": "Dish"} for row in toy_recipes if row["ingredients"] == ["flour"]]
+    settings = Training(tiny_base(*BASES["generator"]), 150, 3, 1e-2, 5)
+    loop.train(tasks.generator_task(rows, {}, schema), settings, tmp_path)
+    model, recipe = Generator.load(tmp_path), Procedure.from_text("Dish", ["flour"])
+    greedy = Settings().decoding("greedy", max_new_tokens=40)
+    bowl, _, roast = rows
+    written = model.write_all([recipe] * 2, [bowl["plan"], roast["plan"]], greedy)
+    for one, row in zip(written, (bowl, roast), strict=True):
+        assert one.instructions == [step.lower() for step in row["instructions"]]
+    with pytest.raises(RecipeplanError, match="plan of 16 steps"):
+        model.prompt(recipe, [2] * 16, greedy)
