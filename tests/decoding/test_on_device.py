@@ -9,11 +9,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 from transformers import GPT2Config
 
-from recipeplan.decoding import core, loop, methods
+from recipeplan.decoding import core, loop
 from recipeplan.decoding.beam import BeamSearch
 from recipeplan.decoding.core import Batch, Guard, prefill, reorder, select, step
 from recipeplan.decoding.engines import open_engine
-from recipeplan.decoding.rules import Guide, greedy, top_k
+from recipeplan.decoding.rules import Guide, greedy, plan_aware, top_k
 
 
 def one_token(batch, tokens):
@@ -69,24 +69,22 @@ class Reads(TorchFunctionMode):
 
 class Indifferent(Guide):
     def score(self, steps, stages):
-        return torch.full([len(steps)], -1.0)
+        return torch.zeros(len(steps), 7).log_softmax(1)[:, 0]
 
 
-@pytest.mark.parametrize("method", ["greedy", "top-k", "plan-aware", "beam"])
-def test_the_host_reads_once_a_token(model, prompts, write, search, method, monkeypatch):
-    monkeypatch.setattr(methods, "_PRUNING_DEVICES", ())
-    rules = {
-        "greedy": greedy,
-        "top-k": top_k(0),
-        "plan-aware": methods.plan_aware(Indifferent(), 0.5),
-    }
+@pytest.mark.parametrize(
+    ("method", "most"), [("greedy", 1), ("top-k", 1), ("plan-aware", 4), ("beam", 1)]
+)
+def test_the_host_reads_few_times_a_token(model, prompts, write, search, method, most):
+    """Plan-aware also reads the candidates' log probabilities, and the guide's two answers."""
+    rules = {"greedy": greedy, "top-k": top_k(0), "plan-aware": plan_aware(Indifferent(), 0.5)}
     passes = []
     with model.register_forward_hook(lambda *_: passes.append(1)), Reads() as reads:
         if method == "beam":
             search(model, prompts, [BeamSearch(3, 12, {0}) for _ in prompts], at_once=4)
         else:
             write(model, prompts, rules[method], 12, plans=[[0]] * len(prompts), rows=4)
-    assert reads.count == len(passes) > 12
+    assert 12 < len(passes) <= reads.count <= most * len(passes)
 
 
 def test_a_gpu_meets_few_shapes():

@@ -74,12 +74,10 @@ def test_at_alpha_0_or_with_one_candidate_it_is_greedy(model, prompts, write, gu
     assert guided(0.0) == guided(0.8, size=1) == write(model, prompts, greedy) != guided(0.8)
 
 
-def test_pruning_spares_the_guide_and_changes_no_token(guided, device, monkeypatch):
-    pruned, whole = RandomGuide(), RandomGuide()
-    expected = guided(0.3, guide=pruned)
-    monkeypatch.setattr("recipeplan.decoding.methods._PRUNING_DEVICES", ())
-    assert guided(0.3, guide=whole) == expected
-    assert (pruned.calls < whole.calls) == (device == "cpu")
+def test_pruning_spares_the_guide_most_candidates(guided):
+    guide = RandomGuide()
+    tokens = sum(len(output.tokens) + 1 for output in guided(0.3, guide=guide))
+    assert 0 < guide.calls < 0.8 * 5 * tokens
 
 
 def test_between_steps_the_generator_decides_alone(

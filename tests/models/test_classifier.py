@@ -1,12 +1,13 @@
 import random
+from copy import deepcopy
 
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from recipeplan import shipped
 from recipeplan.decoding.core import padded
-from recipeplan.experiments.random_models import config_of
+from recipeplan.experiments.random_models import learnt_tokenizer
 from recipeplan.models.classifier import (
     MAX_TOKENS,
     InstructionEncoder,
@@ -42,16 +43,37 @@ def test_a_text_scores_the_same_alone_and_beside_longer_ones(schema):
     assert schema.named(together.predict(texts[::2])) == ["cooking", "mixing"]
 
 
+def random_classifier(kind, device):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
+    config = AutoConfig.for_model(kind, vocab_size=300, initializer_range=0.3, **sizes)
+    return AutoModelForSequenceClassification.from_config(config).to(device).eval()
+
+
 @pytest.mark.parametrize("kind", ["bert", "distilbert"])
 @torch.no_grad()
 def test_skipping_padding_changes_no_logit(kind, device):
-    torch.manual_seed(0)
-    config = config_of(kind, 20, 16, 3, 2, 24)
-    config.initializer_range = 0.3
-    model = AutoModelForSequenceClassification.from_config(config).to(device).eval()
+    model = random_classifier(kind, device)
     inputs = [[2, 5, 3], [2, 7, 8, 9, 4, 3], [2, 3]]
     ids = padded(inputs, 1).to(device)
-    torch.testing.assert_close(UnpaddedClassifier(model)(inputs), model(ids, ids != 1).logits)
+    found = UnpaddedClassifier(model)(ids.cpu().numpy(), (ids != 1).cpu().numpy())
+    torch.testing.assert_close(found, model(ids, ids != 1).logits)
+
+
+@pytest.mark.parametrize("kind", ["distilbert", "electra"])  # the one is unpadded, the other not
+@torch.no_grad()
+def test_the_memo_gives_the_model_s_answers_as_it_grows_and_is_emptied(kind, device, monkeypatch):
+    monkeypatch.setattr("recipeplan.models.classifier._MEMO_SIZE", 20)
+    stream, words = random.Random(0), ["stir", "the", "soup"]
+    model, tokenizer = random_classifier(kind, device), learnt_tokenizer(words, 300, True)
+    plain, classifier = deepcopy(model), StageClassifier(model, tokenizer, pass_tokens=16)
+    for count in (1, 9, 30, 0, 9):
+        texts = [" ".join(stream.choices(words, k=stream.randrange(5))) for _ in range(count)]
+        for text, found in zip(texts, classifier.log_probs(texts), strict=True):
+            ids = torch.tensor([tokenizer.encode(text)], device=device)
+            torch.testing.assert_close(
+                found, plain(ids).logits[0].log_softmax(0), atol=1e-4, rtol=0
+            )
 
 
 def test_encoding_word_by_word_gives_the_tokenizer_s_ids():

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from recipeplan.decoding.core import Batch, precise, read, rule_out, select
@@ -18,7 +19,8 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
 
 _BANNED = -1e30  # in place of minus infinity, which a weight of 0 would turn into NaN
-_PRUNING_DEVICES = ("cpu",)  # a GPU would stand idle while the host read the first answers
+
+Array = NDArray[Any]  # on the host
 
 
 class Guide:
@@ -30,7 +32,7 @@ class Guide:
 
     def score(self, steps: list[str], stages: list[int]) -> Any:
         """Each step's log probability of the stage that the plan has for it."""
-        return self.log_probs(steps)[range(len(steps)), stages]
+        return self.log_probs(steps)[np.arange(len(steps)), np.array(stages, int)]
 
     def bounds(self, steps: list[str], stages: list[int]) -> tuple[Any, Any]:
         """The least and the most that `score` can give, if a guide can tell that more cheaply."""
@@ -92,12 +94,12 @@ class Candidates:
     @cached_property
     def stages(self) -> Tensor:
         """[recipes]: the stage that the plan has for each unfinished step, or -1 between steps."""
-        return self.host_stages.to(self.tokens.device)
+        return self.tokens.new_tensor(self.host_stages)
 
     @cached_property
-    def host_stages(self) -> Tensor:
+    def host_stages(self) -> Array:
         stages = [-1 if one.stage is None or one.done else one.stage for one in self.transcripts]
-        return torch.from_numpy(np.array(stages))  # several times quicker than `torch.tensor`
+        return np.array(stages)
 
     @cached_property
     def instructions(self) -> list[list[str]]:
@@ -194,57 +196,46 @@ def plan_aware(guide: Guide, alpha: float) -> Rule:
     """Re-ranks the generator's best tokens by how well they fit the plan's current stage."""
 
     def rule(candidates: Candidates) -> Tensor:
-        log_probs = precise(candidates.log_probs).clamp(min=_BANNED)
         if not alpha:
-            return log_probs
-        # Between steps the generator decides alone. This mask is the host's.
-        in_step = candidates.host_stages >= 0
-        guided = in_step[:, None].expand(log_probs.shape)
-        fits = torch.zeros_like(log_probs)
-        if fits.device.type in _PRUNING_DEVICES:
-            fits = _pruned(guide, alpha, candidates, guided, log_probs)
-        elif in_step.any():
-            answers = guide.score(*_steps(candidates, guided))
-            fits[guided.nonzero(as_tuple=True)] = _like(fits, answers)
-        scores: Tensor = equation_3(log_probs, fits, alpha)
-        return scores
+            return candidates.log_probs
+        log_probs = _on_host(candidates.log_probs).clip(min=_BANNED)
+        scores = equation_3(log_probs, _fits(guide, alpha, candidates, log_probs), alpha)
+        return precise(candidates.log_probs).new_tensor(scores)
 
     return rule
 
 
-def _pruned(
-    guide: Guide, alpha: float, candidates: Candidates, guided: Tensor, log_probs: Tensor
-) -> Tensor:
+def _fits(guide: Guide, alpha: float, candidates: Candidates, log_probs: Array) -> Array:
     """The least that each fit can be. The guide is asked only until a row's winner is certain.
 
-    A probability is at most 1, so most candidates would lose even with a perfect fit.
+    A probability is at most 1, so most candidates would lose even with a perfect fit. The guide
+    reads each row's likeliest candidate, and then all those that could still beat it.
     """
-    most = torch.zeros_like(log_probs)
-    least = most.masked_fill(guided, -torch.inf)
+    stages, tokens = candidates.host_stages, candidates.host_tokens.numpy()
+    most = np.where(log_probs > _BANNED, 0, -np.inf)
+    least = np.where(stages[:, None] >= 0, -np.inf, most)  # between steps the generator decides
 
-    def could_win() -> Tensor:
-        to_beat = equation_3(log_probs, least, alpha).amax(1, keepdim=True)
+    def could_win() -> Array:
+        to_beat = equation_3(log_probs, least, alpha).max(1, keepdims=True)
         contends = equation_3(log_probs, most, alpha) >= to_beat
-        return contends & (contends.sum(1, keepdim=True) > 1) & (least < most)
+        is_open: Array = contends & (contends.sum(1, keepdims=True) > 1) & (least < most)
+        return is_open
 
-    is_first = torch.arange(log_probs.shape[1]) == 0
+    def question(asked: Array) -> tuple[list[str], list[int]]:
+        rows = asked.nonzero()[0]
+        texts = list(map(candidates.transcripts.__getitem__, rows.tolist()))
+        return steps_with(texts, tokens[asked].tolist()), stages[rows].tolist()
+
+    is_first = np.arange(log_probs.shape[1]) == 0
     for ranks in (is_first, ~is_first):
         if (asked := could_win() & ranks).any():
-            low, high = guide.bounds(*_steps(candidates, asked))
-            least[asked] = _like(least, low)
-            most[asked] = least[asked] if high is low else _like(most, high)
-    if (asked := could_win()).any():
-        least[asked] = _like(least, guide.score(*_steps(candidates, asked)))
+            low, high = guide.bounds(*question(asked))
+            least[asked] = _on_host(low)
+            most[asked] = least[asked] if high is low else _on_host(high)
+    if (asked := could_win()).any():  # the bounds overlap
+        least[asked] = _on_host(guide.score(*question(asked)))
     return least
 
 
-def _steps(candidates: Candidates, asked: Tensor) -> tuple[list[str], list[int]]:
-    """Some candidates' unfinished steps, and the stages that they should have."""
-    rows = asked.nonzero()[:, 0]
-    texts = list(map(candidates.transcripts.__getitem__, rows.tolist()))
-    steps = steps_with(texts, candidates.host_tokens[asked].tolist())
-    return steps, candidates.host_stages[rows].tolist()
-
-
-def _like(tensor: Tensor, values: Any) -> Tensor:
-    return torch.as_tensor(values, dtype=tensor.dtype, device=tensor.device)
+def _on_host(values: Any) -> Array:
+    return np.asarray(values.cpu().numpy() if torch.is_tensor(values) else values, float)

@@ -1,21 +1,21 @@
-"""The stage classifier, which reads whole or partial instructions, and the guides made of it."""
+"""The stage classifier, which reads whole or partial instructions, and a user's scorer."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from tokenizers.pre_tokenizers import BertPreTokenizer
 from torch import Tensor, nn
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 from transformers import AutoModelForSequenceClassification
 
-from recipeplan.decoding.core import padded
-from recipeplan.decoding.rules import Guide
+from recipeplan.decoding.rules import Array, Guide
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.loading import load_trained, plain_tokenizer
 from recipeplan.models.model_card import check_schema
@@ -25,10 +25,14 @@ from recipeplan.runtime.devices import FLOAT32, Placement
 
 MAX_TOKENS = 48  # the main verb comes early, so the rest of a longer instruction is not read
 _MEMO_SIZE = 200_000
-_CPU_TOKENS, _TOKENS = 768, 65536  # in one pass; a CPU's activations should stay in its cache
-_SLACK = 0.15  # in log odds; bfloat16 was out by 0.09 at most, on 5,000 starts of steps
+_CPU_TOKENS, GPU_TOKENS = 768, 65536  # in one pass; a CPU's activations should stay in its cache
+# In log odds: three times the most that bfloat16 was out by, which was 0.131 with the study's
+# classifier on 5,000 starts of validation steps.
+_SLACK = 0.4
 
-Logits = Callable[[Sequence[Sequence[int]]], Tensor]
+_ID, _ID_BYTES = np.int32, 4
+
+Logits = Callable[[Array, Array], Tensor]  # from padded ids, and the mask of the real ones
 # Each architecture's names for a layer's parts: query, key, value and output; then the rest.
 _PARTS = {
     "distilbert": "attention.q_lin attention.k_lin attention.v_lin attention.out_lin "
@@ -44,53 +48,81 @@ _LEAST = 1e-30  # if every candidate is ruled out, the generator still decides
 
 class InstructionEncoder:
     def __init__(self, tokenizer: Any) -> None:
-        self._plain = plain_tokenizer(tokenizer)
-        self._plain.enable_truncation(MAX_TOKENS)
-        ends = self._plain.encode("").ids
+        plain = plain_tokenizer(tokenizer)
+        plain.enable_truncation(MAX_TOKENS)
+
+        def whole(text: str) -> bytes:
+            return np.array(plain.encode(text.lower()).ids, _ID).tobytes()
+
+        start, self._end = whole("")[:_ID_BYTES], whole("")[_ID_BYTES:]
         # BERT's tokenizer reads each word alone, and the same few words come again and again.
-        self._by_word = isinstance(self._plain.pre_tokenizer, BertPreTokenizer) and len(ends) == 2
-        self._start, self._end = ends[:1], ends[1:]
-        self._word = lru_cache(_MEMO_SIZE)(lambda word: self._plain.encode(word).ids[1:-1])
+        is_bert = isinstance(plain.pre_tokenizer, BertPreTokenizer)
+        self._whole = None if is_bert and len(self._end) == _ID_BYTES else whole
+        self._word = word = lru_cache(_MEMO_SIZE)(lambda text: whole(text)[_ID_BYTES:-_ID_BYTES])
+        # A recipe's candidates share all but their last word.
+        self._head = lru_cache(_MEMO_SIZE)(
+            lambda text: start + b"".join(map(word, text.split(" ")))
+        )
 
     def __call__(self, texts: Sequence[str]) -> list[list[int]]:
-        if not self._by_word:
-            return [self._plain.encode(text.lower()).ids for text in texts]
-        pieces = (chain.from_iterable(map(self._word, t.lower().split(" "))) for t in texts)
-        return [[*self._start, *islice(ids, MAX_TOKENS - 2), *self._end] for ids in pieces]
+        return [np.frombuffer(ids, _ID).tolist() for ids in self.as_bytes(texts)]
+
+    def as_bytes(self, texts: Sequence[str]) -> list[bytes]:
+        """Each text's ids. Python joins, hashes and pads bytes many times faster than lists."""
+        if self._whole:
+            return list(map(self._whole, texts))
+        head, word, end, most = self._head, self._word, self._end, _ID_BYTES * (MAX_TOKENS - 1)
+        parts = (text.rpartition(" ") for text in texts)
+        return [(head(first) + word(last))[:most] + end for first, _, last in parts]
 
 
 class _Memo:
     """Log probabilities by input, since steps often start alike. They stay on the device."""
 
-    def __init__(self, logits: Logits, model: Any) -> None:
-        self._logits, self._rows = logits, dict[tuple[int, ...], int]()
+    def __init__(self, logits: Logits, model: Any, pass_tokens: int) -> None:
+        self._logits, self._rows, self._pass_bytes = (
+            logits,
+            dict[bytes, int](),
+            _ID_BYTES * pass_tokens,
+        )
         self._found = torch.empty(0, model.config.num_labels, device=model.device)
-        self._tokens = _CPU_TOKENS if model.device.type == "cpu" else _TOKENS
 
     @torch.inference_mode()
-    def __call__(self, encoded: list[list[int]]) -> Tensor:
-        if len(self._rows) > _MEMO_SIZE:
-            self._rows, self._found = {}, self._found[:0]
-        inputs = list(map(tuple, encoded))
-        new = sorted(dict.fromkeys(ids for ids in inputs if ids not in self._rows), key=len)
+    def __call__(self, inputs: list[bytes]) -> Tensor:
+        rows = self._rows
+        if len(rows) > _MEMO_SIZE:
+            rows.clear()
+        new = sorted(dict.fromkeys(filterfalse(rows.__contains__, inputs)), key=len)
+        if (needed := len(rows) + len(new)) > len(self._found):  # it doubles, and so seldom moves
+            self._found = torch.cat(
+                [self._found, self._found.new_empty(needed, self._found.shape[1])]
+            )
         while new:
-            count = max(1, self._tokens // len(new[-1]))
+            count = max(1, self._pass_bytes // len(new[-1]))
             group, new = new[-count:], new[:-count]
-            self._found = torch.cat([self._found, self._logits(group).float().log_softmax(-1)])
-            self._rows.update(zip(group, range(len(self._rows), len(self._found)), strict=True))
-        return self._found[[self._rows[ids] for ids in inputs]]
+            first, end = len(rows), len(rows) + len(group)
+            self._found[first:end] = self._read(group)
+            rows.update(zip(group, range(first, end), strict=True))
+        return self._found[np.fromiter(map(rows.__getitem__, inputs), int)]
+
+    def _read(self, group: list[bytes]) -> Tensor:
+        """Their number is rounded up, since each new one costs a CPU a new kernel."""
+        texts = group + [group[0][:_ID_BYTES]] * (-len(group) % _TEXT_BUCKET)
+        ids = np.array(texts, f"S{len(group[-1])}").view(_ID).reshape(len(texts), -1)
+        mask = _ID_BYTES * np.arange(ids.shape[1]) < np.fromiter(map(len, texts), int)[:, None]
+        return self._logits(ids, mask)[: len(group)].float().log_softmax(-1)
 
 
 class StageClassifier(Guide):
-    def __init__(self, model: Any, tokenizer: Any) -> None:
-        self._encode = InstructionEncoder(tokenizer)
+    def __init__(self, model: Any, tokenizer: Any, pass_tokens: int | None = None) -> None:
+        self._encode = InstructionEncoder(tokenizer).as_bytes
+        pass_tokens = pass_tokens or (_CPU_TOKENS if model.device.type == "cpu" else GPU_TOKENS)
         is_known = UnpaddedClassifier.suits(model.config)
         self._rough = None
         if is_known and has_fast_bfloat16(model):
-            self._rough = _Memo(UnpaddedClassifier(model, torch.bfloat16), model)
-        self._exact = _Memo(
-            UnpaddedClassifier(model) if is_known else _padding(model, tokenizer), model
-        )
+            self._rough = _Memo(UnpaddedClassifier(model, torch.bfloat16), model, pass_tokens)
+        logits = UnpaddedClassifier(model) if is_known else _padding(model, tokenizer)
+        self._exact = _Memo(logits, model, pass_tokens)
 
     @classmethod
     def load(
@@ -106,8 +138,10 @@ class StageClassifier(Guide):
 
     def bounds(self, steps: list[str], stages: list[int]) -> tuple[Tensor, Tensor]:
         """Around `score`, in about half its time on a CPU that is quick in bfloat16."""
-        found = (self._rough or self._exact)(self._encode(steps))[range(len(steps)), stages]
-        slack = _SLACK * (-found).clamp(1e-4, 1) if self._rough else 0
+        if not self._rough:
+            return super().bounds(steps, stages)
+        found = self._rough(self._encode(steps))[range(len(steps)), stages]
+        slack = _SLACK * (-found).clamp(1e-4, 1)
         return found - slack, (found + slack).clamp(max=0)
 
     def predict(self, texts: Sequence[str]) -> list[int]:
@@ -118,9 +152,9 @@ class StageClassifier(Guide):
 def _padding(model: Any, tokenizer: Any) -> Logits:
     pack_linear_layers(model)
 
-    def logits(inputs: Sequence[Sequence[int]]) -> Any:
-        ids = padded(inputs, tokenizer.pad_token_id).to(model.device)
-        return model(input_ids=ids, attention_mask=ids != tokenizer.pad_token_id).logits
+    def logits(ids: Array, mask: Array) -> Any:
+        inputs = {"input_ids": np.where(mask, ids, tokenizer.pad_token_id), "attention_mask": mask}
+        return model(**{k: torch.tensor(v).to(model.device) for k, v in inputs.items()}).logits
 
     return logits
 
@@ -163,15 +197,13 @@ class UnpaddedClassifier:
         activation = getattr(config, "activation", None) or getattr(config, "hidden_act", None)
         return config.model_type in _PARTS and activation == "gelu"
 
-    def __call__(self, inputs: Sequence[Sequence[int]]) -> Tensor:
-        # The indices are worked out on the host, so a GPU need not wait. Both kinds of rows are
-        # rounded up, since each new number of them costs a CPU a new kernel.
-        ids = padded([*inputs, *[inputs[0][:1]] * (-len(inputs) % _TEXT_BUCKET)], -1)
-        mask = ids >= 0
-        real, places = mask.flatten().nonzero()[:, 0], mask.flatten().cumsum(0).view_as(mask) - 1
-        real = pad(real, (0, -len(real) % _TOKEN_BUCKET))
-        ids, mask, real, places = (x.to(self._device) for x in (ids, mask, real, places))
-        hidden = self._embed(ids.clamp(min=0)).flatten(0, 1)[real]  # [real tokens, width]
+    def __call__(self, padded: Array, is_real: Array) -> Tensor:
+        # The host finds the real tokens, so a GPU need not wait. Their number is rounded up too.
+        found = np.flatnonzero(is_real)
+        found = np.concatenate([found, np.zeros(-len(found) % _TOKEN_BUCKET, int)])
+        ids, mask, real = (torch.from_numpy(x).to(self._device) for x in (padded, is_real, found))
+        places = mask.flatten().cumsum(0).view_as(mask) - 1
+        hidden = self._embed(ids).flatten(0, 1)[real]  # [real tokens, width]
 
         def by_head(values: Tensor) -> Tensor:
             spread = values.index_select(0, places.flatten()).to(hidden.dtype)
@@ -191,7 +223,7 @@ class UnpaddedClassifier:
             hidden = layer.first_norm(hidden.add_(layer.output(mixed.to(self._dtype))))
             wide = layer.widen(hidden.to(self._dtype))
             hidden = layer.second_norm(hidden.add_(layer.narrow(wide)))
-        logits: Tensor = self._head(hidden[: len(inputs)])
+        logits: Tensor = self._head(hidden)
         return logits
 
 
@@ -205,23 +237,6 @@ def _layer(module: nn.Module, names: str, dtype: torch.dtype) -> _Layer:
             for name, part in parts.items()
         )
     )
-
-
-@dataclass
-class FastGuide(Guide):
-    """A distilled model answers for all but a step's first word, on which guidance turns most.
-
-    Steps open alike, so the classifier nearly always has that word in its memo.
-    """
-
-    classifier: StageClassifier
-    distilled: StageClassifier
-
-    def log_probs(self, steps: list[str]) -> Tensor:
-        rows = self.distilled.log_probs(steps).clone()
-        if openings := [index for index, step in enumerate(steps) if " " not in step]:
-            rows[openings] = self.classifier.log_probs([steps[index] for index in openings])
-        return rows
 
 
 @dataclass
