@@ -1,62 +1,45 @@
-"""Models with random weights, and made-up words for them, so that nothing is downloaded."""
+"""Tiny models with random weights, and recipes and tokenizers for them. Nothing is downloaded."""
 
 import random
-from itertools import islice, product
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
+import torch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, PreTrainedTokenizerFast
 
-from recipeplan.recipes import Procedure
+from recipeplan.models.loading import load_base, quietly
 from recipeplan.recipes.words import Separator
 
-_SYLLABLES = [a + b for a, b in product("bdfgklmnprtvz", "aiou")]
 _SPECIAL = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
 _IDS = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
-FIRST_WORD = len(_SPECIAL) + len(Separator) + 2  # after the full stop and "a"
-_FOODS = 50
+_SPREAD = {"initializer_range": 0.2, "init_std": 0.2}  # so that outputs turn on their context
+_FOODS = "flour sugar butter eggs milk rice beans leeks garlic thyme cream honey oats salt oil"
+_VERBS = ("chop", "stir", "pour", "bake")
 
 
-def _sizes(width: int, layers: int, heads: int, inner: int) -> dict[str, int]:
-    """Under each architecture's names for them."""
-    return {
-        **dict.fromkeys(["hidden_size", "n_embd", "dim", "d_model"], width),
-        **dict.fromkeys(
-            ["num_hidden_layers", "n_layer", "n_layers", "encoder_layers", "decoder_layers"], layers
-        ),
-        **dict.fromkeys(
-            [
-                "num_attention_heads",
-                "n_head",
-                "n_heads",
-                "encoder_attention_heads",
-                "decoder_attention_heads",
-            ],
-            heads,
-        ),
-        **dict.fromkeys(
-            ["intermediate_size", "hidden_dim", "encoder_ffn_dim", "decoder_ffn_dim"], inner
-        ),
-    }
+def made_up_recipes(count: int) -> list[dict[str, Any]]:
+    """Rows with a step for each ingredient, and a plan that follows from the steps' verbs."""
+    stream = random.Random(0)
+
+    def recipe(number: int) -> dict[str, Any]:
+        foods = stream.sample(_FOODS.split(), stream.randint(1, 6))
+        plan = stream.choices(range(len(_VERBS)), k=len(foods))
+        return {
+            "id": str(number),
+            "title": " with ".join(foods[:2]),
+            "ingredients": [f"{stream.randint(2, 4)} cups {food}" for food in foods],
+            "instructions": [f"{_VERBS[n]} the {f}." for n, f in zip(plan, foods, strict=True)],
+            "plan": plan,
+        }
+
+    return list(map(recipe, range(count)))
 
 
-def config_of(kind: str, vocabulary: int, width: int, layers: int, heads: int, inner: int) -> Any:
-    known = AutoConfig.for_model(kind).to_dict()
-    sizes = {k: v for k, v in _sizes(width, layers, heads, inner).items() if k in known}
-    more = {"forced_eos_token_id": None} if kind == "bart" else {}
-    return AutoConfig.for_model(kind, vocab_size=vocabulary, **sizes, **_IDS, **more)
-
-
-def made_up_words(count: int) -> list[str]:
-    return list(map("".join, islice(product(_SYLLABLES, repeat=3), count)))
-
-
-def word_tokenizer(vocabulary: int, like_bert: bool = False) -> Any:
-    """One token for each made-up word, and Liu et al.'s separators."""
-    space, separators = "" if like_bert else "Ġ", [separator.value for separator in Separator]
-    words = (space + word for word in ["a", *made_up_words(vocabulary - FIRST_WORD)])
-    tokens = [*_SPECIAL.values(), *separators, ".", *words]
-    tokenizer = Tokenizer(models.WordLevel({token: n for n, token in enumerate(tokens)}, "<unk>"))
+def learnt_tokenizer(texts: Iterable[str], size: int, like_bert: bool = False) -> Any:
+    """Of GPT-2's kind or of BERT's, with Liu et al.'s separators."""
+    tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
     if like_bert:
         tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
         tokenizer.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 0))
@@ -65,19 +48,21 @@ def word_tokenizer(vocabulary: int, like_bert: bool = False) -> Any:
             pre_tokenizers.ByteLevel(),
             decoders.ByteLevel(),
         )
-    tokenizer.add_special_tokens(separators)
+    trainer = trainers.BpeTrainer(
+        vocab_size=size,
+        special_tokens=[*_SPECIAL.values(), *(separator.value for separator in Separator)],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(texts, trainer)
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, **_SPECIAL)
 
 
-def made_up_recipes(count: int, most_ingredients: int = 12) -> list[Procedure]:
-    stream, foods = random.Random(0), made_up_words(_FOODS)
-
-    def phrase() -> str:
-        return " ".join(stream.sample(foods, 2))
-
-    return [
-        Procedure.from_text(
-            phrase(), [phrase() for _ in range(stream.randint(1, most_ingredients))]
-        )
-        for _ in range(count)
-    ]
+def save_random(auto_class: Any, kind: str, tokenizer: Any, folder: Path, **options: Any) -> None:
+    """A tiny checkpoint of an architecture, such as "gpt2", in the place of the hub's."""
+    config = AutoConfig.for_model(kind, vocab_size=len(tokenizer), **_IDS, **_SPREAD, **options)
+    config.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    with quietly(), torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        load_base(auto_class, str(folder), tiny=True)[0].save_pretrained(folder)
