@@ -9,11 +9,11 @@ from typing import Any
 
 from recipeplan.cli.options import add_schema, print_json, subcommand
 from recipeplan.corpora.reading import WHOLE_RECIPE, read_records
-from recipeplan.errors import RecipeplanError, first_line
+from recipeplan.errors import RecipeplanError, check_positive, first_line
 from recipeplan.runtime.devices import Placement, hardware
-from recipeplan.runtime.files import cache_folder
 from recipeplan.settings import RUNS
 from recipeplan.store.jobs import inventory
+from recipeplan.store.results import PLAN_AWARE, Results
 
 _CONVERTED = ("id", *WHOLE_RECIPE, "partition", "plan")
 
@@ -67,16 +67,21 @@ def add_export(subcommands: Any) -> None:
 
 
 def bench(options: Namespace) -> None:
+    check_positive(recipes=options.recipes, max_new_tokens=options.max_new_tokens)
+    results, placement = Results(options.results), Placement.of(options.device, options.dtype)
+    changes = {"alpha": options.alpha, "decode_batch_size": options.batch_size}
+    settings = results.settings.changed({k: v for k, v in changes.items() if v is not None})
+    weights = {role: results.weights(role) for role in ("generator", "classifier", "adapter")}
+    recipes = results.recipes()
+    if (options.recipes or 0) > len(recipes):
+        raise RecipeplanError(f"the benchmark has {len(recipes)} recipes, not {options.recipes}")
     from recipeplan.experiments.benchmark import Workload, run_benchmark
-    from recipeplan.experiments.run import Run
 
-    changes = {"bench_recipes": options.recipes, "bench_tokens": options.max_new_tokens}
-    changes |= {"alpha": options.alpha, "decode_batch_size": options.batch_size}
-    run = Run.open(runs=cache_folder() / "runs", **changes)
-    workload = Workload.of(run, Placement.of(options.device, options.dtype))
-    if (count := len(workload.recipes)) < options.recipes:
-        raise RecipeplanError(f"the benchmark has {count} recipes, not {options.recipes}")
-    result = run_benchmark(workload)
+    plans = {row["id"]: row["plan"] for row in results.rows("plans/test")}
+    planned = [plans[recipe.id] for recipe in recipes]
+    workload = Workload(weights, results.schema, recipes, planned, settings, placement)
+    texts = [row["instructions"] for row in results.outputs(PLAN_AWARE)]
+    result = run_benchmark(workload, texts, options.recipes, options.max_new_tokens)
     if options.json:
         print(json.dumps(result, ensure_ascii=False))
         return
@@ -84,21 +89,21 @@ def bench(options: Namespace) -> None:
     line = "{recipes:7} {seconds:9.1f} {tokens_per_second:9.1f} {peak_megabytes:9.0f}"
     for name, row in result.pop("decoders").items():
         print(f"{name:<20} {line.format(**row)} {row['plan_match']:11.1f}")
-    result |= {f"loop_{name}": value for name, value in result.pop("loop", {}).items()}
+    result |= {f"host_microseconds, {k}": v for k, v in result.pop("host_microseconds").items()}
     for name, value in result.items():
         print(f"{name}: {round(value, 2) if isinstance(value, float) else value}")
 
 
 def check(options: Namespace) -> None:
     placement = Placement.of(options.device, options.dtype)
-    device, dtype = placement.torch_device(insist=True), placement.torch_dtype()
+    device, dtype = placement.torch_device(insist=True), placement.dtype_name()
     if device.index:
         raise RecipeplanError(
             f"training takes the first card; set CUDA_VISIBLE_DEVICES={device.index}"
         )
     from recipeplan.experiments.check import Machine
 
-    facts = {"device": hardware(device), "dtype": str(dtype).removeprefix("torch.")}
+    facts = {"device": hardware(device), "dtype": dtype}
     facts |= {name: metadata.version(name) for name in ("torch", "transformers")}
     if not options.json:
         print("; ".join(f"{name}: {value}" for name, value in facts.items()), flush=True)

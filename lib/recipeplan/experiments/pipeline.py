@@ -13,18 +13,22 @@ from recipeplan.experiments.data import (
     corpus_job,
     ingredients_job,
     near_copies_job,
+    sample,
 )
 from recipeplan.experiments.facts import counts_job, recipes_job
 from recipeplan.experiments.outputs import outputs_job, scores_job
-from recipeplan.experiments.planning import classified_job, plans_job, reference_plans_job
+from recipeplan.experiments.planning import (
+    classified_job,
+    plans_job,
+    predicted_plans,
+    reference_plans_job,
+)
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import (
     CHECKPOINT_ROLES,
     TWO_CORES,
     WEIGHTS,
     Cost,
-    classifier_job,
-    generator_job,
     training_cost,
 )
 from recipeplan.metrics.scoring import wordnet
@@ -49,6 +53,7 @@ _CHAPTER_JOBS = {
     "translation": ("counts",),
     "translation-results": ("translations/", "eight_metrics/"),
 }
+_TIMED_RECIPES = 1000
 _NIGHT = 8  # hours
 _SPARE_BYTES = 2e8
 
@@ -57,16 +62,22 @@ log = logging.getLogger(__name__)
 
 def benchmark_job(run: Run) -> Job:
     """Its result names the device. `make reproduce` times the one that it runs on."""
-    s = run.settings
+    s, roles = run.settings, ("generator", "classifier", "adapter")
 
     def build(folder: Path) -> None:
         from recipeplan.experiments.benchmark import Workload, run_benchmark
 
-        workload = Workload.of(run, Placement(s.device))
-        write_json(folder / "benchmark.json", run_benchmark(workload))
+        recipes, plans = sample(run, "test")[:_TIMED_RECIPES], predicted_plans(run, "test")
+        weights = {role: run.folder(WEIGHTS[role](run)) for role in roles}
+        planned = [plans[recipe.id] for recipe in recipes]
+        workload = Workload(weights, run.schema, recipes, planned, s, Placement(s.device))
+        texts = [recipe.instructions for recipe in recipes]
+        write_json(folder / "benchmark.json", run_benchmark(workload, texts))
 
-    inputs = {"recipes": s.bench_recipes, "max_new_tokens": s.bench_tokens, "width": s.candidates}
-    return Job("benchmark", 3, inputs, build, [generator_job(run), classifier_job(run)])
+    names = ("bench_recipes", "bench_tokens", "test_recipes", "max_new_tokens", "alpha")
+    inputs = {name: getattr(s, name) for name in (*names, "candidates", "beams")}
+    parents = [*(WEIGHTS[role](run) for role in roles), plans_job(run, "test")]
+    return Job("benchmark", 4, inputs, build, parents)
 
 
 def named_jobs(run: Run, chapter: str = "") -> dict[str, Job]:
