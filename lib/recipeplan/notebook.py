@@ -21,7 +21,7 @@ _NAMES = {  # by the module that defines them. A module's own name gives the mod
     "store.results": "Results Entry BASELINES PLAN_AWARE ORACLE REFERENCES GREEDY OTHER_PLAN "
     "COPIED IN_PROMPT PLAN_BEAM ADAPTER STRICT",
     "experiments.claims": "claims REPORTED",
-    "experiments.cases": "cases",
+    "experiments.rating_pages": "rating_pages",
     "experiments.data": "with_corpus",
     "experiments.own_systems": "own_systems try_out",
     "experiments.run": "Run",

@@ -10,6 +10,7 @@ from recipeplan.cli.options import add_schema, count, subcommand, warn_of_idle
 from recipeplan.errors import RecipeplanError, check_positive
 from recipeplan.ratings.study import (
     DEFAULT_ITEMS,
+    ITEMS_SUFFIX,
     KEY_SUFFIX,
     PAIRS,
     destinations,
@@ -37,6 +38,8 @@ def export(options: Namespace) -> None:
     else:
         warn_of_idle(options, {"schema": "without --stages"})
         study = study_of_systems(*files, *sample, check_titles=not options.ignore_titles)
+    if Path(options.out).suffix == ITEMS_SUFFIX:
+        study = study.for_model()
     inputs = [file for file in (*files, options.stages, options.schema) if file]
     page, key = destinations(study, options.out, options.key, inputs)
     study.write(page, key)

@@ -31,15 +31,21 @@ Ratings = dict[str, Any]  # a key, with `answers`: rater -> item -> question -> 
 
 _STUDY = re.compile(r"study-\w+")
 
-
 log = logging.getLogger(__name__)
+
+
+def read_ratings(path: Path) -> Ratings:
+    return {"answers": {}} | read_versioned(path, "a file of imported ratings")
 
 
 def stored_ratings(folder: Path, study: str) -> Ratings | None:
     path = folder / f"{study}.json"
-    if not (_STUDY.fullmatch(study) and path.exists()):
-        return None
-    return {"answers": {}} | read_versioned(path, "a file of imported ratings")
+    return read_ratings(path) if _STUDY.fullmatch(study) and path.exists() else None
+
+
+def all_ratings(folder: Path) -> list[Ratings]:
+    found = (stored_ratings(folder, path.stem) for path in sorted(folder.glob("study-*.json")))
+    return list(filter(None, found))
 
 
 def import_files(
@@ -253,6 +259,14 @@ def _judged(units: dict[tuple[str, str], list[float]], ratings: Ratings) -> Judg
         mean_difference(*both),
         agreement(units.values(), lambda a, b: (a - b) ** 2),
     )
+
+
+def complete_items(ratings: Ratings, raters: int) -> int:
+    """How many items had every question answered by at least so many raters."""
+    asked = questions(ratings).keys()
+    given = (pair for answered in ratings["answers"].values() for pair in answered.items())
+    times = Counter(item for item, answers in given if answers.keys() >= asked)
+    return sum(number >= raters for number in times.values())
 
 
 def stage_labels(ratings: Ratings) -> dict[tuple[str, int], list[str]]:

@@ -22,11 +22,13 @@ const QUESTIONS = study.mode === "pairs"
       },
     };
 const NAMES = Object.keys(QUESTIONS);
+const DOUBLE_TAP_MS = 500;
 const NUMBERED = NAMES.filter((name) => name !== "quality");
 
 const blank = () => ({ rater: "", at: 0, answers: study.items.map(() => ({})) });
 let state = stored() ?? blank();
-let movedAt = -Infinity; // when the item last changed
+let movedAt = -Infinity; // when the page may last have moved
+let press = "tap"; // what began the latest click: "key", "tap", or a double tap's "echo"
 let current; // the question that a number key answers
 
 function stored() {
@@ -80,7 +82,6 @@ function render() {
       ]
     : [element("h2", {}, item.text), question("stage")]));
   current = firstOpen() ?? NUMBERED[0];
-  byId("rater").value = state.rater;
   refresh();
 }
 
@@ -89,8 +90,8 @@ const firstOpen = () => NUMBERED.find((name) => !state.answers[state.at][name]);
 
 function refresh() {
   const total = study.items.length, done = state.answers.filter(isAnswered).length;
-  byId("progress").textContent = `Item ${state.at + 1} of ${total}. ${done} answered.`
-    + (done === total ? " Thank you. Please download your answers." : "");
+  byId("progress").textContent = `Item ${state.at + 1} of ${total}. ${done} answered.`;
+  byId("rater").value = state.rater;
   for (const radio of byId("item").querySelectorAll("input")) {
     radio.checked = state.answers[state.at][radio.name] === radio.value;
   }
@@ -98,7 +99,8 @@ function refresh() {
   // The questions may be off screen, so the foot of the window shows what each key did.
   byId("given").replaceChildren(...NAMES.map((name) => element("span",
     { className: name === current ? "current" : "" },
-    `${QUESTIONS[name].short}: ${state.answers[state.at][name] ?? "–"}`)));
+    `${QUESTIONS[name].short}: ${state.answers[state.at][name] ?? "–"}`)),
+    done === total ? "Thank you. Please download your answers, below the questions." : "");
   // Under a second name, the same answers would count as a second rater.
   byId("signed").hidden = !state.signed;
 }
@@ -107,10 +109,10 @@ function answer(name, value) {
   state.answers[state.at][name] = value;
   if (NUMBERED.includes(name)) current = firstOpen() ?? NUMBERED.at(-1);
   save();
-  focusItem();
+  if (press !== "key") focusItem();
 }
 
-// On a radio button an arrow key would change the answer, and on a button Enter would press it again.
+// After a tap, an arrow key is meant to scroll and Enter to go on, not to work what was tapped.
 const focusItem = () => byId("item").focus({ preventScroll: true });
 const firstGap = () => state.answers.findIndex((answers) => !isAnswered(answers));
 
@@ -125,6 +127,7 @@ function go(position) {
   save();
   focusItem();
   byId("progress").scrollIntoView();
+  movedAt = performance.now();
 }
 
 function csvCell(text) {
@@ -146,12 +149,13 @@ function download() {
 }
 
 document.onkeydown = (event) => {
+  press = "key";
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
   if (event.repeat && key === "enter") {
     event.preventDefault();
   } else if (event.target === byId("rater")) {
-    if (key === "enter") go(state.at);
+    if (key === "enter" && state.rater.trim()) go(state.at);
   } else if (key === "enter") {
     if (!event.target.matches("button, summary")) next();
   } else if (key === "p") {
@@ -162,7 +166,9 @@ document.onkeydown = (event) => {
   } else if (!event.repeat) {
     for (const name of [current, ...NAMES]) {
       const choice = QUESTIONS[name].choices.find((one) => one.key === key);
-      if (choice) return answer(name, choice.value);
+      if (!choice) continue;
+      focusItem();
+      return answer(name, choice.value);
     }
   }
 };
@@ -172,17 +178,7 @@ byId("rater").oninput = (event) => {
   save();
 };
 byId("previous").onclick = () => go(state.at - 1);
-byId("next").onclick = (event) => {
-  movedAt = event.timeStamp;
-  next();
-};
-// The second tap of a double tap would rate or skip an item that no one has read.
-document.addEventListener("click", (event) => {
-  if (event.timeStamp - movedAt > 400) return;
-  event.preventDefault();
-  event.stopPropagation();
-  focusItem();
-}, true);
+byId("next").onclick = next;
 byId("unanswered").onclick = () => go(firstGap());
 byId("download").onclick = download;
 byId("reset").onclick = () => {
@@ -191,14 +187,31 @@ byId("reset").onclick = () => {
   go(0);
   byId("rater").focus();
 };
-// Without this, a second tab would write its older answers over the first's.
+// Any control but an answer may move the page, so the taps that follow at once are aimed at what
+// is no longer there. They neither click nor take the focus.
+document.onclick = (event) => {
+  if (event.target.closest("button, summary, #rater")) movedAt = performance.now();
+};
+document.onmousedown = (event) => {
+  const isEcho = event.timeStamp - movedAt < DOUBLE_TAP_MS && event.target !== byId("rater");
+  press = isEcho ? "echo" : "tap";
+  if (isEcho) event.preventDefault();
+  if (isEcho && !event.target.closest("footer")) movedAt = event.timeStamp; // a third may follow
+};
+document.addEventListener("click", (event) => {
+  if (press !== "echo") return;
+  press = "tap";
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
+// Without this, a second tab would write its older answers over the first's. Each keeps its item.
 window.onstorage = () => {
-  state = stored() ?? state;
-  render();
+  state = { ...(stored() ?? state), at: state.at };
+  refresh();
 };
 
 for (const part of document.querySelectorAll("[data-mode]")) part.hidden = part.dataset.mode !== study.mode;
 byId("fallback").textContent = study.fallback ?? "";
 byId("credit").textContent = study.credit;
-byId("guidelines").open = !state.rater;
+byId("guidelines").open = !state.answers.some(isAnswered);
 render();

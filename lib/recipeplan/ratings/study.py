@@ -22,6 +22,7 @@ FORMAT = 1  # of a key, of a rater's file, and of imported ratings
 PAIRS, STAGES = "pairs", "stages"
 KEY_SUFFIX = ".key.json"
 ITEMS_SUFFIX = ".jsonl"  # of a file of items, in place of a page
+BY_MODEL = "_model"  # ends the id of such a file's study
 DEFAULT_ITEMS = 100
 
 _TEMPLATE = Path(__file__).with_name("page.html")
@@ -43,17 +44,21 @@ class Study:
         page = _TEMPLATE.read_text(encoding="utf-8").replace("/* script */", script)
         return page.replace("/* study */", data)
 
-    def items(self) -> list[dict[str, Any]]:
-        """What the page shows, for a model judge."""
-        named = zip(self.key["items"], self.page["items"], strict=True)
-        return [{"study": self.id, "item": name, **item} for name, item in named]
+    def for_model(self) -> "Study":
+        """A study of its own, so that a model's answers are never counted as a person's."""
+        return Study(self.page, self.key | {"study": self.id + BY_MODEL})
+
+    def key_in(self, folder: Path) -> Path:
+        """Named by its study, so that no other key takes its place."""
+        return folder / f"{self.id}{KEY_SUFFIX}"
 
     def write(self, page: Path, key: Path) -> None:
         for path in (page, key):
             path.parent.mkdir(parents=True, exist_ok=True)
         write_json(key, self.key)
         if page.suffix == ITEMS_SUFFIX:
-            write_rows(page, self.items())
+            named = zip(self.key["items"], self.page["items"], strict=True)
+            write_rows(page, ({"study": self.id, "item": name, **item} for name, item in named))
         else:
             write_text(page, self.html())
 
