@@ -17,7 +17,7 @@ if Path.cwd() == ROOT / "chapters":  # as in JupyterLab; a path in a cell means 
     os.chdir(ROOT)
 
 _NAMES = {  # by the module that defines them. A module's own name gives the module.
-    "settings": "PROFILES ROOT",
+    "settings": "BUILDING KEYS PROFILES ROOT",
     "store.results": "Results Entry BASELINES PLAN_AWARE ORACLE REFERENCES GREEDY OTHER_PLAN "
     "COPIED IN_PROMPT PLAN_BEAM ADAPTER STRICT",
     "experiments.claims": "claims REPORTED",

@@ -82,6 +82,7 @@ function render() {
       ]
     : [element("h2", {}, item.text), question("stage")]));
   current = firstOpen() ?? NUMBERED[0];
+  byId("rater").value = state.rater;
   refresh();
 }
 
@@ -91,7 +92,6 @@ const firstOpen = () => NUMBERED.find((name) => !state.answers[state.at][name]);
 function refresh() {
   const total = study.items.length, done = state.answers.filter(isAnswered).length;
   byId("progress").textContent = `Item ${state.at + 1} of ${total}. ${done} answered.`;
-  byId("rater").value = state.rater;
   for (const radio of byId("item").querySelectorAll("input")) {
     radio.checked = state.answers[state.at][radio.name] === radio.value;
   }
@@ -207,7 +207,7 @@ document.addEventListener("click", (event) => {
 // Without this, a second tab would write its older answers over the first's. Each keeps its item.
 window.onstorage = () => {
   state = { ...(stored() ?? state), at: state.at };
-  refresh();
+  render();
 };
 
 for (const part of document.querySelectorAll("[data-mode]")) part.hidden = part.dataset.mode !== study.mode;

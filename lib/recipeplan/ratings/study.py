@@ -52,10 +52,13 @@ class Study:
         """Named by its study, so that no other key takes its place."""
         return folder / f"{self.id}{KEY_SUFFIX}"
 
+    def write_key(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_json(path, self.key)
+
     def write(self, page: Path, key: Path) -> None:
-        for path in (page, key):
-            path.parent.mkdir(parents=True, exist_ok=True)
-        write_json(key, self.key)
+        page.parent.mkdir(parents=True, exist_ok=True)
+        self.write_key(key)
         if page.suffix == ITEMS_SUFFIX:
             named = zip(self.key["items"], self.page["items"], strict=True)
             write_rows(page, ({"study": self.id, "item": name, **item} for name, item in named))
