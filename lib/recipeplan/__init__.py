@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from recipeplan.decoding.rules import Candidates
     from recipeplan.metrics.statistics import Comparison, Score
 
+__version__ = "0.1.0"
 __all__ = [
     "Candidates",
     "Comparison",
@@ -34,7 +35,7 @@ _HOMES = {  # these load when they are first used, so that the command starts at
     **dict.fromkeys(["compare", "read_recipes", "score", "tag"], "api.functions"),
     **dict.fromkeys(["Generation", "generate", "generate_all"], "api.generation"),
     **dict.fromkeys(["Comparison", "Score"], "metrics.statistics"),
-    "Candidates": "decoding.methods",
+    "Candidates": "decoding.rules",
     "PlanLogitsProcessor": "api.processor",
 }
 

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 
@@ -26,6 +26,19 @@ def check_positive(**values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not 0 < value < float("inf"):
             raise RecipeplanError(f"{name} must be more than 0, not {value!r}")
+
+
+def check_functions(**values: object) -> None:
+    for name, value in values.items():
+        if value is not None and not callable(value):
+            raise RecipeplanError(f"{name} must be a function, not {value!r}")
+
+
+def warn_of_idle(given: Iterable[str], idle: Mapping[str, str]) -> None:
+    """``given`` names the options or flags that were set. ``idle`` says why some have no effect."""
+    for name in given:
+        if why := idle.get(name.removeprefix("--").replace("-", "_")):
+            logging.getLogger(__name__).warning("%s has no effect %s", name, why)
 
 
 _QUIET = {

@@ -1,73 +1,50 @@
-"""The models that a call can name: those installed with the package, a record's, or a user's."""
+"""The models that a call can name: the study's, those of another run, or a user's."""
 
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.metrics.ingredients import Lexicon
-from recipeplan.models.model_card import CARD, check_schema, read_card
+from recipeplan.models.model_card import check_schema, read_card
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.schema import Schema, cooking_schema
+from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import Separator
-from recipeplan.runtime.devices import AUTO, FLOAT32, Placement
-from recipeplan.runtime.files import read_json
+from recipeplan.runtime.devices import AUTO, FLOAT32, INT8, Placement
 from recipeplan.settings import DEFAULT_MODEL, PROFILES, Settings
-from recipeplan.settings import STUDY as SHIPPED
-from recipeplan.store.jobs import MANIFEST, damage, read_manifest, siblings
-from recipeplan.store.results import Results as Record
+from recipeplan.store.jobs import read_manifest, siblings
+from recipeplan.store.results import MANIFEST, Entry, Results
 
 if TYPE_CHECKING:
     from recipeplan.decoding.rules import Guide
     from recipeplan.metrics.task_order import BertScoreSettings, Match
     from recipeplan.models.classifier import StageClassifier
     from recipeplan.models.generator import Generator
-    from recipeplan.models.similar_plans import SimilarPlanner
     from recipeplan.translation.translator import Translator
 
-SMALL = "small"  # the name of the shipped generator
-BART = "bart"  # and of the shipped translators
-FAST = "fast"  # and of the distilled classifier
+SMALL, BART = "small", "bart"  # the study's generator, which is GPT-2's small size, and its BART
 
 Model = str | Path | tuple[Any, Any]  # a name, a folder, or a loaded model and its tokenizer
-Source = str | Path | None  # of a schema, a planner or a classifier; None for the shipped one
+Source = str | Path | None  # of a schema, a planner or a classifier; None for the usual one
 # The public form of a guide: partial steps, and a stage's name for each -> probabilities.
 Scorer = Callable[[list[str], list[str]], Sequence[float]]
 Planning = Callable[[Sequence[Procedure]], list[list[int]]]
-_DECODING = ("alpha", "max_new_tokens", "no_repeat", "top_k", "beams")
-_PLANNING = ("plan_beams", "plan_samples")
 
 log = logging.getLogger(__name__)
 
 
-def folder(job: str) -> Path:
-    found = [manifest.parent for manifest in SHIPPED.glob(f"{job}/*/{MANIFEST}")]
-    problem = damage(found[0]) if len(found) == 1 else f"{len(found)} copies were found"
-    if problem:
-        raise RecipeplanError(f"the shipped {job} is damaged ({problem}); reinstall recipeplan")
-    return found[0]
+@cache
+def study() -> Results:
+    return Results()
 
 
 @cache
 def lexicon() -> Lexicon:
-    return Lexicon(read_json(folder("ingredients") / "names.json"))
-
-
-@cache
-def _similar_planner() -> "SimilarPlanner":
-    from recipeplan.models.similar_plans import SimilarPlanner
-
-    return SimilarPlanner(folder("similar_plans"), cooking_schema())
-
-
-@cache
-def classifier(job: str = "classifier", placement: Placement = FLOAT32) -> "StageClassifier":
-    from recipeplan.models.classifier import StageClassifier
-
-    return StageClassifier.load(folder(job), cooking_schema(), placement)
+    return Lexicon(study().json("ingredients"))
 
 
 def check_model(model: object) -> None:
@@ -90,37 +67,6 @@ def check_model(model: object) -> None:
     )
 
 
-def run_settings(model: Model) -> Settings | None:
-    """How its run decodes, if ``model`` is a record's folder or a run store's generator."""
-    if not isinstance(model, str | Path):
-        return None
-    if Record.is_at(Path(model)):
-        settings = Record(Path(model)).manifest["settings"]
-        return Settings().changed({name: settings[name] for name in _DECODING + _PLANNING})
-    if Path(model, MANIFEST).is_file() and Path(model).resolve().parent.name == "generator":
-        return PROFILES[read_manifest(Path(model)).get("run", {}).get("profile", "small")]
-    return None
-
-
-def part_of_run(model: Model, role: str) -> Path | None:
-    """The generator, the planner or the classifier of such a run."""
-    if not (settings := run_settings(model)):
-        return None
-    if Record.is_at(folder := Path(str(model))):
-        return Record(folder).files(role)[CARD].parent
-    if role == "generator":
-        return folder
-    found = siblings(folder, role)
-    if role == "planner" and (settings.plans_from == "similar" or not found):
-        found = siblings(folder, "similar_plans") or found
-    if len(found) > 1:
-        choices = " or ".join(map(str, found))
-        raise RecipeplanError(f"{model} has several {role}s: name {choices} with --{role}")
-    if not found:
-        log.warning("The run of %s has no %s, so the shipped one is used", model, role)
-    return found[0] if found else None
-
-
 def _is_loaded(pair: object) -> bool:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         return False
@@ -129,104 +75,186 @@ def _is_loaded(pair: object) -> bool:
     return is_causal and hasattr(tokenizer, "get_added_vocab")
 
 
-def generator(model: Model = SMALL, placement: Placement = FLOAT32) -> "Generator":
-    """The shipped model or any other. A folder is read afresh, since its weights may change."""
-    from recipeplan.models.generator import Generator
+def weights(model: Model, role: str = "generator") -> Any:
+    """The folder that small, bart or a results folder stands for. Any other is left as it is."""
+    if model in (SMALL, BART):
+        return study().weights(BART if model == BART else role)
+    if isinstance(model, str | Path) and Results.is_at(Path(model)):
+        return Results(Path(model).resolve()).weights(role)
+    return model
 
-    if not isinstance(model, str | Path):
-        return Generator(model[0].eval(), model[1])
-    if model == SMALL or not Path(model).exists():
-        return _kept_generator(str(model), placement)
-    return Generator.load(model, placement)
+
+def _results_of(model: Model) -> Results | None:
+    """Those that hold these weights."""
+    if not isinstance(model, str | Path) or not Path(model).is_dir():
+        return None
+    parent = Path(model).resolve().parent
+    return Results(parent) if Results.is_at(parent) else None
+
+
+def _job_of(model: Model) -> dict[str, Any]:
+    """The manifest of weights in a run store; else empty."""
+    is_job = isinstance(model, str | Path) and Path(model, MANIFEST).is_file()
+    return read_manifest(Path(str(model))) if is_job else {}
+
+
+def run_settings(model: Model) -> Settings | None:
+    """Those of the run that made these weights, if one did."""
+    if results := _results_of(model):
+        return results.settings
+    job = _job_of(model)
+    return PROFILES[job.get("run", {}).get("profile", "small")] if "stage" in job else None
+
+
+def part_of_run(model: Model, role: str) -> Path | None:
+    """The planner, the classifier or the adapter of the run that made these weights."""
+    if results := _results_of(model):
+        return results.weights(role)
+    if "stage" not in _job_of(model):
+        return None
+    if len(found := siblings(Path(str(model)), role)) > 1:
+        flag = "--model" if role == "adapter" else f"--{role}"
+        choices = " or ".join(map(str, found))
+        raise RecipeplanError(f"{model} has several {role}s: name {choices} with {flag}")
+    return found[0] if found else None
+
+
+def part_for(model: Model, role: str, source: Source) -> Path | str:
+    """The planner or the classifier: the one that is named, the model's own, or the study's."""
+    if source:
+        source = weights(source, role)
+        job = _job_of(source).get("stage", role)
+        if job not in (role, "fast_guide"):  # which earlier releases trained, as a classifier
+            raise RecipeplanError(f"{source} holds the job {job!r}, not a {role}")
+    elif not (source := part_of_run(model, role)) and _job_of(model):
+        log.warning("The run of %s has no %s, so the study's is used", model, role)
+    return source or study().weights(role)
 
 
 def kind_of(model: Model) -> str:
-    """One of translator, trained (in Liu et al.'s layout), chat and plain. Loads no model."""
+    """One of translator, adapter, trained (in Liu et al.'s layout), chat and plain."""
+    from recipeplan.models.layouts import COUNT_MARK
     from recipeplan.models.loading import load_tokenizer
 
-    if isinstance(model, str | Path):
-        card = read_card(Path(model))
-        if "problem" in card or (model == BART and not Path(BART).exists()):
-            return "translator"
-        if card or model == SMALL:
-            return "trained"
-    tokenizer = load_tokenizer(str(model)) if isinstance(model, str | Path) else model[1]
-    if Separator.INSTR_NEXT.value in tokenizer.get_added_vocab():
-        return "trained"
-    return "chat" if getattr(tokenizer, "chat_template", None) else "plain"
+    card = read_card(Path(model)) if isinstance(model, str | Path) else {}
+    if "problem" in card:
+        return "translator"
+    if card:
+        added, is_chat = card["new_tokens"], False
+    else:
+        tokenizer = load_tokenizer(str(model)) if isinstance(model, str | Path) else model[1]
+        added, is_chat = tokenizer.get_added_vocab(), getattr(tokenizer, "chat_template", None)
+    if Separator.INSTR_NEXT.value in added:
+        return "adapter" if COUNT_MARK.format(1) in added else "trained"
+    return "chat" if is_chat else "plain"
 
 
-def translator(model: Model, placement: Placement, has_titles: bool = True) -> "Translator | None":
-    """The model, if it is one of Geluykens et al.'s: a folder, or the shipped BART that suits."""
-    if model == BART and not Path(BART).exists():
-        return bart("P1" if has_titles else "P2", placement)
-    if not isinstance(model, str | Path) or "problem" not in read_card(Path(model)):
-        return None
+def _placed(model: Model, placement: Placement) -> Placement:
+    """What a run decoded in float32 stays in it, so that a GPU writes the run's own text."""
+    settings = run_settings(model) if placement.dtype == AUTO else None
+    is_exact = settings and settings.precision == "fp32"
+    return replace(placement, dtype=FLOAT32.dtype) if is_exact else placement
+
+
+def dtype_name(model: str | Path, placement: Placement) -> str:
+    """The type that these weights would run in."""
+    from recipeplan.models.loading import takes_int8
+
+    placement = _placed(model, placement)
+    is_rounded = kind_of(model) != "translator" and takes_int8(str(model), placement)
+    return INT8 if is_rounded else placement.dtype_name()
+
+
+def _is_ours(source: str | Path) -> bool:
+    """The study's weights stay loaded. Any other folder is read afresh, since it may change."""
+    return Path(source).resolve().parent == study().folder.resolve()
+
+
+def generator(model: Model = SMALL, placement: Placement = FLOAT32) -> "Generator":
+    from recipeplan.models.generator import Generator
+    from recipeplan.models.loading import with_learnt_spacing
+
+    if not isinstance(model := weights(model), str | Path):
+        return Generator(model[0].eval(), with_learnt_spacing(*model))
+    is_kept = _is_ours(model) or not Path(model).exists()
+    return (_kept_generator if is_kept else Generator.load)(str(model), _placed(model, placement))
+
+
+@lru_cache(maxsize=2)
+def _kept_generator(name: str, placement: Placement) -> "Generator":
+    from recipeplan.models.generator import Generator
+
+    return Generator.load(name, placement)
+
+
+def translator(model: Model, placement: Placement, problem: str = "P1") -> "Translator | None":
+    """The model, if it is one of Geluykens et al.'s. It solves that problem if it has learnt to."""
     from recipeplan.translation.translator import Translator
 
-    return Translator.load(Path(model), placement)
+    model = weights(model)
+    if not isinstance(model, str | Path) or "problem" not in read_card(Path(model)):
+        return None
+    load = _kept_translator if _is_ours(model) else Translator.load
+    return load(Path(model), _placed(model, placement), problem)
 
 
 @cache
-def bart(problem: str, placement: Placement = FLOAT32) -> "Translator":
+def _kept_translator(folder: Path, placement: Placement, problem: str) -> "Translator":
     from recipeplan.translation.translator import Translator
 
-    return Translator.load(folder(f"bart_{problem.lower()}"), placement)
+    return Translator.load(folder, placement, problem)
 
 
-def guide(
-    schema: Schema, source: Source, scorer: Scorer | str | None, placement: Placement = FLOAT32
-) -> "Guide":
-    """A user's scorer, the fast guide, or else the classifier."""
-    from recipeplan.models.classifier import FastGuide, ScorerGuide, StageClassifier
-
-    if callable(scorer):
-        return ScorerGuide(scorer, schema)
-    if scorer not in (None, FAST):
-        raise RecipeplanError(f"scorer must be {FAST!r} or a function, not {scorer!r}")
-    if source and scorer:
-        raise RecipeplanError("the fast guide works only with the shipped classifier")
-    if source:
-        return StageClassifier.load(source, schema, placement)
-    _check_shipped("classifier", "classifier", schema)
-    exact = classifier("classifier", placement)
-    return FastGuide(exact, classifier("fast_guide", placement)) if scorer else exact
+def length_penalty(model: Model, problem: str) -> float:
+    """The one that validation chose for a translator of some results, and else 1."""
+    results, job = _results_of(model), f"translations/{Entry(Path(str(model)).name, problem).name}"
+    facts = results.json(job, "model.json") if results and results.has(job) else {}
+    return float(facts.get("length_penalty", 1))
 
 
-def planner(schema: Schema, source: Source, placement: Placement, settings: Settings) -> Planning:
-    """The settings say how a BART planner searches."""
-    from recipeplan.models.similar_plans import INDEX, SimilarPlanner
+def guide(schema: Schema, source: str | Path | Scorer, placement: Placement = FLOAT32) -> "Guide":
+    """Of a classifier's folder, or of a user's scorer."""
+    from recipeplan.models.classifier import ScorerGuide, StageClassifier
 
-    if not source:
-        _check_shipped("planner", "similar_plans", schema)
-        return _similar_planner().plan
-    if Path(source, INDEX).is_file():
-        return SimilarPlanner(Path(source), schema).plan
+    if callable(source):
+        return ScorerGuide(source, schema)
+    _check_stages(source, schema, "classifier")
+    placement = _placed(source, placement)
+    if _is_ours(source):
+        return classifier(placement)
+    return StageClassifier.load(source, schema, placement)
+
+
+@cache
+def classifier(placement: Placement = FLOAT32) -> "StageClassifier":
+    """The study's."""
+    from recipeplan.models.classifier import StageClassifier
+
+    return StageClassifier.load(study().weights("classifier"), study().schema, placement)
+
+
+def planner(schema: Schema, source: str | Path, placement: Placement = FLOAT32) -> Planning:
+    """It searches as in the run that made it."""
     from recipeplan.models.planner import Planner
 
-    model = Planner(source, schema, placement)
-    if settings.plan_beams > 1:
-        return partial(model.search, beams=settings.plan_beams)
-    priors = siblings(Path(source), "prior")  # the training split's plan statistics
-    prior = read_json(priors[0] / "shares.json") if priors else {}
-    return partial(model.plan, samples=settings.plan_samples if prior else 0, prior=prior)
+    _check_stages(source, schema, "planner")
+    placement = _placed(source, placement)
+    model = _kept_planner(placement) if _is_ours(source) else Planner(source, schema, placement)
+    return partial(model.plan, beams=(run_settings(source) or Settings()).plan_beams)
 
 
-def check_job(source: Source, schema: Schema, *jobs: str) -> None:
-    """Refuse a stored job's folder that is of another kind, or for other stages."""
-    if source and (Path(source) / MANIFEST).is_file():
-        if (found := read_manifest(Path(source)).get("stage")) not in jobs:
-            raise RecipeplanError(f"{source} holds the job {found!r}, not a {jobs[0]}")
-        check_schema(Path(source), schema)
+@cache
+def _kept_planner(placement: Placement) -> Any:
+    from recipeplan.models.planner import Planner
+
+    return Planner(study().weights("planner"), study().schema, placement)
 
 
-def _check_shipped(role: str, job: str, schema: Schema) -> None:
-    try:
-        check_schema(folder(job), schema, f"the shipped {role}'s weights")
-    except RecipeplanError as error:
-        raise RecipeplanError(
-            f"{error}. Train one with `make reproduce SCHEMA=...`, and name it with --{role}"
-        ) from None
+def _check_stages(source: str | Path, schema: Schema, role: str) -> None:
+    if _is_ours(source) and Path(source).name != role:
+        raise RecipeplanError(f"{source} is not a {role}")
+    advice = f". Train a {role} with `make reproduce SCHEMA=...`, and name it with --{role}"
+    check_schema(Path(source), schema, advice)
 
 
 @lru_cache(maxsize=2)
@@ -236,13 +264,6 @@ def bertscorer(settings: "BertScoreSettings", device: str = AUTO) -> "Match":
     return BertScorer(settings, device)
 
 
-@lru_cache(maxsize=2)
-def _kept_generator(name: str, placement: Placement) -> "Generator":
-    from recipeplan.models.generator import Generator
-
-    return Generator.load(folder("generator") if name == SMALL else name, placement)
-
-
 def forget_models() -> None:
-    for loader in (classifier, bart, bertscorer, _kept_generator):
+    for loader in (classifier, bertscorer, _kept_generator, _kept_planner, _kept_translator):
         loader.cache_clear()

@@ -10,12 +10,12 @@ from transformers import LogitsProcessor
 from recipeplan import shipped
 from recipeplan.decoding.layout import Place
 from recipeplan.decoding.rules import equation_3
-from recipeplan.errors import RecipeplanError, check_positive
+from recipeplan.errors import RecipeplanError, check_functions, check_positive
 from recipeplan.models.layouts import layout_for
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.devices import AUTO, Placement
-from recipeplan.settings import RELEASED_ALPHA, Settings
+from recipeplan.settings import Settings
 from recipeplan.shipped import Scorer, Source
 
 
@@ -29,23 +29,23 @@ class PlanLogitsProcessor(LogitsProcessor):
         *,
         alpha: float | None = None,
         candidates: int = Settings.candidates,
-        scorer: Scorer | str | None = None,
+        scorer: Scorer | None = None,
         schema: Source = None,
         classifier: Source = None,
         device: str = AUTO,
         dtype: str = AUTO,
     ) -> None:
         check_positive(candidates=candidates)
-        alpha = RELEASED_ALPHA if alpha is None else alpha
+        check_functions(scorer=scorer)
         self._alpha = Settings().decoding("plan-aware", alpha=alpha).alpha
         if isinstance(plans, str) or not plans or not all(plans):
             raise RecipeplanError("a plan must be a list of one or more stages")
         each: Any = [plans] if isinstance(plans[0], str) else plans
         stages = open_schema(schema)
-        shipped.check_job(classifier, stages, "classifier", "fast_guide")
         self._plans = [stages.ids(plan) for plan in each]
         self._layout, self._width = layout_for(tokenizer), candidates
-        self._guide = shipped.guide(stages, classifier, scorer, Placement.of(device, dtype))
+        source = scorer or shipped.part_for(shipped.SMALL, "classifier", classifier)
+        self._guide = shipped.guide(stages, source, Placement.of(device, dtype))
         self._prompts = torch.empty(0, 0)
         self._length = 0
 

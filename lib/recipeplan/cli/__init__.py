@@ -12,12 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from recipeplan import __version__
 from recipeplan.api.generation import Options
 from recipeplan.cli import commands, generating, rating, scoring, tagging
 from recipeplan.cli.options import add_reading, add_schema, count, subcommand
 from recipeplan.errors import RecipeplanError, first_line, run_command
 from recipeplan.runtime.devices import AUTO, DTYPES
-from recipeplan.settings import DEFAULT_BERTSCORE_MODEL, RELEASED_ALPHA, Settings
+from recipeplan.settings import DEFAULT_BERTSCORE_MODEL, Settings
 
 _NOT_ADDED_UP = ("--input", "--references", "--examples", "--metrics", "--columns", "--plan")
 
@@ -54,6 +55,7 @@ def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         "recipeplan", description="Tag, plan, generate and score recipes.", allow_abbrev=False
     )
+    root.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subcommands = root.add_subparsers(required=True, metavar="COMMAND")
     command = partial(subcommand, subcommands)
 
@@ -71,16 +73,17 @@ def parser() -> argparse.ArgumentParser:
     )
     add(
         "--method",
-        help="such as greedy, top-k, beam, neurologic, plan-aware or strict (default: greedy, or "
-        "strict with a plan; plan-aware for small, and beam for a translator)",
+        help="greedy, top-k, beam, neurologic, plan-aware, plan-beam, adapter or strict (default: "
+        "greedy, or strict with a plan; plan-aware for small, and beam for a translator)",
     )
     add(
         "--model",
         default=Options.model,
-        help="a hub id, a folder, or the shipped small (GPT-2) or bart (default: %(default)s)",
+        help="a hub id, a folder, or the study's small (GPT-2) or bart (default: %(default)s)",
     )
-    add("--alpha", type=float, help=f"the plan's weight, 0 to 1 (default: {RELEASED_ALPHA})")
-    add("--fast-guide", action="store_true", help="steer mostly with a distilled classifier")
+    add("--alpha", type=float, help=f"the plan's weight, 0 to 1 (default: {Settings.alpha})")
+    beams = f"{Settings.beams}; {Settings.translation_beams} for a translator"
+    add("--beams", type=int, metavar="N", help=f"of a beam search (default: {beams})")
     add("--plan-in-prompt", action="store_true", help="also state the plan in the prompt")
     add("--examples", metavar="FILE", help="show the model its most similar recipe; or: cookbook")
     add("--avoid", action="append", default=[], metavar="WORD", help="keep it and its plural out")
@@ -89,21 +92,25 @@ def parser() -> argparse.ArgumentParser:
         "--max-new-tokens",
         type=int,
         metavar="N",
-        help="the length cap (default: 512; 320 for small)",
+        help="the length cap (default: 512; 320 for the study's models)",
     )
     add(
         "--no-repeat",
         type=int,
         metavar="N",
-        help=f"ban a second run of N words; 0 allows loops (default: {Settings.no_repeat}; "
-        f"{Settings.translation_no_repeat} tokens for a translator; 0 for a chat model left alone)",
+        help=f"ban a second run of N words; 0 allows loops (default: 0 for the study's models, "
+        f"and for a chat model that is left alone or strict; else {Settings.control_no_repeat})",
     )
     _add_batch_size(add, "16, or 3 with 8-bit weights,")
     _add_placement(add)
     add("--json", action="store_true", help="print one JSON line for each recipe")
     add_schema(add)
-    add("--planner", metavar="FOLDER", help="trained for the schema (default: the shipped one)")
-    add("--classifier", metavar="FOLDER", help="trained for the schema (default: the shipped one)")
+    for flag in ("--planner", "--classifier"):
+        add(
+            flag,
+            metavar="FOLDER",
+            help="trained for the schema (default: the run's or the study's)",
+        )
     add_reading(add)
 
     add = command(scoring.score, "Score predicted instructions against references.")
@@ -151,7 +158,7 @@ def parser() -> argparse.ArgumentParser:
     add("--max-new-tokens", **count(Settings.bench_tokens, "the length cap"))
     _add_batch_size(add, "64")
     _add_placement(add, "float32")
-    add("--alpha", type=float, help=f"the plan's weight (default: {RELEASED_ALPHA})")
+    add("--alpha", type=float, help=f"the plan's weight (default: {Settings.alpha})")
     add("--json", action="store_true", help="print one object")
 
     add = command(

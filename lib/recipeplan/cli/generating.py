@@ -14,17 +14,18 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from recipeplan.api.generation import Generation, Options, choose_decoding, unused_options, write
-from recipeplan.cli.options import at, names, plan_of, print_json, procedure, warn_of_idle
+from recipeplan import shipped
+from recipeplan.api.generation import Choice, Generation, Options, choose, idle_options, write
+from recipeplan.cli.options import at, names, plan_of, print_json, procedure
 from recipeplan.corpora import wikibooks
 from recipeplan.corpora.reading import read_records
-from recipeplan.errors import RecipeplanError
+from recipeplan.errors import RecipeplanError, warn_of_idle
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import open_schema
+from recipeplan.runtime.devices import AUTO
 from recipeplan.runtime.files import append_rows, cache_folder, checksum, digest, user_path
-from recipeplan.settings import Decoding
 
-FORMAT = 1
+FORMAT = 2  # 2 has the type that was used, and the checksum of the study's weights
 _OPENING = b'{"run": {"format": '  # of every line, which marks even half of one as ours
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ def _is_cut_short(line: bytes) -> bool:
 class SavedRecipes:
     def __init__(self, name: str, settings: dict[str, Any], inputs: Sequence[str | None]) -> None:
         self._name, self._path, self._settings = name, user_path(name), settings
+        self.is_from_earlier_release = False
         if name.endswith("/") or (self._path.exists() and not self._path.is_file()):
             raise RecipeplanError(f"--out {name!r} is not a file; name one")
         for path in (user_path(file) for file in inputs if file and self._path.exists()):
@@ -99,8 +101,10 @@ class SavedRecipes:
         if run["format"] > FORMAT:
             return f"it has format {run['format']}, which needs a newer recipeplan"
         then, now = dict(run["settings"]), self._settings
-        if then.get("method") in ("checked", "strict") and "strict" not in then:
-            return f"it was written by an earlier release's {then['method']} decoding"
+        if run["format"] == 1:
+            self.is_from_earlier_release = True
+            unknown = ["weights", "strict", *(["dtype"] if then.get("dtype") == AUTO else [])]
+            then |= {name: now.get(name) for name in unknown}
         if changes := [
             f"--{name.replace('_', '-')} was {then.get(name, 'not given')}"
             for name in now | then
@@ -113,16 +117,7 @@ class SavedRecipes:
 _COOKBOOK = "cookbook"  # the Wikibooks Cookbook, as examples
 _FIELDS = ("title", "ingredients", "plan", "instructions")
 _FILES = ("model", "schema", "planner", "classifier")  # which are known by their content
-_SETTINGS = (
-    "plan",
-    "alpha",
-    "fast_guide",
-    "plan_in_prompt",
-    "max_new_tokens",
-    "no_repeat",
-    "seed",
-    "dtype",
-)
+_SETTINGS = ("plan", "alpha", "beams", "plan_in_prompt", "max_new_tokens", "no_repeat", "seed")
 
 Prompts = tuple[list[Procedure], list[list[str] | None], list[str]]  # with plans and places
 
@@ -133,14 +128,13 @@ def generate(flags: Namespace) -> None:
         field.name: getattr(flags, field.name) for field in fields(Options) if field.name in flags
     }
     avoid = [word for text in flags.avoid for word in names(text) or [text]]
-    scorer = "fast" if flags.fast_guide else None
-    options = replace(Options(**named), avoid=avoid, scorer=scorer, examples=_examples(flags))
-    decoding = choose_decoding(options, plans)
-    unused = unused_options(options, decoding, plans)
+    options = replace(Options(**named), avoid=avoid, examples=_examples(flags))
+    choice = choose(options, plans)
+    idle = idle_options(options, choice, plans) | _idle_flags(flags)
     total, printer = len(recipes), _Printer(flags.schema)
     # A single recipe is printed as it is written, if its title and plan are known beforehand.
     has_heading = recipes[0].title and (
-        plans[0] or (decoding.method == "greedy" and not flags.method)
+        plans[0] or (choice.method == "greedy" and not flags.method)
     )
     if total == 1 and has_heading and not (flags.json or flags.out):
         plan = [stage.lower() for stage in plans[0] or ()]
@@ -155,10 +149,10 @@ def generate(flags: Namespace) -> None:
             skipped.append(index)
 
         own = [recipes[n] for n in left], [plans[n] for n in left]
-        results = write(*own, options, decoding, on_error if places else None) if left else ()
+        results = write(*own, options, choice, on_error if places else None) if left else ()
         if len(skipped) == total:
             raise RecipeplanError(f"{flags.input}: every record was skipped")
-        warn_of_idle(flags, unused | _unused_flags(flags, unused))
+        warn_of_idle(flags.typed, idle)
         with _progress(flags, total - len(left), total - len(skipped)) as bar:
             for index, generation in results:
                 yield left[index], generation
@@ -179,13 +173,18 @@ def generate(flags: Namespace) -> None:
         return
     sources, settings = (
         list(map(source_of, recipes, plans)),
-        _settings(flags, options, decoding, unused),
+        _settings(flags, options, choice, idle),
     )
-    with SavedRecipes(
-        flags.out, settings, [flags.input, flags.examples, flags.schema]
-    ).open() as saved:
+    inputs = [flags.input, flags.examples, flags.schema]
+    with SavedRecipes(flags.out, settings, inputs).open() as saved:
         if len(left := saved.resume(sources)) < total:
             log.warning("%s has %d of the %d recipes already", flags.out, total - len(left), total)
+        if left and saved.is_from_earlier_release:
+            log.warning(
+                "An earlier release began %s, and its weights and decoders may differ from these. "
+                "For one system's recipes throughout, name a new --out",
+                flags.out,
+            )
         for position, generation in written(left):
             saved.append(_row(generation), sources[position])
 
@@ -244,8 +243,8 @@ def _progress(flags: Namespace, done: int, total: int) -> Any:
     )
 
 
-def _unused_flags(flags: Namespace, unused: dict[str, str]) -> dict[str, str]:
-    found = {"fast_guide": unused["scorer"]} if "scorer" in unused else {}
+def _idle_flags(flags: Namespace) -> dict[str, str]:
+    found: dict[str, str] = {}
     if flags.input is None:
         found |= dict.fromkeys(["columns", "batch_size"], "without --input")
         if flags.examples in (None, _COOKBOOK):
@@ -256,21 +255,22 @@ def _unused_flags(flags: Namespace, unused: dict[str, str]) -> dict[str, str]:
 
 
 def _settings(
-    flags: Namespace, options: Options, decoding: Decoding, unused: dict[str, str]
+    flags: Namespace, options: Options, choice: Choice, idle: dict[str, str]
 ) -> dict[str, Any]:
     """All that decides the text, but for the device and the batch, which change only rounding."""
-    found = {name: getattr(flags, name) for name in (*_FILES, *_SETTINGS) if name not in unused}
+    found = {name: getattr(flags, name) for name in (*_FILES, *_SETTINGS) if name not in idle}
     for name in _FILES:
         if found.get(name) and (path := user_path(found[name])).exists():
             found[name] = checksum(path)[:12]
     if options.examples:
         examples = [(one.title, one.ingredients, one.instructions) for one in options.examples]
         found["examples"] = digest(repr(examples))
-    if not decoding.no_repeat and flags.method is None and decoding.method == "greedy":
+    if not choice.decoding.no_repeat and flags.method is None and choice.method == "greedy":
         found["no_repeat"] = 0  # which tells the default from --method greedy
-    if decoding.method == "strict":  # the strict decoder of earlier releases wrote other text
-        found["strict"] = 2
-    found |= {"method": decoding.method, "avoid": sorted(options.avoid) or None}
+    if (model := str(choice.model)) != flags.model:  # a name that stands for weights of ours
+        found["weights"] = checksum(Path(model))[:12]
+    found["dtype"] = shipped.dtype_name(model, options.placement)
+    found |= {"method": choice.method, "avoid": sorted(options.avoid) or None}
     return {
         name: value for name, value in found.items() if value is not None and value is not False
     }

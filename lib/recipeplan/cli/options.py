@@ -1,18 +1,16 @@
 """What the commands share: their common flags, reading recipes and printing them."""
 
 import json
-import logging
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from recipeplan import errors
 from recipeplan.api.generation import procedure as procedure
 from recipeplan.corpora.reading import Record
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import Schema
-
-log = logging.getLogger(__name__)
 
 
 def subcommand(group: Any, command: Any, summary: str) -> Any:
@@ -37,10 +35,7 @@ def names(text: str) -> list[str]:
 
 
 def warn_of_idle(options: Namespace, idle: Mapping[str, str]) -> None:
-    """``idle`` says why an option has no effect. Only those that were typed are named."""
-    for flag in options.typed:
-        if why := idle.get(flag.removeprefix("--").replace("-", "_")):
-            log.warning("%s has no effect %s", flag, why)
+    errors.warn_of_idle(options.typed, idle)
 
 
 def add_schema(add: Any) -> None:

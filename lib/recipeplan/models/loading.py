@@ -78,28 +78,44 @@ def load_tokenizer(name: str) -> Any:
         return AutoTokenizer.from_pretrained(name)
 
 
-def load_int8(name: str, placement: Placement) -> Any:
-    """The model with 8-bit weights, if they are asked for, or if it is large and on a CPU.
-
-    Otherwise None.
-    """
+def takes_int8(name: str, placement: Placement) -> bool:
+    """Whether 8-bit weights are asked for, or the model is large and on a CPU."""
     is_asked, is_cpu = placement.dtype == INT8, placement.torch_device().type == "cpu"
     if not (is_asked or (placement.dtype == AUTO and is_cpu)):
-        return None
-    config = None if Path(name, ADAPTER).exists() else load_config(name)
+        return False
+    config = None if _adapted_base(name) else load_config(name)
     if not (config and _is_plain_llama(config)):
         if is_asked:
             raise RecipeplanError(
                 f"8-bit weights need a whole Llama, SmolLM3 or Granite model, which {name} is not"
             )
-        return None
+        return False
     layer = config.hidden_size * (4 * config.hidden_size + 3 * config.intermediate_size)
-    if not is_asked and layer * config.num_hidden_layers < _LARGE:
+    is_rounded = is_asked or layer * config.num_hidden_layers >= _LARGE
+    if is_rounded and getattr(config, "quantization_config", None):
+        raise RecipeplanError(
+            f"{name} is quantised already, and cannot be given 8-bit weights. "
+            "Name the model that it was made from"
+        )
+    return is_rounded
+
+
+def load_int8(name: str, placement: Placement) -> Any:
+    """The model with 8-bit weights, or None if it is not to have them."""
+    if not takes_int8(name, placement):
         return None
     from recipeplan.models.int8 import Int8Model
 
     torch.set_num_threads(min(torch.get_num_threads(), cores()))
-    return Int8Model(fetch_checkpoint(name), config)
+    return Int8Model(fetch_checkpoint(name), load_config(name))
+
+
+def _adapted_base(name: str) -> bool:
+    return Path(name, ADAPTER).exists()
+
+
+def with_learnt_spacing(model: Any, tokenizer: Any) -> Any:
+    return tokenizer
 
 
 def _is_plain_llama(config: Any) -> bool:
@@ -242,7 +258,7 @@ def copy_checkpoint(role: str, source: str, schema: Schema, folder: Path) -> Non
         "classifier": (AutoModelForSequenceClassification, []),
     }[role]
     if role != "generator":
-        check_schema(Path(source), schema, f"the weights of {source}")
+        check_schema(Path(source), schema)
     if role == "classifier" and (count := load_config(source).num_labels) != len(schema.names):
         raise RecipeplanError(f"{source} has {count} labels, for {len(schema.names)} stages")
     model, tokenizer = load_trained(auto_class, source)

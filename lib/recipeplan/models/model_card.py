@@ -11,16 +11,16 @@ FORMAT = 1
 CARD = "recipeplan.json"
 
 
-def check_schema(folder: Path, schema: Schema, name: str = "") -> None:
-    """Refuse weights whose label ids mean other stages than the schema's.
+def stages_of(folder: Path) -> list[str]:
+    """What the label ids of these weights mean. A checkpoint with no card has Liu et al.'s."""
+    return list(read_card(folder).get("stages") or cooking_schema().names)
 
-    A checkpoint with no card has Liu et al.'s.
-    """
-    stages = read_card(folder).get("stages") or list(cooking_schema().names)
-    if stages != list(schema.names):
+
+def check_schema(folder: Path, schema: Schema, advice: str = "") -> None:
+    if (stages := stages_of(folder)) != list(schema.names):
         raise RecipeplanError(
-            f"{name or f'the weights in {folder}'} were trained for the stages "
-            f"{', '.join(stages)}, but the schema has {', '.join(schema.names)}"
+            f"the weights in {folder} were trained for the stages {', '.join(stages)}, "
+            f"but the schema has {', '.join(schema.names)}{advice}"
         )
 
 
