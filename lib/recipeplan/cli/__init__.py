@@ -15,7 +15,7 @@ from typing import Any
 from recipeplan import __version__
 from recipeplan.api.generation import Options
 from recipeplan.cli import commands, generating, rating, scoring, tagging
-from recipeplan.cli.options import add_reading, add_schema, count, subcommand
+from recipeplan.cli.options import add_reading, add_schema, subcommand
 from recipeplan.errors import RecipeplanError, first_line, run_command
 from recipeplan.runtime.devices import AUTO, DTYPES
 from recipeplan.settings import DEFAULT_BERTSCORE_MODEL, Settings
@@ -154,8 +154,10 @@ def parser() -> argparse.ArgumentParser:
     add = command(
         commands.bench, "Time the decoders against reference implementations. Takes minutes."
     )
-    add("--recipes", **count(Settings.bench_recipes, "held-out recipes to decode"))
-    add("--max-new-tokens", **count(Settings.bench_tokens, "the length cap"))
+    add("--results", default="", metavar="FOLDER", help="whose models (default: the study's)")
+    add("--recipes", type=int, metavar="N", help="to decode (default: 32 on a CPU, else all)")
+    cap = "the length cap (default: 100 on a CPU, else the study's)"
+    add("--max-new-tokens", type=int, metavar="N", help=cap)
     _add_batch_size(add, "64")
     _add_placement(add, "float32")
     add("--alpha", type=float, help=f"the plan's weight (default: {Settings.alpha})")
