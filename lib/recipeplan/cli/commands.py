@@ -1,16 +1,18 @@
 """The commands that convert files, list and export runs, and time or test a machine."""
 
 import json
+import sys
 from argparse import Namespace
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from recipeplan.cli.options import add_schema, print_json, subcommand
+from recipeplan.cli.options import print_json, subcommand
 from recipeplan.corpora.reading import WHOLE_RECIPE, read_records
 from recipeplan.errors import RecipeplanError, check_positive, first_line
 from recipeplan.runtime.devices import Placement, hardware
+from recipeplan.runtime.files import user_path
 from recipeplan.settings import RUNS
 from recipeplan.store.jobs import inventory
 from recipeplan.store.results import PLAN_AWARE, Results
@@ -24,7 +26,7 @@ def convert(options: Namespace) -> None:
 
 
 def runs(options: Namespace) -> None:
-    root = Path(options.folder or RUNS)
+    root = user_path(options.folder or RUNS)
     if options.folder and not root.is_dir():
         raise RecipeplanError(f"{root}: no such folder")
     stored = list(inventory(root))
@@ -41,29 +43,31 @@ def runs(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    from recipeplan.experiments.own_systems import export_run
-    from recipeplan.experiments.run import Run, default_profile
+    from recipeplan.experiments import restored
     from recipeplan.experiments.training import data_card
 
     if not options.folder:
         raise RecipeplanError("name the folder to write to")
-    profile = options.profile or default_profile(options.data)
-    run = Run.open(profile, options.data, options.set, runs=options.runs, schema=options.schema)
-    folder = Path(options.folder).expanduser()
-    for name in export_run(run, folder):
-        print(folder / name)
-    print(f"The recipes are from: {data_card(run)['trained_on']}.")
+    results = Results(options.results and user_path(options.results).resolve())
+    print(f"Reading the corpus of {results.folder}", file=sys.stderr)
+    try:
+        whole = restored.Restored(results, options.data, options.runs)
+    except RecipeplanError as error:
+        cause = str(error).replace("DATA=", "--data").replace("RUNS=", "--runs")
+        raise RecipeplanError(f"export needs the corpus, which --data can name: {cause}") from None
+    for path in restored.export(whole, user_path(options.folder), options.train):
+        print(path)
+    print(f"The recipes are from: {data_card(whole.run)['trained_on']}.")
 
 
 def add_export(subcommands: Any) -> None:
-    summary = "Write the splits and Table 4's outputs, to train and compare your own system."
+    summary = "Write the test recipes and every stored row, to compare your own system."
     add = subcommand(subcommands, export, summary)
     add("folder", metavar="DIR", help="where to write them")
-    add("--profile", default="", help="as make's PROFILE (default: small)")
-    add("--data", default="", metavar="FILE", help="as make's DATA (default: the Cookbook)")
-    add("--set", default="", metavar="SETTINGS", help="as make's SET, such as test_recipes=20")
+    add("--results", default="", metavar="FOLDER", help="a run's results (default: the study's)")
+    add("--data", default="", metavar="FILE", help="their corpus (default: it is fetched)")
+    add("--train", action="store_true", help="also write the training split; tagging takes minutes")
     add("--runs", default="", metavar="FOLDER", help="the run store (default: runs/)")
-    add_schema(add)
 
 
 def bench(options: Namespace) -> None:

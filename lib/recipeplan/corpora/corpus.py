@@ -19,6 +19,7 @@ from recipeplan.corpora.lines import cut_steps
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.records import LIU_FILTER, StepFilter
 from recipeplan.recipes.words import singular, without_brackets, words
+from recipeplan.runtime.files import Row
 from recipeplan.runtime.parallel import ITEMS_AT_ONCE, map_items
 
 SPLITS = ("train", "validation", "test")
@@ -107,7 +108,6 @@ def split_by_title(titles: Iterable[str]) -> list[str]:
     return [parts[part] for part in np.minimum(ranks // held_out, 2).tolist()]
 
 
-Row = dict[str, Any]  # id, title, ingredients, instructions
 COLUMNS = ["id", "title", "ingredients", "instructions"]
 _PARTITIONS = {"train": "train", "test": "test"}
 _PARTITIONS |= dict.fromkeys(["val", "valid", "validation", "dev"], "validation")

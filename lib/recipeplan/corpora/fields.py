@@ -93,7 +93,10 @@ def _kinds_of_line(text: str) -> Iterator[tuple[str, str]]:
                 number = ""
 
 
+Fields = Mapping[str, Any]  # a record as its file has it
+
 _EXPORTED = {"id", "title", "ingredients", "plan", "instructions"}
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def normalise(
@@ -129,12 +132,13 @@ def normalise(
         **lists,
         "partition": _single(values.get("partition"), "partition"),
         "plan": [stage for stage in stages if stage],
+        "truncated": _TRUTHS.get(str(record.get("truncated")).strip().lower()),
         "as_written": as_written,
         "omitted": omitted,
     }
 
 
-def _is_exported(record: Mapping[str, Any], is_reply: bool) -> bool:
+def _is_exported(record: Fields, is_reply: bool) -> bool:
     """Our outputs also have ``truncated``, unlike a test row that holds someone else's steps."""
     if not record.keys() >= _EXPORTED or (is_reply and "truncated" not in record):
         return False
@@ -159,7 +163,7 @@ def as_sentences(steps: Sequence[str], is_reply: bool = False) -> list[str]:
     return cut_steps(steps)
 
 
-def _values(record: Mapping[str, Any], columns: Columns, omitted: Omissions) -> dict[str, Any]:
+def _values(record: Fields, columns: Columns, omitted: Omissions) -> dict[str, Any]:
     names = dict(match_fields(record, columns))
     for field in LISTS:
         if field in names and field not in columns and not any(record[n] for n in names[field]):
@@ -176,7 +180,7 @@ def _values(record: Mapping[str, Any], columns: Columns, omitted: Omissions) -> 
     return {field: value for field, value in values.items() if field not in lacking}
 
 
-def _lines(values: Mapping[str, Any], field: str, omitted: Omissions) -> list[str]:
+def _lines(values: Fields, field: str, omitted: Omissions) -> list[str]:
     if field not in values:
         return []
     return unmarked(Items(field, omitted).lines(values[field]), field, omitted)
@@ -208,11 +212,9 @@ _HEADING = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 
-Record = Mapping[str, Any]
-
 
 def rearranged(
-    record: Record, names: Mapping[str, list[str]], values: Record, omitted: Omissions
+    record: Fields, names: Mapping[str, list[str]], values: Fields, omitted: Omissions
 ) -> dict[str, Any]:
     """The fields to have in place of ``values``, which were read from ``names``."""
     first = names.get("ingredients", [""])[0]
@@ -227,7 +229,7 @@ def rearranged(
     return _from_sections(record, values)
 
 
-def _from_text(values: Record, omitted: Omissions) -> dict[str, Any]:
+def _from_text(values: Fields, omitted: Omissions) -> dict[str, Any]:
     """A title, and lists under the headings "Ingredients:" and "Directions:"."""
     text = values["text"][0]
     if not isinstance(text, str):
@@ -244,7 +246,7 @@ def _from_text(values: Record, omitted: Omissions) -> dict[str, Any]:
     return found
 
 
-def _from_sections(record: Record, values: Record) -> dict[str, Any]:
+def _from_sections(record: Fields, values: Fields) -> dict[str, Any]:
     """Lists that are spread over a recipe's sections, or as in Tandoor over its steps."""
     holders = [*values.get("instructions", ()), *(record.get(name) for name in SECTIONS)]
     parts = [p for own in holders if isinstance(own, list) for p in own if isinstance(p, Mapping)]
@@ -256,7 +258,7 @@ def _from_sections(record: Record, values: Record) -> dict[str, Any]:
     return {field: value for field, value in found.items() if value}
 
 
-def _food_com(record: Record, values: Record, omitted: Omissions) -> dict[str, Any]:
+def _food_com(record: Fields, values: Fields, omitted: Omissions) -> dict[str, Any]:
     """Its quantities have a list of their own, which often differs in length from the parts."""
     given = next((record[n] for n in record if plain(n) == "recipeingredientquantities"), None)
     amounts = [scalar(amount, "a quantity") for amount in _vector(given, "quantities")]
@@ -279,7 +281,7 @@ def _vector(cell: Any, field: str) -> list[Any]:
     return items if isinstance(items, list) else cell.splitlines()
 
 
-def _with_amounts(record: Record, names: list[str], omitted: Omissions) -> Repeated:
+def _with_amounts(record: Fields, names: list[str], omitted: Omissions) -> Repeated:
     """Cells under "Ingredient", each with the cells under "Quantity" and "Unit" beside it."""
     lines = Repeated()
     for name in names:

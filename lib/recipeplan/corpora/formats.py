@@ -327,7 +327,7 @@ _HEADER_WITHIN = 30  # rows
 _CELL_CHARACTERS = 1 << 30  # a cell that is too long is refused as its recipe is
 _RULE = re.compile(r"(?=.*\|)[\s|:]*-[\s|:-]*")  # under a Markdown table's header
 
-Row = list[str]
+Cells = list[str]
 
 
 def table_records(text: IO[str], head: str, columns: Columns, path: Path) -> Iterator[Located]:
@@ -345,7 +345,7 @@ def table_records(text: IO[str], head: str, columns: Columns, path: Path) -> Ite
         yield from _Sheet(header, columns).records(rows, path)
 
 
-def _csv_rows(text: IO[str], delimiter: str) -> Iterator[tuple[int, Row | BadRecord]]:
+def _csv_rows(text: IO[str], delimiter: str) -> Iterator[tuple[int, Cells | BadRecord]]:
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
@@ -356,7 +356,7 @@ def _csv_rows(text: IO[str], delimiter: str) -> Iterator[tuple[int, Row | BadRec
         yield line, BadRecord(f"not valid CSV: {error}", ends_file=True)
 
 
-def _markdown_rows(text: IO[str]) -> Iterator[tuple[int, Row | BadRecord]]:
+def _markdown_rows(text: IO[str]) -> Iterator[tuple[int, Cells | BadRecord]]:
     for line, row in enumerate(text, 1):
         found = re.split(r"(?<!\\)\|", row.strip().removeprefix("|"))
         is_row = "|" in row and not _RULE.fullmatch(row)
@@ -380,7 +380,7 @@ def _best_header(
 class _Sheet:
     """The rows under a header. A recipe may take several, one for each ingredient or step."""
 
-    def __init__(self, header: Row, columns: Columns) -> None:
+    def __init__(self, header: Cells, columns: Columns) -> None:
         self.header = header
         self.places: Mapping[str, list[int]] = {
             field: [index for index, name in enumerate(header) if name in names]
@@ -395,8 +395,10 @@ class _Sheet:
         }
         self.is_wide = any(len(self.places.get(field, [])) > 1 for field in LISTS)
 
-    def records(self, rows: Iterator[tuple[int, Row | BadRecord]], path: Path) -> Iterator[Located]:
-        group: list[Row] = []
+    def records(
+        self, rows: Iterator[tuple[int, Cells | BadRecord]], path: Path
+    ) -> Iterator[Located]:
+        group: list[Cells] = []
         start, warned = 0, False
         for line, given in rows:
             if not (row := self._checked(given)):
@@ -418,7 +420,7 @@ class _Sheet:
         if group:
             yield f"line {start}", self._record(group)
 
-    def _checked(self, row: Row | BadRecord) -> Row | BadRecord:
+    def _checked(self, row: Cells | BadRecord) -> Cells | BadRecord:
         """As wide as the header. It is empty if it is blank, a note or the header again."""
         if isinstance(row, BadRecord):
             return row
@@ -432,10 +434,10 @@ class _Sheet:
         )
         return [] if is_blank or is_header else row
 
-    def _cell(self, row: Row, field: str) -> str:
+    def _cell(self, row: Cells, field: str) -> str:
         return next((row[index].strip() for index in self.places.get(field, [])), "")
 
-    def _continues(self, group: list[Row], row: Row) -> bool:
+    def _continues(self, group: list[Cells], row: Cells) -> bool:
         names = [(self._cell(group[0], f), self._cell(row, f)) for f in ("title", "id")]
         if any(own not in ("", first) for first, own in names) or not any(f for f, _ in names):
             return False
@@ -455,7 +457,7 @@ class _Sheet:
         # Two whole recipes can share a title, each with its ingredients on one line.
         return not (len(new) == 2 and all(re.search("[,;|]", cell) for cell in pairs[0]))
 
-    def _record(self, group: list[Row]) -> dict[str, object]:
+    def _record(self, group: list[Cells]) -> dict[str, object]:
         """A cell that every row repeats is taken once, and so is a step that spans rows."""
         same = {i for i in self.known if all(row[i] == group[0][i] for row in group)}
         steps = self.places.get("instructions", [])

@@ -34,6 +34,7 @@ from recipeplan.settings import Decoding
 from recipeplan.store.jobs import Job, fill_rows
 
 if TYPE_CHECKING:
+    from recipeplan.decoding.rules import Rule
     from recipeplan.models.generator import Completion
     from recipeplan.store.results import Results
 
@@ -113,6 +114,7 @@ def write(
     recipes: Sequence[Procedure],
     planned: Sequence[Sequence[int]],
     stored: "Results | None" = None,
+    rule: "Rule | None" = None,
 ) -> Iterator[list["Completion"]]:
     """Any recipes as a system writes them, as they end: by the run's weights, or by stored ones."""
     from recipeplan.models.classifier import StageClassifier
@@ -135,7 +137,7 @@ def write(
         model.prompt(recipe, plan, decoding, run.schema, system.plan_in_prompt)
         for recipe, plan in zip(recipes, planned, strict=True)
     ]
-    return model.write(prompts, decoding, guide, run.schema, batch_size=s.decode_batch_size)
+    return model.write(prompts, decoding, guide, run.schema, rule, batch_size=s.decode_batch_size)
 
 
 def scores_job(run: Run, system: System) -> Job:
@@ -148,7 +150,7 @@ def scores_job(run: Run, system: System) -> Job:
     if system.model != "person":
         parents.append(outputs_job(run, system))
     inputs = {"metrics": LIU_METRICS, "parser": ingredients.MATCHER}
-    inputs["faults"] = digest(repr([run.schema.domain, run.schema.fault_rules]))
+    inputs["faults"] = digest(repr(run.schema.domain))
     return Job("scores", 2, inputs | tagger_identity(run) | _sample_of(run, system), build, parents)
 
 

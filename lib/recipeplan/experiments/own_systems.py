@@ -1,193 +1,151 @@
-"""A user's own system: the files to build it from, and its row beside those of Table 4."""
+"""A reader's own rule, settings or predictions, beside the rows of Table 4. None is stored."""
 
-import filecmp
-import inspect
-import json
 import logging
-import shutil
+import math
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from recipeplan.corpora.formats import RECIPE_FILE
 from recipeplan.corpora.lines import cut_steps
-from recipeplan.corpora.reading import pair_records, raw_records, read_records
-from recipeplan.errors import RecipeplanError, check_positive
-from recipeplan.experiments import liu
-from recipeplan.experiments.data import HELD_OUT, ingredients_job, labelled_split, sample
-from recipeplan.experiments.outputs import System, outputs, outputs_job, plans, scores, scores_job
-from recipeplan.experiments.pipeline import check_corpus
-from recipeplan.experiments.results import named_systems
-from recipeplan.experiments.run import Run
-from recipeplan.metrics.scoring import Row, Runs
-from recipeplan.recipes.words import words
-from recipeplan.runtime.files import digest, write_rows
-from recipeplan.settings import INGREDIENTS, RELEASED_ALPHA, ROOT
-from recipeplan.store.records import Record
+from recipeplan.corpora.reading import pair_records, read_records
+from recipeplan.decoding.rules import Candidates, Rule, users_rule
+from recipeplan.errors import RecipeplanError
+from recipeplan.experiments.outputs import System, evaluators, score_outputs, write
+from recipeplan.experiments.restored import Restored
+from recipeplan.metrics.scoring import METRICS, Runs
+from recipeplan.metrics.statistics import Difference, Score
+from recipeplan.runtime.files import Row, user_path
+from recipeplan.settings import ROOT, Decoding, Settings
+from recipeplan.store.results import BASELINES, GREEDY, PLAN_AWARE, Results
 
-if TYPE_CHECKING:
-    from recipeplan.decoding.rules import Rule
+YOURS = "Yours"
+MEASURES = [METRICS[name] for name in ("plan_match", "bleu", "rouge_l_released")]  # the verdicts'
+_RULE_SETTINGS = ("candidates", "beams")
+_METHOD_SETTINGS = {  # besides no_repeat and max_new_tokens
+    "greedy": (),
+    "top-k": ("top_k", "seed"),
+    "beam": ("beams",),
+    "neurologic": ("beams",),
+    "plan-aware": ("alpha", "candidates"),
+    "plan-beam": ("alpha", "beams"),
+    "strict": (),
+}
 
 log = logging.getLogger(__name__)
 
 
-def export_run(run: Run, folder: Path) -> list[str]:
-    """Gives the files' names. It writes all of them or none, and replaces no other text."""
-    if folder.exists() and not folder.is_dir():
-        raise RecipeplanError(f"{folder}: not a folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    files = exported_files(run)
-    with TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
-        drafts = {folder / name: Path(scratch, Path(name).name) for name in [*files, INGREDIENTS]}
-        for name, rows in files.items():
-            write_rows(drafts[folder / name], rows)
-        shutil.copyfile(
-            run.folder(ingredients_job(run)) / "names.json", drafts[folder / INGREDIENTS]
-        )
-        for path, draft in drafts.items():
-            if path.exists() and not filecmp.cmp(path, draft, shallow=False):
-                raise RecipeplanError(f"{path} holds something else; move it, or name a new folder")
-            path.parent.mkdir(exist_ok=True)
-        for path, draft in drafts.items():
-            draft.replace(path)
-    return [*files, INGREDIENTS]
+@dataclass(frozen=True)
+class Trial:
+    """A system on the first test recipes. Its rows have the fields of a results folder's."""
+
+    name: str
+    outputs: list[Row]
+    scores: list[Row]
+    rivals: dict[str, Runs]  # rows of Table 4, on the same recipes
+
+    def totals(self) -> dict[str, dict[str, Score]]:
+        return {
+            name: {metric.full_label: metric.total(runs) for metric in MEASURES}
+            for name, runs in {YOURS: [self.scores], **self.rivals}.items()
+        }
+
+    def differences(self) -> dict[str, dict[str, Difference | None]]:
+        """Paired, and not corrected for their number."""
+        return {
+            f"{YOURS} minus {name}": {
+                metric.full_label: metric.difference([self.scores], runs) for metric in MEASURES
+            }
+            for name, runs in self.rivals.items()
+        }
 
 
-def exported_files(run: Run) -> dict[str, Iterator[Row]]:
-    """Each file's rows, which are not read until they are asked for."""
-    files = {"train.jsonl": _training(run)}
-    files |= {f"{split}.jsonl": _written(run, System(None, split)) for split in HELD_OUT}
-    if run.store.record:
-        return files | _recorded(run, run.store.record)
-    rows = _table_4(run)
-    stored = {
-        name: system
-        for name, system in rows.items()
-        if not system.decoding or run.store.find(outputs_job(run, system))
+def _trial(restored: Restored, name: str, outputs: list[Row]) -> Trial:
+    results, count = restored.results, len(outputs)
+    tools = evaluators(restored.run, results)
+    scores = score_outputs(restored.recipes[:count], outputs, restored.plans, tools)
+    rivals: dict[str, Runs] = {
+        row: [seed[:count] for seed in results.scores(row)]
+        for row in (GREEDY, *BASELINES, PLAN_AWARE)
     }
-    if missing := [name for name in rows if name not in stored]:
-        log.warning(
-            "Not stored here, so left out: %s. A checkout has the recorded run, and "
-            "`make reproduce` makes any other",
-            ", ".join(missing),
-        )
-    return files | {f"outputs/{name}.jsonl": _written(run, one) for name, one in stored.items()}
+    return Trial(f"{YOURS}: {name}", outputs, scores, rivals)
 
 
-def _recorded(run: Run, record: Record) -> dict[str, Iterator[Row]]:
-    """Each row that the record holds, under its name there."""
-    check_corpus(run, record)
-    systems = named_systems(run)
-    jobs = {name: scores_job(run, system) for name, system in systems.items()}
-    if missing := [name for name, job in jobs.items() if not run.store.find(job)]:
-        log.warning("Not recorded, so left out: %s", ", ".join(missing))
-    kept = (name for name in systems if name not in missing)
-    return {f"outputs/{name}.jsonl": _written(run, systems[name]) for name in kept}
+@dataclass
+class _Watched:
+    """If a rule never allows a candidate, the text is greedy's, and must not pass for its own."""
+
+    rule: Rule
+    gave_a_number: bool = False
+
+    def __call__(self, candidates: Candidates) -> Any:
+        scores = users_rule(self.rule)(candidates)
+        self.gave_a_number = self.gave_a_number or bool((scores > -math.inf).any())
+        return scores
 
 
-def _table_4(run: Run) -> dict[str, System]:
-    if run.settings.alpha is None and not run.store.find(liu.alpha_job(run)):
-        run = run.changed(alpha=RELEASED_ALPHA)  # choosing one would decode the whole sweep
-    found = {}
-    for zero_shot, model in [(True, "zero-shot"), (False, "fine-tuned")]:
-        for row, seeds in liu.table_4_systems(run, zero_shot).items():
-            for number, system in enumerate(seeds):
-                parts = [model, *words(row)] if system.decoding else words(row)
-                if number and system.decoding:
-                    parts.append(f"seed-{system.decoding.seed}")
-                if not system.is_reference:
-                    found["-".join(parts)] = system
-    return dict(sorted(found.items()))
+def try_out(
+    results: Results,
+    decoder: str | Rule,
+    recipes: int = 20,
+    data: str = "",
+    runs: str | Path = "",
+    **changes: Any,
+) -> Trial:
+    """Decodes the first test recipes with the results' weights, by a rule or by a named method.
 
-
-def _training(run: Run) -> Iterator[Row]:
-    for row in labelled_split(run, "train"):
-        recipe = {name: row[name] for name in ("id", "title", "ingredients")}
-        yield recipe | {"plan": run.schema.named(row["plan"]), "instructions": row["instructions"]}
-
-
-def _written(run: Run, system: System) -> Iterator[Row]:
-    """With the plan that Table 4 measures it against."""
-    given = plans(run, system)
-    for recipe, output in zip(system.sample(run), outputs(run, system), strict=True):
-        row = {"id": recipe.id, "title": recipe.title, "ingredients": recipe.ingredients}
-        row |= {"plan": run.schema.named(given[recipe.id]), "instructions": output["instructions"]}
-        yield row if system.is_reference else row | {"truncated": output["truncated"]}
-
-
-YOURS = "Yours"  # no row of ours starts with it, and no key of ours holds it
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".gz")
-_SETTINGS = {"plan-aware": ["alpha", "candidates"], "top-k": ["top_k"], "greedy": [], "strict": []}
-
-
-def own_systems(run: Run, folder: str | Path) -> dict[str, System]:
-    """A system for each predictions file in the folder, by its row's name. None without a folder.
-
-    Each covers the test sample, or its first ``System.recipes``. `outputs`, `scores` and
-    `cases.sample_versions` take it like any other. A relative folder starts at the checkout.
+    ``changes`` are to the results' settings, such as ``alpha=0.8`` or ``beams=3``.
     """
-    files = _predictions_files(ROOT / Path(folder).expanduser()) if folder else []
-    stems = Counter(map(_stem, files))
-    return {
-        f"{YOURS}: {_stem(file) if stems[_stem(file)] == 1 else file.name}": _system(run, file)
-        for file in files
-    }
-
-
-def own_decoder(
-    run: Run, decoder: "str | Rule", recipes: int, zero_shot: bool = False, **changes: Any
-) -> tuple[str, System]:
-    """A rule, or a method with other settings, on the first recipes; and its row's name.
-
-    ``changes`` are to settings such as ``alpha``. A rule is stored under its name and its source.
-    """
-    from recipeplan.decoding.methods import DECODERS
-
-    check_positive(recipes=recipes)
-    if not (callable(decoder) or decoder in list(DECODERS)):
-        raise RecipeplanError(f"{decoder!r} is neither a rule nor one of {', '.join(DECODERS)}")
-    method, rule = (decoder, None) if isinstance(decoder, str) else ("greedy", decoder)
+    if not isinstance(recipes, int) or recipes < 1:
+        raise RecipeplanError(f"recipes must be a whole number above 0, not {recipes!r}")
     changes = {name: value for name, value in changes.items() if value is not None}
-    known = ["no_repeat", *(["candidates"] if rule else _SETTINGS.get(method, ["beams"]))]
+    system = System(_decoding(results.settings, decoder, changes))
+    restored = Restored(results, data, runs)
+    chosen, rule = (
+        restored.recipes[:recipes],
+        None if isinstance(decoder, str) else _Watched(decoder),
+    )
+    plans = [restored.plans[recipe.id] for recipe in chosen]
+    written = chain.from_iterable(write(restored.run, system, chosen, plans, results, rule))
+    outputs = [
+        {"id": chosen[position].id, "instructions": steps, "truncated": truncated}
+        for position, steps, truncated, *_ in sorted(written)
+    ]
+    name = decoder if isinstance(decoder, str) else getattr(decoder, "__name__", "a rule")
+    if rule and not rule.gave_a_number:
+        raise RecipeplanError(f"{name} gave no candidate a score but NaN or minus infinity")
+    return _trial(restored, ", ".join([name, *(f"{k}={v}" for k, v in changes.items())]), outputs)
+
+
+def _decoding(settings: Settings, decoder: str | Rule, changes: dict[str, Any]) -> Decoding:
+    if not (callable(decoder) or decoder in list(_METHOD_SETTINGS)):
+        raise RecipeplanError(
+            f"{decoder!r} is neither a rule nor one of {', '.join(_METHOD_SETTINGS)}"
+        )
+    own = _METHOD_SETTINGS[decoder] if isinstance(decoder, str) else _RULE_SETTINGS
+    known = [*own, "no_repeat", "max_new_tokens"]
     if idle := [name for name in changes if name not in known]:
         raise RecipeplanError(f"this decoder takes {', '.join(known)}, but not {idle[0]}")
-    changed = replace(run, settings=run.settings.changed(changes))
-    options = {
-        "width": changed.settings.candidates if rule else None,
-        "alpha": liu.chosen_alpha(changed) if method == "plan-aware" else None,
-        "seed": run.settings.seed if method == "top-k" else None,
-    }
-    system = liu.method_system(changed, method, zero_shot, **options)
-    system = replace(system, recipes=min(recipes, len(system.sample(run))))
-    words = [getattr(rule, "__name__", "a rule") if rule else method]
-    words += [f"{name}={value}" for name, value in changes.items()]
-    if rule:
-        system = replace(
-            system, name=YOURS, fingerprint=digest(words[0] + _source(rule)), rule=rule
-        )
-    return f"{YOURS}: {', '.join(words)}", system
+    settings = settings.changed(changes)
+    if isinstance(decoder, str):
+        return settings.decoding(decoder, seed=settings.seed)
+    return settings.decoding("greedy", width=settings.candidates, beams=changes.get("beams"))
 
 
-def scores_beside(run: Run, rows: dict[str, list[System]]) -> tuple[int, dict[str, Runs]]:
-    """The number of recipes that every row has, and each row's statistics for those."""
-    size = min(len(seeds[0].sample(run)) for seeds in rows.values())
-    return size, {name: [scores(run, one)[:size] for one in seeds] for name, seeds in rows.items()}
-
-
-def _source(rule: "Rule") -> str:
-    """With the values that it was made with, such as the weight of ``make_rule(0.5)``."""
-    try:
-        source = inspect.getsource(rule)
-    except (OSError, TypeError) as error:
-        raise RecipeplanError("a rule must be a function from a cell or a file") from error
-    variables = inspect.getclosurevars(rule)
-    values = {**variables.globals, **variables.nonlocals, "defaults": rule.__defaults__}
-    return source + repr(
-        {k: v for k, v in values.items() if isinstance(v, int | float | str | tuple)}
-    )
+def own_systems(
+    results: Results, folder: str | Path, data: str = "", runs: str | Path = ""
+) -> list[Trial]:
+    """A trial for each predictions file in a folder. A relative one starts at the checkout."""
+    if not folder:
+        return []
+    files = _predictions_files(ROOT / user_path(folder))
+    restored, stems = Restored(results, data, runs), Counter(map(_stem, files))
+    names = (_stem(file) if stems[_stem(file)] == 1 else file.name for file in files)
+    pairs = zip(names, files, strict=True)
+    return [_trial(restored, name, _predictions(restored, file)) for name, file in pairs]
 
 
 def _stem(file: Path) -> str:
@@ -196,13 +154,11 @@ def _stem(file: Path) -> str:
 
 def _predictions_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
-        problem = (
-            "not a folder; name the one that holds it" if folder.exists() else "no such folder"
-        )
-        raise RecipeplanError(f"{folder}: {problem}")
+        is_file = "not a folder; name the one that holds it"
+        raise RecipeplanError(f"{folder}: {is_file if folder.exists() else 'no such folder'}")
     visible = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
-    files = [path for path in visible if path.suffix.lower() in _SUFFIXES and not path.is_dir()]
-    kinds = f"a predictions file ends in {', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}"
+    files = [p for p in visible if RECIPE_FILE.search(p.name.removesuffix(".gz")) and p.is_file()]
+    kinds = "a predictions file ends in .jsonl, .json, .csv, .tsv or .parquet, gzipped or not"
     if not files:
         raise RecipeplanError(f"{folder} holds no predictions: {kinds}")
     if others := [path.name for path in visible if path not in files]:
@@ -210,30 +166,29 @@ def _predictions_files(folder: Path) -> list[Path]:
     return files
 
 
-def _system(run: Run, file: Path) -> System:
-    predictions = _paired(run, file)
-    for one in predictions.values():
-        if not one["as_written"]:  # as `recipeplan score` takes them
-            one["instructions"] = cut_steps(one["instructions"])
-    if empty := sum(not record["instructions"] for record in predictions.values()):
-        log.warning("%s: %d of %d predictions are empty", file, empty, len(predictions))
-    elif all(len(record["instructions"]) == 1 for record in predictions.values()):
-        log.warning("%s: each prediction is one step; plan match needs a list of steps", file)
-    cut_off = list(map(_is_cut_off, (record for _, record in raw_records(file, {}))))
+def _predictions(restored: Restored, file: Path) -> list[Row]:
+    """Steps are cut as `recipeplan score` cuts them. ``truncated`` is None if the file lacks it."""
     rows = [
-        {"id": id_, "instructions": one["instructions"], "truncated": cut_off[one["number"] - 1]}
-        for id_, one in predictions.items()
+        {
+            "id": recipe.id,
+            "instructions": (list if one["as_written"] else cut_steps)(one["instructions"]),
+            "truncated": one["truncated"],
+        }
+        for recipe, one in zip(restored.recipes, _in_order(restored, file), strict=False)
     ]
-    text = json.dumps([row["instructions"] for row in rows])
-    return System(None, recipes=len(rows), name=YOURS, fingerprint=digest(text), given=rows)
+    if empty := sum(not row["instructions"] for row in rows):
+        log.warning("%s: %d of %d predictions are empty", file, empty, len(rows))
+    elif all(len(row["instructions"]) == 1 for row in rows):
+        log.warning("%s: each prediction is one step; plan match needs a list of steps", file)
+    return rows
 
 
-def _paired(run: Run, file: Path) -> dict[str, Row]:
-    """By their recipes' ids. A gap is refused, or a system could skip what it finds hard."""
+def _in_order(restored: Restored, file: Path) -> Sequence[Row]:
+    """That of the test recipes. A gap is refused, or a system could skip what it finds hard."""
     references = [
         {"id": recipe.id, "title": recipe.title, "ingredients": recipe.ingredients}
         | {"number": number, "place": f"test recipe {number}"}
-        for number, recipe in enumerate(sample(run, "test"), 1)
+        for number, recipe in enumerate(restored.recipes, 1)
     ]
     predictions = list(read_records(file, ["instructions"], replies=True))
     try:
@@ -241,17 +196,10 @@ def _paired(run: Run, file: Path) -> dict[str, Row]:
     except RecipeplanError as error:
         cause = str(error).replace("pass --ignore-titles", "leave them out of the file")
         raise RecipeplanError(cause if str(file) in cause else f"{file}: {cause}") from None
-    found = {reference["id"]: prediction for reference, prediction in pairs}
-    for reference in islice(references, len(found)):
-        if reference["id"] not in found:
+    for expected, (paired, _) in zip(references, pairs, strict=False):
+        if paired is not expected:
             raise RecipeplanError(
-                f"{file}: no prediction for {reference['place']}, {reference['title']!r}, though "
+                f"{file}: no prediction for {expected['place']}, {expected['title']!r}, though "
                 "later ones have theirs. Give a recipe that failed an empty list of instructions"
             )
-    return found
-
-
-def _is_cut_off(record: Row | str) -> bool | None:
-    """None if the file does not say."""
-    said = str(record.get("truncated")).strip().lower() if isinstance(record, dict) else ""
-    return {"true": True, "1": True, "false": False, "0": False}.get(said)
+    return [prediction for _, prediction in pairs]

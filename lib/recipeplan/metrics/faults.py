@@ -26,7 +26,7 @@ class Fault(NamedTuple):
 def fault_kinds(schema: Schema) -> list[str]:
     """Those that a schema has rules for."""
     repeated = [] if schema.domain.repeats else [REPEATED]
-    needs = [TITLE_NEEDS] if schema.fault_rules.title_needs else []
+    needs = [TITLE_NEEDS] if schema.domain.title_needs else []
     return [*map(_never_used, schema.domain.appliances), *repeated, *needs]
 
 
@@ -45,9 +45,8 @@ def _never_used(appliance: Appliance) -> str:
 
 def _idle_appliances(said: Sequence[str], schema: Schema) -> Iterator[Fault]:
     for appliance in schema.domain.appliances:
-        named = schema.fault_rules.named.get(appliance.name, "")
         for step, text in enumerate(said):
-            is_readied = re.search(appliance.readied, text) and re.search(named, text)
+            is_readied = re.search(appliance.readied, text) and re.search(appliance.named, text)
             if is_readied and not any(re.search(appliance.used, later) for later in said[step:]):
                 yield Fault(_never_used(appliance), step)
                 break
@@ -60,7 +59,7 @@ def repeated_steps(steps: Sequence[str]) -> list[int]:
 
 def _missing_for_title(recipe: Procedure, text: str, schema: Schema) -> Iterator[Fault]:
     bought = fold(" ".join(recipe.ingredients))  # roasted peppers from a jar need no roasting
-    for need in schema.fault_rules.title_needs:
+    for need in schema.domain.title_needs:
         asked = re.search(need.title, fold(recipe.title))
         if asked and asked[0] not in bought and not re.search(need.steps, text):
             yield Fault(TITLE_NEEDS, None, need.name)

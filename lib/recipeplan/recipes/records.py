@@ -1,8 +1,8 @@
 """The record type of both papers, after section 3 of Geluykens et al., and its lines' parser."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -397,22 +397,31 @@ def _measures_pattern(units: tuple[str, ...]) -> re.Pattern[str]:
 
 @dataclass(frozen=True)
 class Appliance:
-    """Something that one step readies and a later one must use. Both are regular expressions."""
+    """Something that one step readies and a later one must use. All but the name are patterns."""
 
     name: str
     readied: str
     used: str
+    named: str  # the step that readies it must match this too
+
+
+@dataclass(frozen=True)
+class TitleNeed:
+    """What some step must say if the title asks for it. Both are regular expressions."""
+
+    name: str
+    title: str
+    steps: str
 
 
 @dataclass(frozen=True)
 class Domain:
     procedure: str = "procedure"  # the prompt's words for one, and for what it needs
     requirements: str = "requirements"
+    # These mark a finished text's faults. No decoder reads them.
     repeats: bool = True  # whether a step may rightly come twice, as a wash does
-    adding: tuple[str, ...] = ()  # these two are in stored jobs' keys, and nothing reads them
-    closing: tuple[str, ...] = ()
-    at_hand: tuple[str, ...] = ()  # what a step may use though it is not listed
     appliances: tuple[Appliance, ...] = ()
+    title_needs: tuple[TitleNeed, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -427,21 +436,3 @@ class StepFilter:
 
 
 LIU_FILTER = StepFilter()
-
-
-@dataclass(frozen=True)
-class TitleNeed:
-    """What some step must say if the title asks for it. Both are regular expressions."""
-
-    name: str
-    title: str
-    steps: str
-
-
-@dataclass(frozen=True)
-class FaultRules:
-    """What marks a finished text's faults, besides the `Domain`. No decoder reads it."""
-
-    title_needs: tuple[TitleNeed, ...] = ()
-    implied: Mapping[str, str] = field(default_factory=dict)  # a title's word -> a requirement
-    named: Mapping[str, str] = field(default_factory=dict)  # an appliance -> a pattern for it

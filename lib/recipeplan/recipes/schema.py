@@ -4,7 +4,7 @@ import hashlib
 import json
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import cycle
 from pathlib import Path
@@ -14,13 +14,12 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.records import (
     LIU_FILTER,
     Domain,
-    FaultRules,
     Method,
     Procedure,
     Requirement,
     StepFilter,
 )
-from recipeplan.runtime.files import as_text, open_bytes
+from recipeplan.runtime.files import as_text, open_bytes, user_path
 from recipeplan.settings import DATA
 
 if TYPE_CHECKING:
@@ -40,11 +39,10 @@ class Schema:
     light_verbs: frozenset[str]
     definitions: Mapping[str, str]
     colours: Mapping[str, str]
-    domain: Domain = field(default_factory=Domain)  # what decoding reads, and so is in its keys
+    domain: Domain = Domain()
     step_filter: StepFilter = LIU_FILTER
     units: tuple[str, ...] = ()  # of amounts in requirement lines, besides the kitchen's
     passive: bool = False  # whether "the cells were washed" is a step, and no remark
-    fault_rules: FaultRules = field(default_factory=FaultRules)
 
     @property
     def checksum(self) -> str:
@@ -86,7 +84,7 @@ def cooking_schema() -> Schema:
 
 def open_schema(path: str | Path | None) -> Schema:
     """A user's, or without one, the stages of cooking."""
-    return load_schema(Path(path).expanduser()) if path else cooking_schema()
+    return load_schema(user_path(path)) if path else cooking_schema()
 
 
 def load_schema(path: Path) -> Schema:
@@ -113,7 +111,7 @@ def _schema(file: "SchemaFile") -> Schema:
                 raise ValueError(f"the verb {verb!r} is in both {verbs[verb]} and {name}")
     if file.fallback not in names:
         raise ValueError("a schema needs a fallback that names one of its stages")
-    light = file.light_verbs
+    light, own = file.light_verbs, file.domain
     return Schema(
         names,
         file.fallback,
@@ -121,9 +119,8 @@ def _schema(file: "SchemaFile") -> Schema:
         cooking_schema().light_verbs - verbs.keys() if light is None else frozenset(light),
         {stage.name: stage.definition for stage in file.stages},
         {s.name: s.colour or spare for s, spare in zip(file.stages, cycle(_COLOURS))},
-        file.domain.read(),
-        StepFilter(file.domain.min_words, file.domain.max_steps),
-        file.domain.units,
-        file.domain.passive,
-        file.domain.fault_rules(),
+        own.read(),
+        StepFilter(own.min_words, own.max_steps),
+        own.units,
+        own.passive,
     )

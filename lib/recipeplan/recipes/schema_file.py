@@ -1,15 +1,15 @@
 """The fields of a schema's TOML file."""
 
 import re
-from dataclasses import fields
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError
 
-from recipeplan.recipes.records import Appliance, Domain, FaultRules, StepFilter, TitleNeed
+from recipeplan.recipes.records import Appliance, Domain, StepFilter, TitleNeed
 from recipeplan.recipes.words import fold
 
 FORMAT = 2  # 2 added the optional [domain]
+_RETIRED = ("adding", "closing", "at_hand", "implied")  # keys of it that nothing reads
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 _Verb = Annotated[
@@ -42,7 +42,7 @@ class _Appliance(BaseModel, extra="forbid"):
     name: _Words
     readied: _Pattern
     used: _Pattern
-    named: _Pattern | None = None
+    named: _Pattern = ""
 
 
 class _TitleNeed(BaseModel, extra="forbid"):
@@ -55,26 +55,17 @@ class _Domain(BaseModel, extra="forbid"):
     procedure: _Words = Domain.procedure
     requirements: _Words = Domain.requirements
     repeats: bool = Domain.repeats
-    adding: tuple[_Verb, ...] = ()
-    closing: tuple[_Verb, ...] = ()
-    at_hand: tuple[_Words, ...] = ()
     appliances: list[_Appliance] = []
     min_words: _Count = StepFilter.min_words
     max_steps: _Count = StepFilter.max_steps
     units: tuple[_Words, ...] = ()
     passive: bool = False
     title_needs: list[_TitleNeed] = []
-    implied: dict[_Words, _Words] = {}
 
     def read(self) -> Domain:
-        own: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(Domain)}
-        own["appliances"] = tuple(Appliance(a.name, a.readied, a.used) for a in self.appliances)
-        return Domain(**own)
-
-    def fault_rules(self) -> FaultRules:
-        needs = tuple(TitleNeed(**dict(need)) for need in self.title_needs)
-        named = {one.name: one.named for one in self.appliances if one.named}
-        return FaultRules(needs, self.implied, named)
+        appliances = tuple(Appliance(**dict(one)) for one in self.appliances)
+        needs = tuple(TitleNeed(**dict(one)) for one in self.title_needs)
+        return Domain(self.procedure, self.requirements, self.repeats, appliances, needs)
 
 
 class SchemaFile(BaseModel, extra="forbid"):
@@ -88,6 +79,8 @@ class SchemaFile(BaseModel, extra="forbid"):
 def read_fields(data: dict[str, Any]) -> SchemaFile:
     if isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise ValueError(f"it has schema format {data['format']}; upgrade recipeplan")
+    if isinstance(domain := data.get("domain"), dict):
+        data = data | {"domain": {key: domain[key] for key in domain if key not in _RETIRED}}
     try:
         return SchemaFile(**data)
     except ValidationError as error:
