@@ -76,7 +76,7 @@ def _trial(restored: Restored, name: str, outputs: list[Row]) -> Trial:
 
 @dataclass
 class _Watched:
-    """If a rule never allows a candidate, the text is greedy's, and must not pass for its own."""
+    """A rule that never allows a candidate gets greedy's text, which must not pass for its own."""
 
     rule: Rule
     gave_a_number: bool = False

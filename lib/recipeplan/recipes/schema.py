@@ -4,7 +4,7 @@ import hashlib
 import json
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import cycle
 from pathlib import Path
@@ -39,7 +39,7 @@ class Schema:
     light_verbs: frozenset[str]
     definitions: Mapping[str, str]
     colours: Mapping[str, str]
-    domain: Domain = Domain()
+    domain: Domain = field(default_factory=Domain)
     step_filter: StepFilter = LIU_FILTER
     units: tuple[str, ...] = ()  # of amounts in requirement lines, besides the kitchen's
     passive: bool = False  # whether "the cells were washed" is a step, and no remark
