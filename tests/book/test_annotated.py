@@ -5,19 +5,17 @@ import os
 import re
 from dataclasses import dataclass
 from html import unescape
-from urllib.parse import unquote
 
 import jupytext
 import pytest
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
+from recipeplan.book.cards import example_recipe
 from recipeplan.book.display import DIFFERENT, SAME
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import cases
-from recipeplan.experiments.cases import example_plan, example_recipe
-from recipeplan.experiments.run import Run
-from recipeplan.settings import RATINGS, ROOT
+from recipeplan.settings import ROOT
+from recipeplan.store.results import Results
 
 
 @dataclass
@@ -38,16 +36,16 @@ class Shown:
 
 
 class Lab:
-    def __init__(self, client, runs):
-        self.client, self.runs, self.cells = client, runs, []
+    def __init__(self, client):
+        self.client, self.cells = client, []
 
-    def open(self, chapter, until=None, without=None, **parameters):
-        """Runs a chapter down to the heading ``until``, but for a cell that holds ``without``."""
-        self.cells, given = [], {"runs": str(self.runs), **parameters}
+    def open(self, chapter, until=None, **given):
+        """Runs a chapter with those parameters, down to the prose that holds ``until``."""
+        self.cells = []
         for cell in jupytext.read(ROOT / "chapters" / f"{chapter}.md").cells:
             if cell.cell_type == "markdown" and until and until in cell.source:
                 break
-            if cell.cell_type == "code" and not (without and without in cell.source):
+            if cell.cell_type == "code":
                 self.cells.append(cell.source)
             if "parameters" in cell.metadata.get("tags", ()):
                 self.cells.append("\n".join(f"{name} = {value!r}" for name, value in given.items()))
@@ -76,15 +74,14 @@ class Lab:
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
+def lab():
     """One kernel for all, started as JupyterLab starts one."""
     manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     manager.start_kernel(cwd=ROOT / "chapters", env=os.environ | {"JPY_SESSION_NAME": "a.md"})
     client = manager.blocking_client()
     client.start_channels()
     client.wait_for_ready()
-    lab = Lab(client, tmp_path_factory.mktemp("runs"))
-    yield lab
+    yield Lab(client)
     client.stop_channels()
     manager.shutdown_kernel()
 
@@ -96,7 +93,7 @@ def all_differ(before, after):
 
 
 def test_both_methods_are_the_library_s_until_a_cell_is_changed(lab):
-    before = lab.open("method", overrides="max_new_tokens=14")
+    before = lab.open("method", most_tokens=14)
     assert before.checks == [True, True] and lab.value("shown.best") > 0
 
     after = lab.change("groups[text.met].append", "groups[0].append")
@@ -107,10 +104,10 @@ def test_both_methods_are_the_library_s_until_a_cell_is_changed(lab):
 
 
 def test_the_tagger_s_rule_mostly_agrees_and_the_last_verb_agrees_less(lab):
-    lab.open("tagging", "The library also settles")
-    first = lab.value("float(agreement)")
+    lab.open("tagging", "tagger also settles")
+    first = lab.value("agreed / len(steps)")
     lab.change("instruction.lower()):", "instruction.lower())[::-1]:")
-    assert lab.value("float(agreement)") < 0.85 < first < 1
+    assert lab.value("agreed / len(steps)") < 0.85 < first < 1
 
 
 @pytest.mark.slow
@@ -126,20 +123,8 @@ def test_the_layout_and_tau_are_the_library_s_until_the_threshold_is_changed(lab
     assert lab.change("row.max() > 0.5", "row.max() > 2").checks == [False]
 
 
-@pytest.mark.slow
 def test_the_length_mismatch_is_the_library_s(lab):
     assert lab.open("plan-lengths").checks == [True]
-
-
-@pytest.mark.slow
-def test_in_jupyterlab_a_link_holds_its_rating_page_and_the_key_is_kept(lab, tmp_path):
-    lab.run(f"import pathlib, {cases.__name__} as s; s.KEYS = pathlib.Path({str(tmp_path)!r})")
-    html = lab.open("human-evaluation", ratings="no-such-folder").html
-    pages = re.findall(r'download="[\w-]+\.html" href="data:[^,]+,([^"]+)', html)
-    ids = [path.name.partition(".")[0] for path in tmp_path.iterdir()]
-    assert len(pages) == len(ids) == 4 and "../rate/" not in html
-    assert all(any(id_ in unquote(page) for page in pages) for id_ in ids)
-    assert "There is no folder no-such-folder" in html
 
 
 @pytest.mark.slow
@@ -147,7 +132,7 @@ def test_in_jupyterlab_a_link_holds_its_rating_page_and_the_key_is_kept(lab, tmp
     ("chapter", "parameters"),
     [
         ("method", {"alpha": 0}),
-        ("method", {"alpha": 1, "overrides": "no_repeat=0 max_new_tokens=80"}),
+        ("method", {"alpha": 1, "most_tokens": 80, "plan": "cooking, final"}),
         ("method", {"title": "Leek Soup", "ingredients": ["2 leeks", "1 l stock"]}),
     ],
 )
@@ -155,17 +140,9 @@ def test_the_cells_agree_at_full_length_and_on_a_reader_s_parameters(lab, chapte
     assert lab.open(chapter, **parameters).checks == [True, True]
 
 
-def test_the_ratings_folder_starts_at_the_project_s_root(tmp_path, monkeypatch):
-    monkeypatch.chdir(ROOT / "chapters")
-    assert cases.ratings_folder("ratings/") == cases.ratings_folder("") == RATINGS
-    assert cases.ratings_folder(tmp_path) == tmp_path
-
-
-def test_a_reader_s_example_is_taken_whole_or_refused(tmp_path):
-    run = Run.open(runs=tmp_path)
-    recipe = example_recipe(run, "Tea", ["water"])
+def test_a_reader_s_example_is_taken_whole_or_refused():
+    recipe = example_recipe(Results(), "Tea", ["water"])
     assert (recipe.title, recipe.ingredients) == ("Tea", ["water"])
-    assert run.schema.named(example_plan(run, recipe, "cooking, final")) == ["cooking", "final"]
     for title, ingredients, cause in [("Tea", [], "no ingredients"), ("", ["water"], "a title")]:
         with pytest.raises(RecipeplanError, match=cause):
-            example_recipe(run, title, ingredients)
+            example_recipe(Results(), title, ingredients)

@@ -56,3 +56,13 @@ def test_a_search_result_opens_on_the_dish_that_was_asked_for(address, page):
     page.add_init_script("DOCUMENTATION_OPTIONS = {}; localStorage.sphinx_highlight_terms = 'pie'")
     page.goto(address)
     assert page.locator("p:visible").all_inner_texts() == ["pie-select-script 0.5"]
+
+
+def test_a_link_to_a_dish_lands_on_it_and_a_plain_one_at_the_top(address, page, tmp_path):
+    path = tmp_path / "page.html"
+    long = f'<div style="height:5000px"></div>{path.read_text("utf-8-sig")}'
+    path.write_text(long, "utf-8-sig")
+    for query, is_seen in [("?dish=soup-2", True), ("", False), ("?dish=gone", False)]:
+        page.goto(address + query)
+        top = page.locator("p:visible").bounding_box()["y"]
+        assert (top < page.viewport_size["height"]) == is_seen

@@ -1,19 +1,21 @@
-"""The Generation chapter in a real kernel, changed as it invites, and the page on own systems."""
+"""The chapters in a real kernel on tiny results, changed as they invite."""
 
 import re
-import shlex
 import sys
+from dataclasses import replace
 from typing import NamedTuple
 
 import jupytext
 import pytest
 from jupyter_client import KernelManager
 
-from recipeplan.settings import ROOT
+from recipeplan.experiments import liu, pipeline
+from recipeplan.experiments.run import Run
+from recipeplan.runtime.files import read_rows, write_rows
+from recipeplan.settings import PROFILES, ROOT
+from recipeplan.store.jobs import Store
+from recipeplan.store.results import Results
 
-GENERATION, OWN_SYSTEM = (ROOT / "chapters" / f"{n}.md" for n in ("generation", "own-system"))
-CELLS = [cell.source for cell in jupytext.read(GENERATION).cells if cell.cell_type == "code"]
-OWN_RUN = "def try_out"  # in the cell that also shows a user's files
 PATIENCE = 600  # seconds; only a kernel that hangs takes so long
 
 
@@ -23,12 +25,9 @@ class Shown(NamedTuple):
     error: list[str]
 
 
-def cell(text):
-    return next(source for source in CELLS if text in source)
-
-
-def block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)[1]
+def cell(text, chapter="generation"):
+    cells = jupytext.read(ROOT / "chapters" / f"{chapter}.md").cells
+    return next(one.source for one in cells if one.cell_type == "code" and text in one.source)
 
 
 @pytest.fixture(scope="module")
@@ -69,15 +68,33 @@ def kernel(folder):
 
 
 @pytest.fixture(scope="module")
-def opened(kernel, folder):
-    """The chapter as far as its `try_out`, which here takes one short recipe."""
-    kernel(f"{CELLS[0]}\nruns, trial_recipes = {str(folder / 'runs')!r}, 1")
-    return [kernel(cell(name)) for name in ("Run.open", OWN_RUN)]
+def results(folder, write_layer1):
+    """Table 4 and what it rests on, from an invented corpus."""
+    write_layer1(data := folder / "layer1.json", 20)
+    sizes = {"test_recipes": 2, "sampling_seeds": 1, "max_new_tokens": 8, "deduplicate": False}
+    run = Run(replace(PROFILES["smoke"], data=str(data), **sizes), Store(folder / "runs"))
+    rows = [name for seeds in liu.tables(run)["table_4"].values() for name in seeds]
+    for name in ("recipes", *(f"scores/{row}" for row in rows)):
+        run.folder(pipeline.named_jobs(run)[name])
+    pipeline.keep_results(run, folder / "results", {})
+    return Results(folder / "results")
+
+
+def parameters(chapter, results, **more):
+    given = {"folder": str(results.folder), "data": "layer1.json", "runs": "runs", **more}
+    return "\n".join([cell("folder = ", chapter), *(f"{k} = {v!r}" for k, v in given.items())])
+
+
+@pytest.fixture
+def opened(kernel, results):
+    """The Generation chapter's Table 4, and its `try_out`."""
+    kernel(parameters("generation", results, trial_recipes=2))
+    return [kernel(cell(text)) for text in ("Results(folder)", "SHOWN = ", "def try_out")]
 
 
 def test_no_warning_comes_first(opened):
     assert "Warning" not in "".join(shown.printed for shown in opened)
-    assert "Table 4. Fine-tuned GPT-2" in opened[0].html and "2 of 2 stored" in opened[1].html
+    assert "Table 4. Fine-tuned GPT-2" in opened[1].html
 
 
 def test_a_mistake_is_one_line_and_a_bug_keeps_its_traceback(kernel, opened):
@@ -92,50 +109,58 @@ def test_an_interrupt_is_one_line(kernel, opened):
     assert line.startswith("Interrupted.") and line.endswith("the work resumes.")
 
 
-def test_another_alpha_shows_a_bar_and_a_labelled_sample(kernel, opened):
-    shown = kernel(f"alpha = 0.1\n{cell('alpha=alpha')}")
-    assert re.search(r"plan-aware: +0%\|.*0/1", shown.printed)
-    for text in ("Yours: plan-aware, alpha=0.1", "the first 1 test recipes", "Yours, minus Beam"):
-        assert text in shown.html
+def test_a_rule_is_shown_and_not_run_until_the_reader_asks(kernel, opened):
+    shown = kernel(f"trial_recipes, data = 0, 'absent'\n{cell('def planned_verb')}").html
+    assert "set trial_recipes" in shown and "<table" not in shown
 
 
-@pytest.mark.slow
-def test_an_interrupted_rule_resumes_and_an_edited_one_starts_anew(kernel, opened, folder):
-    code = """
-import os, time
-def waiting(candidates):  # it ends the first recipe soon, and then waits
-    if len(candidates.tokens) == 1 and os.path.exists("wait"):
-        print("waiting", flush=True)
-        time.sleep(600)
-    return candidates.log_probs
-
-system = own.own_decoder(run.changed(max_new_tokens=50), waiting, 2)[1]
-print(len(decoded.outputs(run, system)), "recipes")
-"""
-    (folder / "wait").touch()
-    kernel(code, interrupt_at="waiting", fails=True)
-    (folder / "wait").unlink()
-    resumed = kernel(code).printed
-    assert "0/1 " in resumed and "2 recipes" in resumed
-    assert kernel(code).printed == "2 recipes\n"
-    (folder / "wait").touch()
-    edited = code.replace("== 1", "== 2")
-    assert "0/2 " in kernel(edited, interrupt_at="waiting", fails=True).printed
+def test_a_rule_stands_beside_table_4_s_rows(kernel, opened):
+    shown = kernel(cell("def planned_verb")).html
+    for text in ("Yours: planned_verb", "the first 2 test recipes", "Yours minus Beam", "p = "):
+        assert text in shown
 
 
-def test_the_page_on_own_systems_leads_to_a_row_its_tests_and_a_card(kernel, opened, folder):
-    command = shlex.split(block(OWN_SYSTEM, "bash"))
-    assert command[:2] == ["recipeplan", "export"]
-    kernel("from pathlib import Path\nfrom recipeplan.experiments.own_systems import export_run")
-    kernel(f"export_run(run, Path({command[2]!r}))")
-    script = block(OWN_SYSTEM, "python").replace("[:20]", "[:2]")
-    script = script.replace("rule=", "max_new_tokens=12, rule=")
-    kernel(f"exec({script!r}, {{}})\nsystems = {str(folder / 'mine')!r}")
-    name, shown = "Yours: new-verbs", kernel(cell(OWN_RUN)).html
-    assert f'<th scope="row">{name}</th>' in shown and "the first 2 test recipes" in shown
-    assert "p = " in shown
-    card = """
-(mine,) = own.own_systems(run, systems).values()
-print([version.truncated for version in cases.sample_versions(run, mine)])
-"""
-    assert "[True, True]" in kernel(card).printed
+def test_editing_a_rule_s_helper_decodes_again(kernel, opened):
+    def written(sign):
+        code = f"def helper(scores): return {sign} * scores\n"
+        code += "print(notebook.try_out(results, rule, 2, data, runs).outputs)"
+        return kernel(code).printed.splitlines()[-1]
+
+    kernel("def rule(candidates): return helper(candidates.log_probs)")
+    assert written(1) != written(-1)
+
+
+def test_a_file_has_a_table_and_a_card(kernel, opened, results, folder):
+    (folder / "mine").mkdir()
+    rows = ({"id": one.id, "instructions": ["Stir my own pot."]} for one in results.recipes())
+    write_rows(folder / "mine" / "pot.jsonl", rows)
+    systems = str(folder / "mine")
+    assert "Yours: pot</th>" in kernel(f"systems = {systems!r}\n{cell('def try_out')}").html
+    kernel(parameters("case-studies", results, systems=systems))
+    explorer = cell("show_dishes", "case-studies")
+    explorer = re.sub(r'for name in \(.*\n.*"rivals"\)\n', "", explorer)  # not in these results
+    shown = kernel(f"{cell('Results(folder)', 'case-studies')}\n{explorer}").html
+    assert "<b>Yours: pot</b>" in shown and "Stir my own pot." in shown
+
+
+def test_a_reader_s_dish_is_written_by_every_method(kernel, results):
+    kernel(parameters("case-studies", results, title="Mint Tea", ingredients=["mint"]))
+    kernel(cell("Results(folder)", "case-studies"))
+    kernel(cell("def show(", "case-studies").partition("\n\n\n")[0])
+    shown = kernel(cell("if title or", "case-studies")).html
+    assert "Table 6. Mint Tea" in shown and shown.count('class="version"') == 4
+
+
+@pytest.mark.parametrize(
+    ("chapter", "role"),
+    [("planner", "planner"), ("classifier", "classifier"), ("generation", "generator")],
+)
+def test_a_chapter_s_lines_train_the_model_of_its_results(kernel, results, folder, chapter, role):
+    kernel(f"%reset -f\n{parameters(chapter, results, train_into=role)}")
+    kernel("from pathlib import Path\nfrom recipeplan.notebook import Results")
+    kernel(f"results = Results(folder)\nschema = results.schema\n{cell('train(', chapter)}")
+    ours, theirs = (
+        [row["loss"] for row in read_rows(path / "losses.jsonl")]
+        for path in (folder / role, results.weights(role))
+    )
+    assert ours == pytest.approx(theirs, abs=0.01) and ours
