@@ -1,8 +1,13 @@
+import csv
+import re
+from urllib.parse import unquote
+
 import pytest
 
-from recipeplan.book import display
+from recipeplan.book import cards, display
 from recipeplan.book.cards import dish_menu, dish_names, panel, show_switcher, slider
 from recipeplan.recipes import Procedure
+from recipeplan.store.results import REFERENCES, Results
 
 TITLES = ["Soup", 'Pie "</select><script>', "Soup", "!"]
 STOPS = ["0", "0.5", "0.95"]
@@ -66,3 +71,30 @@ def test_a_link_to_a_dish_lands_on_it_and_a_plain_one_at_the_top(address, page, 
         page.goto(address + query)
         top = page.locator("p:visible").bounding_box()["y"]
         assert (top < page.viewport_size["height"]) == is_seen
+
+
+def test_a_download_holds_the_input_the_plan_and_the_marks(schema, monkeypatch):
+    monkeypatch.setattr(display, "display", (shown := []).append)
+    recipe = Procedure.from_text("Soup", ["leeks", "salt"])
+    output = {"instructions": ["stir it."] * 2, "stages": [2, 2], "plan": [2], "truncated": True}
+    cards.show_versions(recipe, {"Beam": cards.version(recipe, output, schema)}, schema, "")
+    sheet, latex = map(unquote, re.findall(r'href="data:[^,]*,([^"]*)"', shown[0].data))
+    assert [row[:4] for row in csv.reader(sheet.splitlines())][1:] == [
+        ["Title", "Soup", "", ""],
+        ["Ingredients", "leeks; salt", "", ""],
+        ["Plan", "mixing", "", ""],
+        ["Beam", "Stir it.", "mixing ✓", ""],
+        ["Beam", "Stir it.", "mixing, past the plan", "Repeated step"],
+        ["Beam", "Cut off at the length cap.", "", ""],
+    ]
+    assert all(text in latex for text in ("leeks; salt", "past the plan", "Repeated step"))
+
+
+def test_a_person_s_card_has_stages_and_a_link_to_the_steps(monkeypatch):
+    monkeypatch.setattr(display, "display", (shown := []).append)
+    study = Results()
+    (person,) = cards.stored_versions(study, study.recipes()[:1], REFERENCES)
+    cards.show_dishes(study, [cards.side_by_side({"A person": person}, study.schema)])
+    stages = study.schema.named(study.scores(REFERENCES)[0][0]["stages"])
+    assert re.findall(r"<li [^>]+>(.*?)</li>", shown[0].data) == stages
+    assert f'href="{study.rows("recipes")[0]["link"]}"' in shown[0].data

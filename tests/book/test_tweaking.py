@@ -135,7 +135,8 @@ def test_a_file_has_a_table_and_a_card(kernel, opened, results, folder):
     rows = ({"id": one.id, "instructions": ["Stir my own pot."]} for one in results.recipes())
     write_rows(folder / "mine" / "pot.jsonl", rows)
     systems = str(folder / "mine")
-    assert "Yours: pot</th>" in kernel(f"systems = {systems!r}\n{cell('def try_out')}").html
+    shown = kernel(f"systems = {systems!r}\n{cell('def try_out')}").html
+    assert "Yours: pot" in shown and "Yours minus Plan-aware" in shown
     kernel(parameters("case-studies", results, systems=systems))
     explorer = cell("show_dishes", "case-studies")
     explorer = re.sub(r'for name in \(.*\n.*"rivals"\)\n', "", explorer)  # not in these results
