@@ -4,7 +4,7 @@ import pytest
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
 
-from recipeplan.decoding.beam import by_beams, by_text
+from recipeplan.decoding.beam import by_beams
 from recipeplan.decoding.layout import Layout, Place, Prompt, Transcript
 from recipeplan.decoding.loop import decode
 from recipeplan.decoding.rules import by_rule
@@ -103,8 +103,7 @@ def write(layout):
 def search():
     """Each prompt's output under its own beam search."""
 
-    def search(model, prompts, searches, at_once=64, choose=None):
-        choose = choose or (by_text if searches[0].constraints else by_beams)
+    def search(model, prompts, searches, at_once=64, choose=by_beams):
         beams, limit = searches[0].beams, searches[0].limit
         list(decode(model, prompts, searches.__getitem__, choose, limit, beams, at_once * beams))
         return [one.output() for one in searches]

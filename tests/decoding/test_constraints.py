@@ -31,18 +31,9 @@ def spans(phrase, text):
 
 
 @settings(max_examples=400)
-@given(st.lists(PHRASES, max_size=3), TOKENS)
-def test_the_clauses_met_equal_a_naive_scan(clauses, tokens):
-    constraints = Constraints(spelt, clauses)
-    expected = [any(spans(phrase, spelt(tokens)) for phrase in phrases) for phrases in clauses]
-    met = constraints.met(read(constraints, tokens))
-    assert [bool(met >> index & 1) for index in range(len(clauses))] == expected
-
-
-@settings(max_examples=400)
 @given(PHRASES, PHRASES, TOKENS)
 def test_a_banned_phrase_survives_only_inside_a_required_one(banned, required, tokens):
-    text = spelt(Constraints(spelt, [required], banned).trimmed(tokens))
+    text = spelt(Constraints(spelt, banned, required).trimmed(tokens))
     excuses = [span for phrase in set(required) - set(banned) for span in spans(phrase, text)]
     for start, end in (span for phrase in banned for span in spans(phrase, text)):
         assert any(a <= start and end <= b for a, b in excuses)
@@ -54,27 +45,25 @@ def on_pieces(pieces, **rules):
         lambda ids: b"".join(data[i] for i in ids).decode(errors="replace"), **rules
     )
     progress = read(constraints, range(len(pieces)))
-    return constraints.met(progress) if progress and constraints.may_end(progress) else None
+    return bool(progress and constraints.may_end(progress))
 
 
 @pytest.mark.parametrize(
-    ("pieces", "rules", "met"),
+    ("pieces", "rules", "is_allowed"),
     [
-        ([" a", " a", " a", " b"], {"clauses": [["a a b"]]}, 1),
-        ([" egg"], {"clauses": [["egg"]]}, 1),
-        ([" egg", "plant"], {"clauses": [["egg"]]}, 0),
-        ([" cream", ",", " cheese"], {"clauses": [["cream cheese"]]}, 0),
-        ([" cream", " cheese"], {"clauses": [["cream cheese"]], "banned": ["cream"]}, 1),
-        ([" cream", " cheese"], {"clauses": [["cream cheese"]], "banned": ["cheese"]}, 1),
-        ([" cream", " sauce"], {"clauses": [["cream cheese"]], "banned": ["cream"]}, None),
-        ([" cream"], {"clauses": [["cream"]], "banned": ["cream"]}, None),
-        ([" egg", "plant"], {"banned": ["egg"], "allowed": ["eggplant"]}, 0),
-        (["(P", "ea", "NUT"], {"banned": ["peanut"]}, None),
-        ([" cr", b"\xc3", b"\xa8", "me"], {"banned": ["creme"]}, None),
+        ([" a", " a", " a", " b"], {"banned": ["a a b"]}, False),
+        ([" cream", ",", " cheese"], {"banned": ["cream cheese"]}, True),
+        ([" cream", " cheese"], {"allowed": ["cream cheese"], "banned": ["cream"]}, True),
+        ([" cream", " cheese"], {"allowed": ["cream cheese"], "banned": ["cheese"]}, True),
+        ([" cream", " sauce"], {"allowed": ["cream cheese"], "banned": ["cream"]}, False),
+        ([" cream"], {"allowed": ["cream"], "banned": ["cream"]}, False),
+        ([" egg", "plant"], {"banned": ["egg"], "allowed": ["eggplant"]}, True),
+        (["(P", "ea", "NUT"], {"banned": ["peanut"]}, False),
+        ([" cr", b"\xc3", b"\xa8", "me"], {"banned": ["creme"]}, False),
     ],
 )
-def test_known_cases(pieces, rules, met):
-    assert on_pieces(pieces, **rules) == met
+def test_known_cases(pieces, rules, is_allowed):
+    assert on_pieces(pieces, **rules) == is_allowed
 
 
 @pytest.mark.parametrize(

@@ -11,14 +11,14 @@ from transformers import GPT2Config
 
 from recipeplan.decoding import core, loop
 from recipeplan.decoding.beam import BeamSearch
-from recipeplan.decoding.core import Batch, Guard, prefill, reorder, select, step
+from recipeplan.decoding.core import Batch, NoRepeatNGram, prefill, reorder, select, step
 from recipeplan.decoding.engines import open_engine
 from recipeplan.decoding.rules import Guide, greedy, plan_aware, top_k
 
 
 def one_token(batch, tokens):
     log_probs = step(batch, tokens)
-    Guard(3).ban(batch, log_probs)
+    NoRepeatNGram(3, log_probs[0, 0] < 0).ban(batch, log_probs)
     _, parents, tokens = select(*log_probs.topk(4), 2)
     reorder(batch, parents)
     return tokens

@@ -2,7 +2,7 @@ import pytest
 
 from recipeplan.metrics.ingredients import Lexicon, common_names
 from recipeplan.recipes import Procedure, Requirement
-from recipeplan.recipes.names import recipe_phrases
+from recipeplan.recipes.names import clauses
 
 LEXICON = Lexicon(["oil", "ice", "cream", "cream cheese", "egg", "eggplant", "salt", "olive oil"])
 
@@ -57,6 +57,6 @@ def test_the_list_holds_names_that_two_recipes_share():
 
 
 def test_a_verb_does_not_meet_neurologic_s_clause():
-    recipe = Procedure.from_text("Cake", ["1 box cake mix"])
-    (clause,) = recipe_phrases(recipe, require=True).clauses
-    assert {"cake mix", "the mix"} <= clause and "mix" not in clause
+    cake_mix, spread = clauses(Procedure.from_text("Cake", ["1 box cake mix", "1 cup spread"]))
+    assert "cake mix" in cake_mix and "the spread" in spread
+    assert "spread" not in spread and "mix" not in cake_mix

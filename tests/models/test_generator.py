@@ -1,5 +1,6 @@
 import re
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 import torch
@@ -22,7 +23,7 @@ def written(recipes, decoding, batch_size, plans=PLANS, **options):
     return shipped.generator().write_all(recipes, plans, decoding, **options)
 
 
-@pytest.mark.parametrize("method", ["beam", "plan-aware"])
+@pytest.mark.parametrize("method", ["beam", "plan-aware", "plan-beam"])
 def test_a_short_and_a_long_prompt_give_the_same_text_alone_and_batched(short_and_long, method):
     decoding = short(method, 10, width=3, alpha=0.5)
     assert written(short_and_long, decoding, 64) == written(short_and_long, decoding, 1)
@@ -52,24 +53,39 @@ def test_after_running_out_of_memory_it_goes_on_with_smaller_batches(short_and_l
 
 def text_of(method, ingredients, avoid=()):
     recipe, decoding = (
-        Procedure.from_text("Dip", ingredients),
+        Procedure.from_text("Shake", ingredients),
         short(method, 18, width=2, alpha=0.5),
     )
     (output,) = written([recipe], decoding, 8, [[2]], avoid=avoid)
     return " ".join(output.instructions)
 
 
-@pytest.mark.parametrize("method", DECODERS)
+@pytest.mark.parametrize("method", [name for name in DECODERS if name != "neurologic"])
 def test_an_avoided_word_and_its_plural_stay_out(method):
-    ingredients = ["1 cup peanuts", "1 tsp salt"]
-    assert re.search(r"\bpeanuts?\b", text_of(method, ingredients))
-    assert not re.search(r"\bpeanuts?\b", text_of(method, ingredients, ["Peanut"]))
+    ingredients = ["2 bananas", "1 cup milk"]
+    assert re.search(r"\bbananas?\b", text_of(method, ingredients))
+    assert not re.search(r"\bbananas?\b", text_of(method, ingredients, ["Banana"]))
 
 
 def test_a_ban_does_not_block_a_longer_ingredient():
     assert "eggplant" in text_of("greedy", ["1 eggplant"], ["eggs"])
-    text = text_of("neurologic", ["8 oz cream cheese", "1 cup cream"], ["cream"])
+    text = text_of("neurologic", ["8 oz cream cheese", "1 cup milk or cream"], ["cream"])
     assert text.count("cream") == text.count("cream cheese") > 0
+
+
+@pytest.mark.parametrize(
+    ("line", "word"),
+    [("1 cup peanut butter", "Peanuts"), ("2 eggs", "egg"), ("1 cup sour cream", "cream")],
+)
+def test_neurologic_refuses_to_avoid_what_it_must_name(line, word):
+    with pytest.raises(RecipeplanError, match=f"must name .* cannot avoid '{word}'"):
+        text_of("neurologic", ["1 tsp salt", line], [word])
+
+
+def test_a_rule_with_beams_that_gives_the_log_probabilities_is_beam_search(short_and_long):
+    ruled = replace(short("greedy", 10, width=2), beams=3)
+    found = written(short_and_long, ruled, 64, rule=lambda candidates: candidates.log_probs)
+    assert found == written(short_and_long, short("beam", 10, width=3), 64)
 
 
 @pytest.mark.parametrize("method", DECODERS)
@@ -84,11 +100,28 @@ def test_every_method_decodes_any_model_alike_alone_and_batched(any_model, short
 
 
 @pytest.mark.parametrize("method", [name for name in DECODERS if name != "strict"])
-def test_the_guard_holds_for_every_method(short_and_long, method):
+def test_no_repeat_holds_for_every_method(short_and_long, method):
     def most_repeated(no_repeat):
-        decoding = short(method, 16, width=2, alpha=0.5, no_repeat=no_repeat)
-        tokens = written(short_and_long, decoding, 4)[1].tokens
-        is_inside_word = shipped.generator().layout.is_inside_word
-        return max(Counter(token for token in tokens if not is_inside_word(token)).values())
+        decoding = short(method, 30, width=2, alpha=0.5, no_repeat=no_repeat)
+        tokens = written(short_and_long[:1], decoding, 4, [[4, 2, 4]])[0].tokens
+        pieces = (shipped.generator().layout.spelling([token]) for token in tokens)
+        return max(Counter(piece for piece in pieces if re.match(" [a-z]", piece)).values())
 
     assert most_repeated(1) == 1 < most_repeated(0)
+
+
+def test_no_repeat_does_not_end_a_recipe_where_two_steps_end_alike():
+    generator = shipped.generator()
+    layout, recipe = generator.layout, Procedure.from_text("Baked Chicken", ["4 chicken breasts"])
+    steps = ["Grease a baking dish.", "Place the chicken in the baking dish."]
+    *forced, _ = layout.target(steps)
+
+    def rule(candidates):
+        """Writes those steps, and then the likeliest."""
+        wanted = forced[candidates.written.shape[1] :][:1] or [-1]
+        return candidates.log_probs + 100 * (candidates.tokens == wanted[0])
+
+    decoding = short("greedy", len(forced) + 3, no_repeat=4, width=2000)
+    (output,) = generator.write_all([recipe], [[]], decoding, rule=rule)
+    assert output.instructions[:2] == [step.lower() for step in steps]
+    assert len(output.instructions) == 3

@@ -51,11 +51,19 @@ def test_it_overfits_a_few_examples_and_reloads(trained, recipes):
     assert characters == len("Tea Brew it. Pour, hot!Rice Pot Boil rice.")
 
 
-def test_an_output_does_not_end_before_its_least_length(trained, recipes):
+def test_all_that_has_ended_is_kept_for_a_length_penalty_to_rank(trained, recipes):
+    ((candidates,),) = Translator.load(trained).hypotheses(recipes[:1], 3, 30, 64)
+    assert len({tuple(one.output.tokens) for one in candidates}) == len(candidates) >= 3
+    assert all(
+        one.length == len(one.output.tokens) + 1 - one.output.truncated for one in candidates
+    )
+
+
+def test_one_loaded_model_solves_either_problem(trained):
     translator = Translator.load(trained)
-    least = len(translator.layout.target(recipes[0]))  # with the end, so one more than it writes
-    ((output,),) = translator.translate(recipes[:1], 3, 30, 64, min_new_tokens=least + 5)
-    assert (output.title, output.instructions) != (recipes[0].title, recipes[0].instructions)
+    other = translator.solving("P1")
+    assert other.model is translator.model
+    assert (translator.layout.writes_title, other.layout.writes_title) == (True, False)
 
 
 def test_generate_returns_the_title_that_it_wrote(trained, capsys):
@@ -85,7 +93,7 @@ def test_padding_changes_nothing(untrained):
 
 def test_beam_search_scores_its_output_as_one_whole_pass_does(untrained):
     sources = [[9, 1], [*range(30, 45), 1], [7, 8, 1]]
-    searches = [BeamSearch(beams, limit, set()) for beams, limit in [(3, 4), (2, 20), (4, 11)]]
+    searches = [BeamSearch(4, limit, set()) for limit in (4, 20, 11)]
     list(decode(untrained, sources, searches.__getitem__, by_beams, 20, 4, 8))
     for source, one in zip(sources, searches, strict=True):
         output = one.output()

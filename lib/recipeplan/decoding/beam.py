@@ -1,267 +1,176 @@
-"""Beam search, with the results of transformers' defaults, and NeuroLogic decoding on top of it.
+"""The one beam search. Plain, it gives the results of transformers' defaults.
 
-A plain search runs in tensors, and the host sees only the hypotheses that end. One whose rules are
-about text, such as NeuroLogic, reads the device's ranking and fills its beams on the host.
+The device ranks the continuations and fills the beams, and the host reads the outcome once a token.
+Bans, rules and layouts that can stray are about text, so they cost one more read each.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import islice, takewhile, zip_longest
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from recipeplan.decoding.constraints import Constraints, Progress
-from recipeplan.decoding.core import NO_TOKEN, Batch, padded, precise, read, rule_out, select
-from recipeplan.decoding.layout import Output
+from recipeplan.decoding.core import Batch, precise, read, rule_out
+from recipeplan.decoding.layout import Output, Transcript
 
-Rank = tuple[int, float]
-Ranking = Iterable[tuple[float, float, float]]  # log probability, beam and token, likeliest first
-Columns = list[list[float]]  # the same three, with a value for each beam
+# From each beam's likeliest tokens and their log probabilities: what each adds to its beam's score.
+Rescore = Callable[[Batch, Tensor, Tensor, list[Any]], Tensor]
 
 
 class Hypothesis(NamedTuple):
-    tokens: tuple[int, ...] = ()
-    log_prob: float = 0.0
-    parent: int = 0  # the beam that it continues
-    progress: Progress = Progress()
-    met: int = 0  # one bit for each clause
+    """A text that has ended."""
 
-    @property
-    def rank(self) -> Rank:
-        """More clauses first, then the better log probability per token."""
-        return self.met.bit_count(), self.log_prob / len(self.tokens)
+    tokens: tuple[int, ...]  # with the stop token
+    log_prob: float  # or the sum of a rule's scores
+    met: int  # how many of NeuroLogic's clauses
+    truncated: bool = False
+
+
+class Pool(NamedTuple):
+    """Continuations of the beams. Each field is [recipes, continuations]."""
+
+    scores: Tensor  # of the whole text; minus infinity in a place that is empty
+    parents: Tensor  # the beams that they continue
+    tokens: Tensor
+    ranks: Tensor  # of each token among its beam's, from 0
+    ends: Tensor
+    met: Tensor
+    notes: Tensor  # [recipes, continuations, 2]: see `Batch`
+
+    def take(self, places: Tensor) -> "Pool":
+        recipes = torch.arange(len(places), device=places.device)[:, None]
+        return Pool(*(field[recipes, places] for field in self))
+
+    def first(self, among: Tensor, count: int) -> "Pool":
+        """The first ``count`` of those that a mask marks."""
+        so_far = (among & (self.scores > -torch.inf)).cumsum(1)
+        wanted = torch.arange(1, min(count, so_far.shape[1]) + 1, device=so_far.device)
+        places = torch.searchsorted(so_far, wanted.repeat(len(so_far), 1))
+        found = self.take(places.clamp(max=so_far.shape[1] - 1))
+        return found._replace(scores=found.scores.masked_fill(wanted > so_far[:, -1:], -torch.inf))
 
 
 class BeamSearch:
-    """One prompt's running and finished hypotheses."""
+    """One prompt's running and finished texts. The searches of a batch have the same settings."""
 
     def __init__(
         self,
         beams: int,
         limit: int,
         stop_ids: Collection[int],
-        constraints: Constraints | None = None,
         has_strayed: Callable[[Sequence[int]], bool] | None = None,  # its last token acts as a stop
-        least: int = 0,  # tokens before it may stop
+        bans: Constraints | None = None,
     ) -> None:
-        self.beams, self.width, self.limit = beams, beams + len(stop_ids), limit
-        self.constraints = constraints
-        self.running = [Hypothesis()]
-        self.finished: list[Hypothesis] = []
-        self._choices: list[Columns] = []  # of a plain search, at each token
-        self.stop_ids, self._has_strayed, self.least = stop_ids, has_strayed, least
+        self.beams, self.limit, self.stop_ids = beams, limit, stop_ids
+        self.width = beams + len(stop_ids)  # tokens for each beam; so many always fill the beams
+        self.kept = beams  # the finished texts that contend
+        self.has_bans, self.has_strayed, self.done = bool(bans), has_strayed, False
+        self.running: list[tuple[int, ...]] = [()] * beams
+        self.finished: list[Hypothesis] = []  # best first
+        self._bans, self._progress = bans, [Progress()] * beams
 
-    @property
-    def done(self) -> bool:
-        return not self.running
+    def score(self, log_prob: float, length: int) -> float:
+        """What texts of unlike lengths are compared by."""
+        return log_prob / length
 
-    @property
-    def has_bans(self) -> bool:
-        return bool(self.constraints and self.constraints.has_bans)
+    def can_stop(self, best: float) -> bool:
+        """Given that enough texts have ended, and the `score` of the best running one."""
+        last = self.finished[self.kept - 1]
+        return best <= self.score(last.log_prob, len(last.tokens))
 
-    def can_stop(self, best: Rank) -> bool:
-        """Given a full set of finished hypotheses, and the rank of the best running one."""
-        return best <= self.finished[-1].rank
+    def allows(self, beam: int, token: int) -> bool:
+        return not self._bans or self._bans.after(self._progress[beam], token) is not None
 
-    def wanted(self, hypothesis: Hypothesis) -> list[int]:
-        """Next tokens to consider besides the likeliest."""
-        return []
-
-    def order(self, pool: Iterator[Hypothesis]) -> Iterator[Hypothesis]:
-        """The continuations, which come likeliest first, in the order that fills the beam."""
+    def order(self, batch: Batch, pool: Pool, searches: list[Any]) -> Pool:
+        """A whole batch's continuations, which come best first, in the order that fills beams."""
         return pool
 
-    def allows(self, hypothesis: Hypothesis, token: int) -> bool:
-        return not self.constraints or bool(self.constraints.after(hypothesis.progress, token))
+    def fork(self, parents: list[int], tokens: list[int]) -> None:
+        """Beam i becomes the old beam ``parents[i]``, and one more token."""
+        moves = list(zip(parents, tokens, strict=True))
+        self.running = [(*self.running[parent], token) for parent, token in moves]
+        if bans := self._bans:  # only an empty place can hold a banned token
+            self._progress = [bans.after(self._progress[p], t) or Progress() for p, t in moves]
 
-    def step(self, ranking: Ranking) -> None:
-        pool = self.order(self._continuations(ranking))
-        running, ended = list[Hypothesis](), list[Hypothesis]()
-        for hypothesis in islice(pool, self.beams):
-            (ended if self._has_ended(hypothesis) else running).append(hypothesis)
-        others = (hypothesis for hypothesis in pool if not self._has_ended(hypothesis))
-        self.running = running + list(islice(others, self.beams - len(running)))
-        self.finish(ended, max((hypothesis.rank for hypothesis in self.running), default=None))
+    def advance(self, scores: list[list[float]], moves: list[list[list[int]]]) -> None:
+        """Both hold the texts that go on, and then those that end. See `by_beams`."""
+        (running, ended), ((parents, tokens, met), endings) = scores, moves
+        if ended[0] > -math.inf:
+            last = zip(ended, *endings, strict=True)
+            self._finish([Hypothesis((*self.running[p], t), s, m) for s, p, t, m in last])
+        self.fork(parents, tokens)
+        length = len(self.running[0])
+        self.done = running[0] == -math.inf or (
+            len(self.finished) >= self.kept and self.can_stop(self.score(max(running), length))
+        )
+        if length == self.limit and not self.done:
+            self.done, cut = True, zip(self.running, running, met, strict=True)
+            self._finish([Hypothesis(*one, truncated=True) for one in cut])
 
-    def advance(self, running: Columns, ended: Columns) -> None:
-        """In place of `step`, with what the device has chosen. A text is traced when it ends."""
-        finished = []
-        if ended[0][0] > -math.inf:
-            for log_prob, parent, token in zip(*ended, strict=True):
-                if log_prob > -math.inf:
-                    finished.append(Hypothesis((*self._traced(int(parent)), int(token)), log_prob))
-        self._choices.append(running)
-        best = running[0][0] / len(self._choices)
-        if finished or len(self.finished) == self.beams or best == -math.inf:
-            self.finish(finished, (0, best) if best > -math.inf else None)
-
-    def _traced(self, beam: int) -> list[int]:
-        found = []
-        for _, parents, tokens in reversed(self._choices):
-            found.append(int(tokens[beam]))
-            beam = int(parents[beam])
-        return found[::-1]
-
-    def finish(self, ended: list[Hypothesis], best: Rank | None) -> None:
-        """``best`` is the rank of the best hypothesis that goes on, if any does."""
-        ranked = sorted(self.finished + ended, key=lambda h: h.rank, reverse=True)
-        self.finished = ranked[: self.beams]
-        if best is None or (len(self.finished) == self.beams and self.can_stop(best)):
-            self.running = []
+    def _finish(self, ended: list[Hypothesis]) -> None:
+        self.finished += (one for one in ended if one.log_prob > -math.inf)
+        self.finished.sort(key=lambda one: -self.score(one.log_prob, len(one.tokens)))
 
     def settled(self) -> Sequence[int]:
         """The tokens that the output is sure to start with."""
-        texts: list[Sequence[int]] = [h.tokens for h in self.running]
-        if self._choices:
-            texts = list(map(self._traced, range(len(self._choices[-1][0]))))
-        places = zip(*texts, *(h.tokens for h in self.finished), strict=False)
+        places = zip(*self.running, *(h.tokens for h in self.finished[: self.kept]), strict=False)
         return [place[0] for place in takewhile(lambda place: len(set(place)) == 1, places)]
 
-    def output(self) -> Output:
-        """The best finished hypothesis."""
-        tokens = list(self.finished[0].tokens)
-        truncated = not self._stops(tokens)
-        tokens = tokens if truncated else tokens[:-1]
-        return Output(self.constraints.trimmed(tokens) if self.constraints else tokens, truncated)
-
-    def _continuations(self, ranking: Ranking) -> Iterator[Hypothesis]:
-        for log_prob, parent, choice in takewhile(lambda one: one[0] > -math.inf, ranking):
-            row, token = int(parent), int(choice)
-            beam = self.running[row]
-            if len(beam.tokens) < self.least and token in self.stop_ids:
-                continue
-            if not self.constraints:
-                yield Hypothesis((*beam.tokens, token), log_prob, row)
-            elif progress := self.constraints.after(beam.progress, token):
-                met = self.constraints.met(progress)
-                yield Hypothesis((*beam.tokens, token), log_prob, row, progress, met)
-
-    def _has_ended(self, hypothesis: Hypothesis) -> bool:
-        return len(hypothesis.tokens) == self.limit or self._stops(hypothesis.tokens)
-
-    def _stops(self, tokens: Sequence[int]) -> bool:
-        return tokens[-1] in self.stop_ids or bool(self._has_strayed and self._has_strayed(tokens))
+    def output(self, chosen: Hypothesis | None = None) -> Output:
+        """By default, the best of the finished texts that meet the most clauses."""
+        chosen = chosen or max(self.finished[: self.kept], key=lambda one: one.met)
+        tokens = list(chosen.tokens if chosen.truncated else chosen.tokens[:-1])
+        return Output(self._bans.trimmed(tokens) if self._bans else tokens, chosen.truncated)
 
 
-def by_beams(batch: Batch, log_probs: Tensor, searches: list[BeamSearch]) -> tuple[Tensor, Tensor]:
-    """One step of every plain search: the beams that go on, and their next tokens."""
-    search = searches[0]  # they differ only in their limits
-    values, tokens = log_probs.topk(min(search.width, log_probs.shape[2]))
-    sums = precise(values) + batch.log_probs[:, : log_probs.shape[1], None]
-    sums, parents, tokens = select(sums, tokens, sums[0].numel())  # [recipes, candidates]
-    lengths = batch.lengths[:, :1] + 1 - batch.starts  # of the outputs, with the candidate
-    limits = lengths.new_tensor([[one.limit] for one in searches])
-    stops = (tokens[..., None] == tokens.new_tensor(list(search.stop_ids))).any(2)
-    is_allowed = (sums > -torch.inf) & ~(stops & (lengths <= search.least))
-    ends = stops | (lengths == limits)
-    finishes = is_allowed & ends & (is_allowed.cumsum(1) <= search.beams)
-
-    def best(among: Tensor) -> Tensor:
-        """[recipes, 3, beams]: log probabilities, parents and tokens."""
-        own = torch.where(among, sums, -torch.inf)[..., None]
-        found, places, chosen = select(own, tokens[..., None], search.beams)
-        return torch.stack([found, parents.gather(1, places), chosen], 1)
-
-    running = best(is_allowed & ~ends)
-    found = read(batch, torch.stack([running, best(finishes)], 1)).tolist()
-    for one, (going, ended) in zip(searches, found, strict=True):
-        one.advance(going, ended)
-    batch.log_probs = running[:, 0]
-    return running[:, 1].long(), running[:, 2].long()
+def ends_of(text: Transcript) -> tuple[int, Collection[int], Any]:
+    """The arguments of `BeamSearch` that say where a recipe ends."""
+    layout = text.layout
+    return text.prompt.limit, layout.stop_ids, layout.has_strayed if layout.can_stray else None
 
 
-def by_text(batch: Batch, log_probs: Tensor, searches: list[BeamSearch]) -> tuple[Tensor, Tensor]:
-    """The same for searches that must see each hypothesis's text."""
-    beams = log_probs.shape[1]
-    tokens, values = _candidates(log_probs, searches)
-    so_far = [[h.log_prob for h in one.running] for one in searches]
-    so_far = [row + [-math.inf] * (beams - len(row)) for row in so_far]
-    sums = precise(values)
-    sums += sums.new_tensor(so_far)[..., None]
-    ranked = select(sums, tokens, beams * tokens.shape[2])
-    found = read(batch, torch.stack([part.to(sums.dtype) for part in ranked], 1)).tolist()
-    for one, ranking in zip(searches, found, strict=True):
-        one.step(zip(*ranking, strict=True))
-    parents = padded([[h.parent for h in one.running] or [0] for one in searches], 0)
-    chosen = padded([[h.tokens[-1] for h in one.running] or [0] for one in searches], 0)
-    return parents.to(tokens.device), chosen.to(tokens.device)
+def by_beams(
+    batch: Batch, log_probs: Tensor, searches: list[Any], rescore: Rescore | None = None
+) -> tuple[Tensor, Tensor]:
+    """One step of every search: the beams that go on, and their next tokens.
+
+    A text ends only from among the first beam's worth of the pool. The others fill the beam.
+    """
+    search: BeamSearch = searches[0]
+    pool = search.order(batch, _pool(batch, log_probs, searches, rescore), searches)
+    is_early = (pool.scores > -torch.inf).cumsum(1) <= search.beams
+    running = pool.first(~pool.ends, search.beams)
+    ended = pool.first(pool.ends & is_early, search.beams)
+    fields = [torch.stack([p.scores, p.parents, p.tokens, p.met], 1) for p in (running, ended)]
+    found = read(batch, torch.stack(fields, 1))  # [recipes, 2, 4, beams]
+    scores, moves = found[:, :, 0].tolist(), found[:, :, 1:].long().tolist()
+    for one, own_scores, own_moves in zip(searches, scores, moves, strict=True):
+        one.advance(own_scores, own_moves)
+    batch.log_probs, batch.notes = running.scores, running.notes
+    return running.parents, running.tokens
 
 
-def _candidates(log_probs: Tensor, searches: list[BeamSearch]) -> tuple[Tensor, Tensor]:
-    """Each beam's likeliest tokens and then its wanted ones, with their log probabilities."""
-    recipes, beams, vocabulary = log_probs.shape
-    width = min(vocabulary, max(one.width for one in searches))
-    rows = [
-        (one, one.running[min(n, len(one.running) - 1)]) for one in searches for n in range(beams)
-    ]
+def _pool(
+    batch: Batch, log_probs: Tensor, searches: list[BeamSearch], rescore: Rescore | None
+) -> Pool:
+    """Each beam's likeliest continuations, best first. The earlier beam wins a tie."""
+    search, (_, beams, vocabulary) = searches[0], log_probs.shape
+    width = min(search.width, vocabulary)
     if any(one.has_bans for one in searches):
-        rule_out(log_probs, width, lambda row, token: rows[row][0].allows(rows[row][1], token))
-    values, tokens = log_probs.topk(width)
-    if not any(wanted := [one.wanted(hypothesis) for one, hypothesis in rows]):
-        return tokens, values
-    more = padded(wanted, NO_TOKEN).to(tokens.device).view(recipes, beams, -1)
-    is_new = (more != NO_TOKEN) & (more[..., None] != tokens[:, :, None]).all(3)
-    more_values = torch.where(is_new, log_probs.gather(2, more.clamp(min=0)), -torch.inf)
-    return torch.cat([tokens, more], 2), torch.cat([values, more_values], 2)
-
-
-class PhraseTable:
-    """Which tokens would start or continue a wanted phrase."""
-
-    def __init__(self, spellings: Iterable[Iterable[Sequence[int]]]) -> None:
-        """``spellings`` holds, for each clause, the tokens of each of its phrases."""
-        # the start of a phrase -> the token that goes on with it -> the clauses that it serves
-        self._next: dict[tuple[int, ...], dict[int, int]] = defaultdict(lambda: defaultdict(int))
-        for index, phrases in enumerate(spellings):
-            for phrase in phrases:
-                for length, token in enumerate(phrase):
-                    self._next[tuple(phrase[:length])][token] |= 1 << index
-        self._longest_start = max(map(len, self._next), default=0)
-
-    def after(self, tokens: Sequence[int], met: int) -> list[int]:
-        """The tokens that serve a clause whose bit is not set in ``met``."""
-        recent = tuple(tokens[-self._longest_start :]) if self._longest_start else ()
-        return sorted(
-            {
-                token
-                for start in range(len(recent) + 1)
-                for token, clauses in self._next.get(recent[start:], {}).items()
-                if clauses & ~met
-            }
-        )
-
-
-class NeuroLogic(BeamSearch):
-    """Lu et al. (2021): beam search that keeps room for the clauses that are not yet met."""
-
-    def __init__(
-        self,
-        beams: int,
-        limit: int,
-        stop_ids: Collection[int],
-        constraints: Constraints,
-        spellings: Sequence[Iterable[Sequence[int]]],  # the tokens of each clause's phrases
-        has_strayed: Callable[[Sequence[int]], bool] | None = None,
-        keep_likeliest: int = 50,
-        clauses_behind: int = 2,
-    ) -> None:
-        super().__init__(beams, limit, stop_ids, constraints, has_strayed)
-        self._keep_likeliest, self._clauses_behind = keep_likeliest, clauses_behind
-        self._phrases = PhraseTable(spellings)
-
-    def wanted(self, hypothesis: Hypothesis) -> list[int]:
-        """Every token that starts or continues an unmet phrase."""
-        return self._phrases.after(hypothesis.tokens, hypothesis.met)
-
-    def order(self, pool: Iterator[Hypothesis]) -> Iterator[Hypothesis]:
-        """Prune, group by the set of clauses met, and take from the groups in turn."""
-        likely = list(islice(pool, self._keep_likeliest))
-        enough = max(h.met.bit_count() for h in likely) - self._clauses_behind
-        groups: dict[int, list[Hypothesis]] = defaultdict(list)
-        for hypothesis in likely:
-            if hypothesis.met.bit_count() >= enough:
-                groups[hypothesis.met].append(hypothesis)
-        return (h for turn in zip_longest(*groups.values()) for h in turn if h)
+        rule_out(log_probs, width, lambda row, t: searches[row // beams].allows(row % beams, t))
+    values, tokens = log_probs.topk(width)  # [recipes, beams, width]
+    ends = (tokens[..., None] == tokens.new_tensor(list(search.stop_ids))).any(3)
+    if has_strayed := search.has_strayed:
+        texts = (text for one in searches for text in one.running[:beams])
+        rows = zip(texts, tokens.flatten(0, 1).tolist(), strict=True)
+        strays = [[has_strayed((*text, token)) for token in row] for text, row in rows]
+        ends |= ends.new_tensor(strays).view_as(ends)
+    values = rescore(batch, tokens, values, searches) if rescore else values
+    sums = precise(values) + batch.log_probs[:, :beams, None]
+    scores, places = sums.flatten(1).sort(descending=True, stable=True)
+    tokens, ends = (part.flatten(1).gather(1, places) for part in (tokens, ends))
+    notes = tokens.new_zeros(1).expand(*tokens.shape, 2)
+    return Pool(scores, places // width, tokens, places % width, ends, notes[..., 0], notes)

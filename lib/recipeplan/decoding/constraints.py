@@ -1,9 +1,11 @@
-"""The phrases that a text must or may not hold, however it is cut into tokens."""
+"""The phrases that a text may not hold, however it is cut into tokens."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from recipeplan.recipes import Procedure
+from recipeplan.recipes.names import banned_phrases, own_words
 from recipeplan.recipes.words import fold
 
 # Matching is on folded characters with a space at each word boundary, so that no way of cutting a
@@ -14,31 +16,22 @@ _LONGEST_CHARACTER = 4  # bytes, and so tokens
 
 class Progress(NamedTuple):
     tail: str = " "  # the longest ending that starts a phrase; shorter partial matches end it
-    met: int = 0  # one bit for each clause
     pending: int = 0  # characters back to a banned phrase that a longer phrase must yet excuse
     undecoded: tuple[int, ...] = ()  # tokens that hold only part of a character
 
 
 class Constraints:
-    """Each clause needs one of its phrases. No banned phrase may occur, except inside an allowed
-    or a required one: banning "cream" does not block a required "cream cheese".
-    """
+    """No banned phrase may occur, except inside an allowed one."""
 
     def __init__(
         self,
         text_of: Callable[[Sequence[int]], str],
-        clauses: Sequence[Iterable[str]] = (),
-        banned: Iterable[str] = (),
+        banned: Iterable[str],
         allowed: Iterable[str] = (),
     ) -> None:
         self._text_of = text_of
         self._banned = set(map(_bounded, banned))
-        self.has_bans = bool(self._banned)
-        self._bits: dict[str, int] = {}
-        for index, phrases in enumerate(clauses):
-            for phrase in set(map(_bounded, phrases)) - self._banned:
-                self._bits[phrase] = self._bits.get(phrase, 0) | 1 << index
-        self._allowed = {*self._bits, *map(_bounded, allowed)} - self._banned
+        self._allowed = set(map(_bounded, allowed)) - self._banned
         self._allowed_starts = _starts(self._allowed)
         self._starts = self._allowed_starts | _starts(self._banned) | {" ", ""}
         self._memo: dict[tuple[Progress, int], Progress | None] = {}
@@ -48,13 +41,6 @@ class Constraints:
         if (progress, token) not in self._memo:
             self._memo[progress, token] = self._after(progress, token)
         return self._memo[progress, token]
-
-    def met(self, progress: Progress) -> int:
-        """The clauses that would be met if the current word ended here."""
-        met = progress.met
-        for ending in _endings(progress.tail + " "):
-            met |= self._bits.get(ending, 0)
-        return met
 
     def allows(self, tokens: Sequence[int]) -> bool:
         """Whether a text may start with these tokens."""
@@ -90,7 +76,7 @@ class Constraints:
         return read if not spelt or self._may_excuse(read.tail, len(spelt[0])) else None
 
     def _read(self, progress: Progress, text: str) -> Progress | None:
-        tail, met, pending, _ = progress
+        tail, pending, _ = progress
         for character in text:
             if character == " " and tail.endswith(" "):
                 continue
@@ -98,17 +84,27 @@ class Constraints:
             pending = max(
                 [pending and pending + 1, *(len(e) for e in endings if e in self._banned)]
             )
-            for ending in endings:
-                met |= self._bits.get(ending, 0)
-                if ending in self._allowed and len(ending) >= pending:
-                    pending = 0
+            if any(e in self._allowed and len(e) >= pending for e in endings):
+                pending = 0
             tail = next((ending for ending in endings if ending in self._starts), "")
             if pending and not self._may_excuse(tail, pending):
                 return None
-        return Progress(tail, met, pending)
+        return Progress(tail, pending)
 
     def _may_excuse(self, tail: str, characters: int) -> bool:
         return any(len(e) >= characters and e in self._allowed_starts for e in _endings(tail))
+
+
+def avoiding(
+    avoid: Sequence[str],
+    recipe: Procedure,
+    text_of: Callable[[Sequence[int]], str],
+    required: Iterable[str] = (),
+) -> Constraints | None:
+    """Avoiding "egg" leaves a recipe's "eggplant" alone, and "cream" a required "cream cheese"."""
+    if not avoid:
+        return None
+    return Constraints(text_of, banned_phrases(avoid), {*own_words(recipe), *required})
 
 
 def _normal(text: str) -> str:

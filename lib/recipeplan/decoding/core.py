@@ -5,8 +5,10 @@ the columns that hold its own tokens. So no key or value moves when beams fork, 
 beam sees is written over. With one beam this is plain batched decoding.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
@@ -44,13 +46,14 @@ class Batch:
     starts: Tensor  # [recipes, 1]: where the output begins
     seen: Tensor  # [recipes, beams, columns]: the columns of the cache that each beam attends to
     log_probs: Tensor  # [recipes, beams]: of each output so far, if its decoder keeps them here
+    notes: Tensor  # [recipes, beams, 2]: what else a decoder keeps of each output; 0 at first
     reach: int = 0  # no beam sees a column from this one on
 
     @classmethod
     def empty(cls, engine: Engine, room: int) -> "Batch":
         tokens = torch.empty(0, 1, room, dtype=torch.long, device=engine.device)
-        none = tokens[..., 0]
-        return cls(engine, tokens, none, none, tokens[..., :0].bool(), precise(none))
+        none, seen = tokens[..., 0], tokens[..., :0].bool()
+        return cls(engine, tokens, none, none, seen, precise(none), tokens[..., :2])
 
 
 def prefill(batch: Batch, prompts: Sequence[list[int]]) -> Tensor:
@@ -67,6 +70,7 @@ def prefill(batch: Batch, prompts: Sequence[list[int]]) -> Tensor:
     batch.seen = torch.cat([batch.seen, seen[:, None].expand(-1, beams, -1)])
     one_beam = pad(precise(starts * 0), (0, batch.log_probs.shape[1] - 1), value=-torch.inf)
     batch.log_probs = torch.cat([batch.log_probs, one_beam])
+    batch.notes = pad(batch.notes, (0, 0, 0, 0, 0, len(prompts)))
     return tokens.gather(1, starts - 1)
 
 
@@ -111,7 +115,7 @@ def retire(batch: Batch, kept: list[int]) -> None:
     rows = batch.lengths.new_tensor(kept)
     batch.tokens, batch.lengths = batch.tokens[rows], batch.lengths[rows]
     batch.starts, batch.seen = batch.starts[rows], batch.seen[rows]
-    batch.log_probs = batch.log_probs[rows]
+    batch.log_probs, batch.notes = batch.log_probs[rows], batch.notes[rows]
     batch.engine.retire(kept)
 
 
@@ -130,14 +134,15 @@ def _widen(batch: Batch, reach: int) -> None:
         batch.seen = pad(batch.seen, (0, more))
 
 
-class Guard(NamedTuple):
-    """No run of ``size`` words twice. Punctuation marks, digits and step breaks count as words.
+class NoRepeatNGram(NamedTuple):
+    """No run of ``size`` words twice. Punctuation, digits and step breaks are not counted.
 
     A word is known by its first token. A ban on a later one would only make the model misspell it.
+    A banned word gives way only to another word. So a ban never ends a sentence, a step or a text.
     """
 
     size: int
-    starts_word: Tensor | None = None  # [vocabulary]; None counts every token as a word
+    starts_word: Tensor  # [vocabulary]
 
     def ban(self, batch: Batch, log_probs: Tensor) -> None:
         """The other tokens keep their probabilities."""
@@ -145,8 +150,7 @@ class Guard(NamedTuple):
         tokens = batch.tokens[:, :beams, : batch.seen.shape[2]]  # no text is longer than the cache
         places = torch.arange(tokens.shape[2], device=tokens.device)
         is_word = (places >= batch.starts[..., None]) & (tokens != NO_TOKEN)
-        if self.starts_word is not None:
-            is_word &= self.starts_word[tokens]
+        is_word &= self.starts_word[tokens]
         ranks = is_word.cumsum(2)
         count = ranks[..., -1:]
         # Each output's words, from place 1 on. Place 0 takes whatever is no word.
@@ -155,7 +159,37 @@ class Guard(NamedTuple):
         repeats = (places >= self.size - 1) & (places < count)
         for back in range(1, self.size):
             repeats &= words.roll(back, 2) == words.gather(2, (count - back).clamp(min=0))
+        likeliest = torch.where(repeats, log_probs.gather(2, words), -torch.inf).amax(2, True)
+        log_probs.masked_fill_(~self.starts_word & (log_probs < likeliest), -torch.inf)
         log_probs.scatter_add_(2, words, torch.where(repeats, -torch.inf, 0))
+
+
+class Vocabulary:
+    """Which of a model's tokens begin or go on with words, on its device."""
+
+    def __init__(self, model: Any, spelling: Callable[[Sequence[int]], str]) -> None:
+        self._model, self._spelling = model, spelling
+
+    @cached_property
+    def inside_word(self) -> Tensor:
+        """U+FFFD stands for part of a character."""
+        return self._starting(r"[^\W\d_]|\ufffd")
+
+    def no_repeat(self, size: int) -> NoRepeatNGram | None:
+        """None for a size of 0."""
+        return NoRepeatNGram(size, self._starts_word) if size else None
+
+    @cached_property
+    def _starts_word(self) -> Tensor:
+        return self._starting(r" [^\W\d_]")
+
+    def _starting(self, pattern: str) -> Tensor:
+        tokens, match = (
+            range(self._model.config.get_text_config().vocab_size),
+            re.compile(pattern).match,
+        )
+        found = [bool(match(self._spelling([token]))) for token in tokens]
+        return torch.tensor(found, device=self._model.device)
 
 
 def rule_out(log_probs: Tensor, count: int, allows: Callable[[int, int], bool]) -> None:

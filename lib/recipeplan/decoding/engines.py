@@ -3,7 +3,7 @@
 import math
 import mmap
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -101,6 +101,8 @@ class InPlaceCache(Cache):
 
 def open_engine(model: Any, room: int) -> Engine:
     """Ours if the model is known to take a mask and a position for each token; else its own."""
+    if hasattr(model, "prefill"):  # it is an engine already
+        return cast(Engine, model)
     if isinstance(model, StatelessModel):
         return Stateless(model)
     config = model.config

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from tqdm import tqdm
 
-from recipeplan.decoding.core import Batch, Guard, prefill, reorder, retire, step
+from recipeplan.decoding.core import Batch, NoRepeatNGram, prefill, reorder, retire, step
 from recipeplan.decoding.engines import StatelessModel, open_engine
 from recipeplan.errors import RecipeplanError
 from recipeplan.runtime.devices import is_out_of_memory
@@ -47,7 +47,7 @@ def decode(
     new_tokens: int,
     beams: int = 1,
     rows: int | None = None,  # beams at once; None is as many as suit the device
-    guard: Guard | None = None,
+    no_repeat: NoRepeatNGram | None = None,
 ) -> Iterator[list[tuple[int, S]]]:
     """Yields searches as they end, with their positions. After running out of memory it goes on."""
     room = max(map(len, prompts), default=0) + new_tokens + 2
@@ -56,7 +56,7 @@ def decode(
         try:
             waiting = deque((index, prompts[index]) for index in sorted(left))
             batch = Batch.empty(open_engine(model, room), room)
-            for ended in _run(batch, waiting, size, start, choose, guard):
+            for ended in _run(batch, waiting, size, start, choose, no_repeat):
                 left.difference_update(index for index, _ in ended)
                 yield ended
         except RuntimeError as error:
@@ -74,7 +74,7 @@ def _run(
     size: int,
     start: Callable[[int], S],
     choose: Choose[S],
-    guard: Guard | None,
+    no_repeat: NoRepeatNGram | None,
 ) -> Iterator[list[tuple[int, S]]]:
     positions, searches = list[int](), list[S]()  # of each row
     tokens = batch.lengths  # [recipes, beams], of which there are none yet
@@ -88,8 +88,8 @@ def _run(
                 positions += [index for index, _ in new]
                 searches += [start(index) for index, _ in new]
             log_probs = step(batch, tokens)
-            if guard:
-                guard.ban(batch, log_probs)
+            if no_repeat:
+                no_repeat.ban(batch, log_probs)
             parents, tokens = choose(batch, log_probs, searches)
         if parents is not None:
             reorder(batch, parents)

@@ -3,12 +3,18 @@
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
-from recipeplan.decoding.beam import BeamSearch, NeuroLogic, by_beams, by_text
-from recipeplan.decoding.constraints import Constraints
+from recipeplan.decoding.beam import BeamSearch, by_beams, ends_of
+from recipeplan.decoding.constraints import avoiding
+from recipeplan.decoding.core import Vocabulary
 from recipeplan.decoding.layout import Layout, Transcript
 from recipeplan.decoding.loop import Choose
+from recipeplan.decoding.neurologic import FOR_RECIPES, NeuroLogic, PhraseTable
+from recipeplan.decoding.ruled_beam import RuledSearch, plan_in_beam, ruling
 from recipeplan.decoding.rules import (
     Guide,
     Rule,
@@ -20,7 +26,8 @@ from recipeplan.decoding.rules import (
 )
 from recipeplan.decoding.strict import StrictSearch, opening_verbs, strictly
 from recipeplan.errors import RecipeplanError
-from recipeplan.recipes.names import recipe_phrases
+from recipeplan.recipes import Procedure
+from recipeplan.recipes.names import check_conflicts, clauses
 from recipeplan.recipes.schema import Schema
 from recipeplan.settings import Decoding
 
@@ -33,6 +40,8 @@ class Context(NamedTuple):
     guide: Callable[[], Guide]  # loads it
     avoid: Sequence[str]
     states_plan: bool  # in the prompts
+    recipes: Sequence[Procedure]
+    vocabulary: Vocabulary
 
 
 class Decoder(NamedTuple):
@@ -42,31 +51,41 @@ class Decoder(NamedTuple):
 
 
 def rule_decoder(rule: Rule, decoding: Decoding, context: Context) -> Decoder:
-    """One sequence for each recipe. The rule picks among its likeliest next tokens."""
+    """The rule scores each text's likeliest next tokens. A beam search adds those scores up."""
     rule = without_bare_labels(rule) if context.states_plan else rule
-    return Decoder(lambda text: text, by_rule(rule, decoding.width, context.guide))
+    if decoding.beams == 1:
+        return Decoder(lambda text: text, by_rule(rule, decoding.width, context.guide))
+    start = partial(RuledSearch, beams=decoding.beams, width=decoding.width)
+    return Decoder(start, partial(by_beams, rescore=ruling(rule, context.guide)), decoding.beams)
 
 
 def beam_decoder(decoding: Decoding, context: Context) -> Decoder:
-    layout, beams = context.layout, decoding.width
+    beams = decoding.width
+    return Decoder(lambda text: BeamSearch(beams, *ends_of(text), text.bans), by_beams, beams)
 
-    def start(text: Transcript) -> BeamSearch:
-        return BeamSearch(beams, text.prompt.limit, layout.stop_ids, text.bans, layout.has_strayed)
 
-    return Decoder(start, by_text if context.avoid or layout.can_stray else by_beams, beams)
+def plan_beam_decoder(decoding: Decoding, context: Context) -> Decoder:
+    rule = plan_in_beam(context.guide(), decoding.alpha)
+    return rule_decoder(rule, replace(decoding, beams=decoding.width), context)
 
 
 def neurologic_decoder(decoding: Decoding, context: Context) -> Decoder:
-    layout, beams = context.layout, decoding.width
+    """One clause for each ingredient, as in Liu et al."""
+    layout, beams, avoid = context.layout, decoding.width, context.avoid
+    for recipe in context.recipes if avoid else ():
+        check_conflicts(recipe, avoid)
+    names = {recipe: clauses(recipe, avoid) for recipe in context.recipes}
+    places = {recipe: place for place, recipe in enumerate(names)}
+    spelt = cache(lambda phrase: {tuple(layout.phrase(phrase)), tuple(layout.opening(phrase))})
+    tokens = ([chain(*map(spelt, clause)) for clause in own] for own in names.values())
+    table = PhraseTable(tokens, context.vocabulary.inside_word)
 
     def start(text: Transcript) -> NeuroLogic:
-        phrases = recipe_phrases(text.prompt.recipe, context.avoid, require=True)
-        constraints = Constraints(layout.spelling, *phrases)
-        spellings = [map(layout.phrase, clause) for clause in phrases.clauses]
-        limit, stops = text.prompt.limit, layout.stop_ids
-        return NeuroLogic(beams, limit, stops, constraints, spellings, layout.has_strayed)
+        recipe, length = text.prompt.recipe, len(text.prompt.tokens)
+        bans = avoiding(avoid, recipe, layout.spelling, chain(*names[recipe]))
+        return NeuroLogic(table, places[recipe], FOR_RECIPES, length, beams, *ends_of(text), bans)
 
-    return Decoder(start, by_text, beams)
+    return Decoder(start, by_beams, beams)
 
 
 def strict_decoder(decoding: Decoding, context: Context) -> Decoder:
@@ -86,6 +105,7 @@ DECODERS: dict[str, Callable[[Decoding, Context], Decoder]] = {
     "plan-aware": lambda decoding, context: rule_decoder(
         plan_aware(context.guide(), decoding.alpha), decoding, context
     ),
+    "plan-beam": plan_beam_decoder,
     "strict": strict_decoder,
 }
 

@@ -3,6 +3,7 @@
 import heapq
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -11,10 +12,19 @@ from recipeplan.decoding.layout import Output, Transcript
 from recipeplan.recipes.schema import Schema
 
 MIN_STEP_TOKENS, _BREAK_TOKENS = 12, 4  # a step's least room in strict decoding, and its number's
-_WRITING, _WAITING = 0, 1  # strict decoding's two beams
 _SUBJECTS = {"this", "it"}
 _NEW_NUMBER = re.compile(r"(?<=[.!?]) (?=\d+\.$)")
 _NEW_SENTENCE = re.compile(rf"(?<=[.!?]) (?=[A-Z])|{_NEW_NUMBER.pattern}")
+
+
+class Move(NamedTuple):
+    """The beam that each of the two continues: 0 writes, and 1 waits at the start of the step."""
+
+    writing: int
+    waiting: int
+
+
+_GO_ON, _KEEP_THIS_PLACE, _GO_BACK = Move(0, 1), Move(0, 0), Move(1, 1)
 
 
 class StrictSearch:
@@ -52,21 +62,25 @@ class StrictSearch:
         is_label = text.endswith(":") or (self._ends_line(token) and " " not in text)
         return not is_label and self._may_say(tokens)
 
-    def advance(self, log_probs: Tensor, likeliest: int) -> tuple[tuple[int, int], int]:
-        """The beams that the writing and the waiting one continue, and the next token to read."""
-        parents = _WRITING, _WAITING
+    def advance(self, log_probs: Tensor, likeliest: int) -> tuple[Move, int]:
+        """What becomes of the two beams, and the next token to read."""
+        move = _GO_ON
         if not self._unread:
-            # "Thin" is no verb if the model is on its way to "Thinly".
-            ends_word = self._layout.spelling([likeliest]).startswith((" ", ","))
-            if tuple(self._step) in self._openings and (ends_word or not self._frontier):
+            if self._has_its_verb(likeliest):
                 self._openings = set()
             if self._openings:
-                parents = self._search_verbs(log_probs)
+                move = self._search_verbs(log_probs)
             else:
                 self._write(likeliest)
-        return parents, self._unread.pop(0)
+        return move, self._unread.pop(0)
 
-    def _search_verbs(self, log_probs: Tensor) -> tuple[int, int]:
+    def _has_its_verb(self, likeliest: int) -> bool:
+        """Not so "Thin", if the model is on its way to "Thinly" and another verb is left to try."""
+        ends_word = self._layout.spelling([likeliest]).startswith((" ", ","))
+        return tuple(self._step) in self._openings and (ends_word or not self._frontier)
+
+    def _search_verbs(self, log_probs: Tensor) -> Move:
+        """Add each verb's next token to the frontier, and go to the likeliest start of a verb."""
         start, size = tuple(self._step), len(self._step)
         longer = (verb for verb in self._openings - {start} if verb[:size] == start)
         tokens = sorted({verb[size] for verb in longer})
@@ -74,11 +88,11 @@ class StrictSearch:
             heapq.heappush(self._frontier, (self._cost - log_prob, (*start, token)))
         self._cost, best = heapq.heappop(self._frontier)
         self._step = list(best)
-        if best[:-1] != start:  # another verb is now ahead, so go back to the start of the step
+        if best[:-1] != start:  # another verb is now ahead
             self._unread = list(best)
-            return _WAITING, _WAITING
+            return _GO_BACK
         self._unread = [best[-1]]
-        return _WRITING, _WAITING if start else _WRITING
+        return _GO_ON if start else _KEEP_THIS_PLACE
 
     def _write(self, token: int) -> None:
         """A step may take its share of the length cap, and what earlier steps left of theirs."""

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from transformers import AutoModelForCausalLM
 
-from recipeplan.decoding.constraints import Constraints
-from recipeplan.decoding.core import Batch, Guard
+from recipeplan.decoding.constraints import avoiding
+from recipeplan.decoding.core import Batch, Vocabulary
 from recipeplan.decoding.layout import RECIPE, Framing, Prompt, Transcript
 from recipeplan.decoding.loop import counted, decode
 from recipeplan.decoding.methods import DECODERS, Context, check_method, rule_decoder
@@ -21,7 +20,6 @@ from recipeplan.models.layouts import layout_for
 from recipeplan.models.loading import load_int8, load_tokenizer, load_trained
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.names import recipe_phrases
 from recipeplan.recipes.schema import Schema, cooking_schema
 from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.settings import Decoding
@@ -50,7 +48,7 @@ class Generator:
         stops = model.generation_config.eos_token_id
         self.layout = layout_for(tokenizer, stops if isinstance(stops, list) else [stops])
         self.context: int = getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
-        self._vocabulary: int = config.vocab_size
+        self.vocabulary = Vocabulary(model, self.layout.spelling)
 
     @classmethod
     def load(
@@ -61,12 +59,6 @@ class Generator:
         model, tokenizer = load_trained(AutoModelForCausalLM, source, placement, tiny)
         pack_linear_layers(model)
         return cls(model, tokenizer)
-
-    @cached_property
-    def starts_word(self) -> torch.Tensor:
-        """For each token, on the model's device."""
-        starts = [not self.layout.is_inside_word(token) for token in range(self._vocabulary)]
-        return torch.tensor(starts, device=self.model.device)
 
     def prompt(
         self,
@@ -105,7 +97,8 @@ class Generator:
         """Yields recipes as they end. With ``on_step`` they are written one at a time."""
         check_method(decoding.method)
         layout, states_plan = self.layout, any(prompt.states_plan for prompt in prompts)
-        context = Context(layout, schema or cooking_schema(), guide, avoid, states_plan)
+        schema, recipes = schema or cooking_schema(), [prompt.recipe for prompt in prompts]
+        context = Context(layout, schema, guide, avoid, states_plan, recipes, self.vocabulary)
         if rule:
             decoder = rule_decoder(users_rule(rule), decoding, context)
         else:
@@ -115,16 +108,14 @@ class Generator:
 
         def start(position: int) -> Any:
             reported.append(0)
-            prompt = prompts[position]
-            phrases = recipe_phrases(prompt.recipe, avoid) if avoid else None
-            bans = Constraints(layout.spelling, *phrases) if phrases else None
-            return decoder.start(Transcript(layout, prompt, bans))
+            bans = avoiding(avoid, recipes[position], layout.spelling)
+            return decoder.start(Transcript(layout, prompts[position], bans))
 
         def instructions(position: int, search: Any) -> list[str]:
             if isinstance(search, StrictSearch):  # which knows where it ended each step
                 return search.steps
             tokens = search.output().tokens if search.done else search.settled()
-            steps = layout.instructions(tokens, prompts[position].recipe)
+            steps = layout.instructions(tokens, recipes[position])
             return steps if search.done else steps[:-1]
 
         def choose(batch: Batch, log_probs: torch.Tensor, searches: list[Any]) -> Any:
@@ -143,7 +134,7 @@ class Generator:
             max((prompt.limit for prompt in prompts), default=0),
             decoder.beams,
             1 if on_step else batch_size,
-            Guard(decoding.no_repeat, self.starts_word) if decoding.no_repeat else None,
+            self.vocabulary.no_repeat(decoding.no_repeat),
         )
         for ended in results if on_step else counted(results, len(prompts), decoding.method):
             outputs = ((n, instructions(n, search), search.output()) for n, search in ended)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from functools import lru_cache
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
@@ -68,12 +68,6 @@ def short_forms(name: Sequence[str]) -> Iterator[Sequence[str]]:
         yield from (form for form in short_forms(name[:-1]) if is_name(" ".join(form)))
 
 
-class Phrases(NamedTuple):
-    clauses: list[set[str]]  # for each ingredient, the phrases that name it
-    banned: set[str]
-    allowed: set[str]  # the recipe's own words: avoiding "egg" leaves its "eggplant" alone
-
-
 def banned_phrases(avoid: Sequence[str]) -> set[str]:
     for phrase in avoid:
         if not words(phrase):
@@ -81,22 +75,43 @@ def banned_phrases(avoid: Sequence[str]) -> set[str]:
     return {form for phrase in avoid for form in inflections(phrase.strip(" .,;:!?"))}
 
 
-def ingredient_phrases(recipe: Procedure) -> list[set[str]]:
-    """For each ingredient, its names and their short forms."""
+def own_words(recipe: Procedure) -> set[str]:
+    listed = words(" ".join([recipe.title, *recipe.ingredients]))
+    return {form for word in listed for form in inflections(word)}
+
+
+def clauses(recipe: Procedure, avoid: Sequence[str] = ()) -> list[set[str]]:
+    """For each ingredient, the phrases that name it. One that must be avoided has none."""
     return [
-        {" ".join(form) for name in names for form in short_forms(words(name))}
+        {phrase for name in names if not _holds(name, avoid) for phrase in _phrases(name)}
         for names in ingredients_of(recipe.requirements)
     ]
 
 
-def recipe_phrases(recipe: Procedure, avoid: Sequence[str] = (), require: bool = False) -> Phrases:
-    own_words = words(" ".join([recipe.title, *recipe.ingredients]))
-    clauses = [
-        {_as_noun(form) for phrase in phrases for form in inflections(phrase)}
-        for phrases in (ingredient_phrases(recipe) if require else [])
-    ]
-    allowed = {form for word in own_words for form in inflections(word)}
-    return Phrases(clauses, banned_phrases(avoid), allowed)
+def check_conflicts(recipe: Procedure, avoid: Sequence[str]) -> None:
+    """For a decoder that requires every ingredient."""
+    for names in ingredients_of(recipe.requirements):
+        if all(_holds(name, avoid) for name in names):
+            word = next(word for word in avoid if _holds(names[0], [word]))
+            raise RecipeplanError(
+                f"NeuroLogic must name {names[0]!r} in {recipe.title[:60]!r}, and so cannot avoid "
+                f"{word!r}. Remove the ingredient, or use another method"
+            )
+
+
+def _holds(name: str, avoid: Sequence[str]) -> bool:
+    """Peanut butter holds peanuts, and sour cream holds cream, but cream cheese does not."""
+    text = f" {' '.join(stems(name))} "
+    return any(
+        text.endswith(phrase) if phrase.strip() in NO_NAME_ALONE else phrase in text
+        for phrase in (f" {' '.join(stems(word))} " for word in avoid)
+    )
+
+
+@lru_cache(maxsize=1 << 14)
+def _phrases(name: str) -> set[str]:
+    """The whole name. Short forms let a recipe rush through its ingredients, and scored worse."""
+    return {_as_noun(phrase) for phrase in (name.lower(), *inflections(name))}
 
 
 def _as_noun(phrase: str) -> str:

@@ -1,8 +1,8 @@
 """A trained translator of any of the five kinds: its search, and its likelihood of a target."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,59 +11,28 @@ import torch
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from recipeplan.decoding.beam import BeamSearch, Hypothesis, NeuroLogic, Rank, by_beams, by_text
-from recipeplan.decoding.constraints import Constraints
-from recipeplan.decoding.core import Guard, decoder_start, padded
+from recipeplan.decoding.beam import BeamSearch, Hypothesis, by_beams
+from recipeplan.decoding.constraints import avoiding
+from recipeplan.decoding.core import Vocabulary, decoder_start, padded
 from recipeplan.decoding.loop import counted, decode
 from recipeplan.models.generator import Completion, Likelihood, too_long
 from recipeplan.models.loading import IGNORED, load_trained
 from recipeplan.models.model_card import read_card
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.names import recipe_phrases
-from recipeplan.recipes.words import stems
 from recipeplan.runtime.devices import FLOAT32, Placement
 from recipeplan.translation import networks  # noqa: F401  (it registers their types)
 from recipeplan.translation.layout import MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS, TranslationLayout
 
 TITLE_BEAMS, TITLE_TOKENS = 5, 16
 _GPU_RECIPES = 16
-_NAME_PIECE = re.compile(r" ?[\w'&\ufffd-]+")  # U+FFFD stands for part of a character
 
 
 class TaskSearch(BeamSearch):
     """Ends once a beam's worth of hypotheses has ended, as in fairseq, which the paper used."""
 
-    def can_stop(self, best: Rank) -> bool:
+    def can_stop(self, best: float) -> bool:
         return True
-
-
-class TitleSearch(NeuroLogic):
-    """Ends at the title's separator, after a plain name in which no word comes twice.
-
-    It prefers a title that names an ingredient: a briefly trained model often ignores them all.
-    """
-
-    def __init__(self, layout: TranslationLayout, recipe: Procedure, avoid: Sequence[str]) -> None:
-        clauses, banned, allowed = recipe_phrases(recipe, avoid, require=True)
-        names = sorted(name for clause in clauses for name in clause if name not in banned)
-        rules = Constraints(layout.spelling, [names], banned, allowed)
-        spellings = [layout.encode(name.title()) for name in names]
-        super().__init__(TITLE_BEAMS, TITLE_TOKENS, {layout.title_end}, rules, [spellings])
-        self._layout = layout
-
-    @property
-    def has_bans(self) -> bool:
-        return True
-
-    def allows(self, hypothesis: Hypothesis, token: int) -> bool:
-        spelling = self._layout.spelling
-        if token == self._layout.title_end:
-            is_fit = bool(stems(spelling(hypothesis.tokens)))
-        else:
-            piece, said = spelling([token]), stems(spelling([*hypothesis.tokens, token]))
-            is_fit = bool(_NAME_PIECE.fullmatch(piece)) and len(said) == len(set(said))
-        return is_fit and super().allows(hypothesis, token)
 
 
 def teacher_forced(config: Any, pairs: Sequence[tuple[list[int], list[int]]]) -> dict[str, Any]:
@@ -99,6 +68,7 @@ class Translator:
     def __init__(self, model: Any, layout: TranslationLayout) -> None:
         self.model, self.layout = model, layout
         self.parameters: int = model.num_parameters()
+        self._vocabulary = Vocabulary(model, layout.spelling)
 
     @classmethod
     def load(cls, folder: Path, placement: Placement = FLOAT32, problem: str = "") -> "Translator":
@@ -111,6 +81,13 @@ class Translator:
         translator = cls(model, TranslationLayout(tokenizer, problem, card["moses"]))
         pack_linear_layers(model)
         return translator
+
+    def solving(self, problem: str) -> "Translator":
+        """The same model, for another of the problems that it has learnt."""
+        other = copy(self)
+        other.layout = copy(self.layout)
+        other.layout.writes_title = problem == "P2"
+        return other
 
     def translate(
         self,
@@ -139,20 +116,17 @@ class Translator:
         layout, limit = self.layout, min(max_new_tokens, MAX_TARGET_TOKENS)
 
         def start(position: int) -> TaskSearch:
-            phrases = recipe_phrases(recipes[position], avoid) if avoid else None
-            bans = Constraints(layout.spelling, *phrases) if phrases else None
-            return TaskSearch(beams, limit, {layout.end}, bans)
+            bans = avoiding(avoid, recipes[position], layout.spelling)
+            return TaskSearch(beams, limit, {layout.end}, bans=bans)
 
         def candidate(position: int, search: BeamSearch, one: Hypothesis) -> Candidate:
-            search.finished = [one]
-            tokens, truncated = search.output()
+            tokens, truncated = search.output(one)
             title, tasks = layout.read(tokens)
             output = Completion(position, tasks, truncated, tokens, title)
             return Candidate(one.log_prob, len(one.tokens), output)
 
-        sources, guard = list(map(layout.source, recipes)), Guard(no_repeat) if no_repeat else None
-        choose = by_text if avoid else by_beams
-        results = decode(self.model, sources, start, choose, limit, beams, batch_size, guard)
+        sources, rule = list(map(layout.source, recipes)), self._vocabulary.no_repeat(no_repeat)
+        results = decode(self.model, sources, start, by_beams, limit, beams, batch_size, rule)
         for ended in counted(results, len(recipes), "translating"):
             yield [[candidate(n, search, one) for one in search.finished] for n, search in ended]
 
@@ -167,10 +141,13 @@ class Translator:
         """The first half of P2: the likeliest title for each recipe's requirements."""
         layout, sources = self.layout, list(map(self.layout.source, recipes))
 
-        def start(position: int) -> TitleSearch:
-            return TitleSearch(layout, recipes[position], avoid)
+        def start(position: int) -> BeamSearch:
+            bans = avoiding(avoid, recipes[position], layout.spelling)
+            return BeamSearch(TITLE_BEAMS, TITLE_TOKENS, {layout.title_end, layout.end}, bans=bans)
 
-        results = decode(self.model, sources, start, by_text, TITLE_TOKENS, TITLE_BEAMS, batch_size)
+        results = decode(
+            self.model, sources, start, by_beams, TITLE_TOKENS, TITLE_BEAMS, batch_size
+        )
         searches = dict(chain.from_iterable(counted(results, len(recipes), "naming")))
         titles = (searches[position].output().tokens for position in range(len(recipes)))
         return [layout.read([*tokens, layout.title_end])[0] for tokens in titles]
