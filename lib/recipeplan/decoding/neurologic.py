@@ -29,7 +29,9 @@ class Tuning(NamedTuple):
 
 
 AS_RELEASED = Tuning()
-FOR_RECIPES = Tuning(length_penalty=1.0, counts_prompt=False)
+# Chosen on validation. The release is for one sentence: its penalty halves a recipe, and it drops
+# a text that heats the oven while another lists the ingredients.
+FOR_RECIPES = Tuning(clauses_behind=_LAST_BIT + 1, length_penalty=1.0, counts_prompt=False)
 
 
 class PhraseTable:
