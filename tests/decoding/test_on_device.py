@@ -87,6 +87,20 @@ def test_the_host_reads_few_times_a_token(model, prompts, write, search, method,
     assert 12 < len(passes) <= reads.count <= most * len(passes)
 
 
+def test_a_batch_is_halved_when_apple_s_gpu_is_full(model, prompts, write, monkeypatch):
+    def small_gpu(batch, tokens):
+        if len(tokens) > 2:
+            raise RuntimeError(message)
+        return step(batch, tokens)
+
+    expected, message = write(model, prompts, greedy, 5), "MPS backend out of memory (MPS allocated"
+    monkeypatch.setattr(loop, "step", small_gpu)
+    assert write(model, prompts, greedy, 5) == expected
+    message = "any other fault"
+    with pytest.raises(RuntimeError, match=message):
+        write(model, prompts, greedy, 5)
+
+
 def test_a_gpu_meets_few_shapes():
     gpu = torch.device("cuda")
     assert len({core.row_bucket(rows, gpu) for rows in range(1, 1025)}) == 36

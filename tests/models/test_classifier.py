@@ -1,5 +1,6 @@
 import random
 from copy import deepcopy
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -15,8 +16,7 @@ from recipeplan.models.classifier import (
     UnpaddedClassifier,
 )
 from recipeplan.models.loading import plain_tokenizer
-from recipeplan.runtime.files import read_rows
-from recipeplan.settings import RESULTS
+from recipeplan.store.results import PLAN_AWARE, Results
 from recipeplan.training.tasks import classifier_task, random_prefix
 
 
@@ -36,7 +36,7 @@ def test_its_training_data_holds_proper_prefixes(toy_recipes, schema, tmp_path):
 
 def test_a_text_scores_the_same_alone_and_beside_longer_ones(schema):
     texts = ["bake", "", "in a large bowl, whisk the eggs with the [SEP] sugar", "serve " * 500]
-    together = StageClassifier.load(shipped.folder("classifier"), schema)
+    together = StageClassifier.load(Results().weights("classifier"), schema)
     alone = [shipped.classifier().log_probs([text])[0] for text in texts]
     for found, expected in zip(together.log_probs(texts), alone, strict=True):
         torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
@@ -78,16 +78,37 @@ def test_the_memo_gives_the_model_s_answers_as_it_grows_and_is_emptied(kind, dev
 
 def test_encoding_word_by_word_gives_the_tokenizer_s_ids():
     tokenizer = AutoTokenizer.from_pretrained("distilbert/distilbert-base-uncased")
-    texts = ["", " Sauté  1½ cups,\tthen\x1cfold-in [SEP] 豆腐 ", "unbelievably, " * 40, "x" * 200]
+    texts = [
+        "a " * 2000,
+        " " * 199,
+        "",
+        " Sauté  1½ cups,\tthen\x1cfold-in [SEP] 豆腐 ",
+        "unbelievably, " * 40,
+        "x" * 200,
+    ]
     plain = plain_tokenizer(tokenizer)
     plain.enable_truncation(MAX_TOKENS)
     assert InstructionEncoder(tokenizer)(texts) == [plain.encode(t.lower()).ids for t in texts]
 
 
-def test_its_bounds_hold_its_log_probabilities():
-    stream, rows = random.Random(0), read_rows(next(RESULTS.glob("outputs/*/outputs.jsonl")))
+def test_a_pass_that_fails_leaves_no_wrong_answer_in_the_memo(monkeypatch):
+    model, tokenizer = random_classifier("distilbert", "cpu"), learnt_tokenizer(["a"], 300, True)
+    classifier = StageClassifier(model, tokenizer)
+    with monkeypatch.context() as full, pytest.raises(torch.OutOfMemoryError):
+        full.setattr(UnpaddedClassifier, "__call__", Mock(side_effect=torch.OutOfMemoryError))
+        classifier.log_probs(["stir"])
+    assert classifier.log_probs(["stir"]).equal(
+        StageClassifier(model, tokenizer).log_probs(["stir"])
+    )
+
+
+def test_its_bounds_are_three_times_as_wide_as_its_errors():
+    stream, rows = random.Random(0), Results().outputs(PLAN_AWARE)
     steps = [step for row in rows for step in row["instructions"]][:150]
     texts = [random_prefix(step, stream) for step in steps]
-    classifier, stages = shipped.classifier(), stream.choices(range(7), k=len(texts))
-    (least, most), exact = classifier.bounds(texts, stages), classifier.score(texts, stages)
-    assert ((least <= exact) & (exact <= most)).all() and (most - least).max() < 1
+    for stage in range(7):
+        least, most = shipped.classifier().bounds(texts, [stage] * len(texts))
+        exact = shipped.classifier().score(texts, [stage] * len(texts))
+        third = (most - least) / 3
+        assert (least + third <= exact).all() and (most - least).max() < 1
+        assert ((exact <= most - third) | (most == 0)).all()

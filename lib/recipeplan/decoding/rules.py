@@ -32,7 +32,8 @@ class Guide:
 
     def score(self, steps: list[str], stages: list[int]) -> Any:
         """Each step's log probability of the stage that the plan has for it."""
-        return self.log_probs(steps)[np.arange(len(steps)), np.array(stages, int)]
+        planned = torch.from_numpy(np.array(stages, int))  # quicker than indexing with a list
+        return self.log_probs(steps)[torch.arange(len(steps)), planned]
 
     def bounds(self, steps: list[str], stages: list[int]) -> tuple[Any, Any]:
         """The least and the most that `score` can give, if a guide can tell that more cheaply."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.overrides import TorchFunctionMode
 from transformers import AutoModelForSequenceClassification, DistilBertConfig, GPT2Config
 
 from recipeplan.decoding.core import Batch, padded
@@ -25,14 +25,14 @@ from recipeplan.settings import Settings
 
 _VOCABULARY = 2048  # nearly every word of a recipe is then one token, as it is for GPT-2
 _ROWS = 1000  # about as many sequences as an H100 holds
-_RIVALS, _RIVAL_LOGIT, _OTHER_LOGIT = 8, -1.0, -20.0
+_RAREST = 1e-9
 
 
 class Replay:
     """An engine whose likeliest token is the next one of a given text.
 
-    Its rivals are those that most often follow the last token. They come so close that a guide
-    which favours no stage must read them all: nothing is pruned.
+    Its rivals come from the texts' bigrams. That leaves a guide which favours no stage more
+    candidates to read than the study's classifier gets.
     """
 
     device, refills = torch.device("cpu"), True
@@ -45,8 +45,7 @@ class Replay:
         self._texts, self._rows, self._begun = padded(targets, end), torch.arange(0), 0
         tokens = torch.tensor(list(chain.from_iterable(targets)))
         pairs = (tokens[:-1] * size + tokens[1:]).bincount(minlength=size**2).view(size, size)
-        rivals = (pairs + pairs.sum(0) / len(tokens)).topk(_RIVALS).indices
-        self._logits = torch.full([size, size], _OTHER_LOGIT).scatter(1, rivals, _RIVAL_LOGIT)
+        self._logits = (pairs / (1 + pairs.sum(1, keepdim=True)) + _RAREST).log()
 
     def prefill(self, first_row: int, prompts: Sequence[list[int]]) -> Sequence[list[int]]:
         self._rows = torch.cat([self._rows, self._begun + torch.arange(len(prompts))])
@@ -69,21 +68,22 @@ class Replay:
 def free_classifier(texts: Sequence[Sequence[str]], stages: int) -> StageClassifier:
     """It favours no stage, and goes a GPU's way: in large passes, and unpacked, being float64."""
     tokenizer = learnt_tokenizer(chain.from_iterable(texts), _VOCABULARY, like_bert=True)
-    sizes = dict.fromkeys(["dim", "hidden_dim", "n_layers", "n_heads"], 1)
+    sizes = {"dim": 1, "n_heads": 1, "n_layers": 0}
     config = DistilBertConfig(vocab_size=len(tokenizer), num_labels=stages, **sizes)
     model = AutoModelForSequenceClassification.from_config(config, dtype=torch.float64)
     return StageClassifier(model.eval(), tokenizer, GPU_TOKENS)
 
 
-class _KernelClock(TorchDispatchMode):
+class _KernelClock(TorchFunctionMode):
+    """Adds up the time in torch's functions, but for those that turn lists into tensors or back."""
+
     seconds = 0.0
 
-    def __torch_dispatch__(
-        self, kernel: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
+    def __torch_function__(self, call: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         started = time.thread_time()
-        result = kernel(*args, **(kwargs or {}))
-        self.seconds += time.thread_time() - started
+        result = call(*args, **(kwargs or {}))
+        if call.__name__ not in ("tensor", "new_tensor", "as_tensor", "tolist"):
+            self.seconds += time.thread_time() - started
         return result
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,12 +24,13 @@ from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.devices import FLOAT32, Placement
 
 MAX_TOKENS = 48  # the main verb comes early, so the rest of a longer instruction is not read
-_MEMO_SIZE = 200_000
+_MEMO_SIZE, _RECENT_TEXTS = 200_000, 16_384
 _CPU_TOKENS, GPU_TOKENS = 768, 65536  # in one pass; a CPU's activations should stay in its cache
 # In log odds: three times the most that bfloat16 was out by, which was 0.131 with the study's
 # classifier on 5,000 starts of validation steps.
 _SLACK = 0.4
 
+_DEEPEST = 200  # characters; a text of many more words would overflow Python's stack
 _ID, _ID_BYTES = np.int32, 4
 
 Logits = Callable[[Array, Array], Tensor]  # from padded ids, and the mask of the real ones
@@ -59,10 +60,16 @@ class InstructionEncoder:
         is_bert = isinstance(plain.pre_tokenizer, BertPreTokenizer)
         self._whole = None if is_bert and len(self._end) == _ID_BYTES else whole
         self._word = word = lru_cache(_MEMO_SIZE)(lambda text: whole(text)[_ID_BYTES:-_ID_BYTES])
-        # A recipe's candidates share all but their last word.
-        self._head = lru_cache(_MEMO_SIZE)(
-            lambda text: start + b"".join(map(word, text.split(" ")))
-        )
+
+        @lru_cache(_RECENT_TEXTS)
+        def head(text: str) -> bytes:
+            """A recipe's candidates share all but their last word, and grow a word at a time."""
+            first, space, last = text.rpartition(" ")
+            if space and len(text) < _DEEPEST:
+                return head(first) + word(last)
+            return start + b"".join(map(word, text.split(" ")))
+
+        self._head = head
 
     def __call__(self, texts: Sequence[str]) -> list[list[int]]:
         return [np.frombuffer(ids, _ID).tolist() for ids in self.as_bytes(texts)]
@@ -80,37 +87,41 @@ class _Memo:
     """Log probabilities by input, since steps often start alike. They stay on the device."""
 
     def __init__(self, logits: Logits, model: Any, pass_tokens: int) -> None:
-        self._logits, self._rows, self._pass_bytes = (
-            logits,
-            dict[bytes, int](),
-            _ID_BYTES * pass_tokens,
-        )
+        self._logits, self._pass_tokens = logits, pass_tokens
         self._found = torch.empty(0, model.config.num_labels, device=model.device)
+        self._rows, self._used = dict[bytes, int](), 0
 
     @torch.inference_mode()
     def __call__(self, inputs: list[bytes]) -> Tensor:
-        rows = self._rows
-        if len(rows) > _MEMO_SIZE:
-            rows.clear()
-        new = sorted(dict.fromkeys(filterfalse(rows.__contains__, inputs)), key=len)
-        if (needed := len(rows) + len(new)) > len(self._found):  # it doubles, and so seldom moves
-            self._found = torch.cat(
-                [self._found, self._found.new_empty(needed, self._found.shape[1])]
-            )
-        while new:
-            count = max(1, self._pass_bytes // len(new[-1]))
-            group, new = new[-count:], new[:-count]
-            first, end = len(rows), len(rows) + len(group)
-            self._found[first:end] = self._read(group)
-            rows.update(zip(group, range(first, end), strict=True))
-        return self._found[np.fromiter(map(rows.__getitem__, inputs), int)]
+        if self._used + len(inputs) > len(self._found):  # it is full, and starts again
+            self._found = self._found.new_empty(_MEMO_SIZE + len(inputs), self._found.shape[1])
+            self._rows, self._used = {}, 0
+        # Each input is offered a row, and takes it if it is new. That is one look in the table.
+        first, self._used = self._used, self._used + len(inputs)
+        rows = np.fromiter(map(self._rows.setdefault, inputs, count(first)), int)
+        new = np.flatnonzero(rows == np.arange(first, self._used))
+        try:
+            self._read(list(map(inputs.__getitem__, new.tolist())), rows[new])
+        except BaseException:  # such as a full GPU, which decoding outlives
+            self._rows = {}
+            raise
+        return self._found[torch.from_numpy(rows)]
 
-    def _read(self, group: list[bytes]) -> Tensor:
-        """Their number is rounded up, since each new one costs a CPU a new kernel."""
-        texts = group + [group[0][:_ID_BYTES]] * (-len(group) % _TEXT_BUCKET)
-        ids = np.array(texts, f"S{len(group[-1])}").view(_ID).reshape(len(texts), -1)
-        mask = _ID_BYTES * np.arange(ids.shape[1]) < np.fromiter(map(len, texts), int)[:, None]
-        return self._logits(ids, mask)[: len(group)].float().log_softmax(-1)
+    def _read(self, inputs: list[bytes], rows: Array) -> None:
+        """Inputs of like length share a pass."""
+        lengths = np.fromiter(map(len, inputs), int) // _ID_BYTES
+        padded = np.array(inputs, f"S{_ID_BYTES * MAX_TOKENS}").view(_ID).reshape(-1, MAX_TOKENS)
+        waiting = lengths.argsort(kind="stable")
+        while len(waiting):
+            longest = lengths[waiting[-1]]
+            size = max(1, self._pass_tokens // longest)
+            group, waiting = waiting[-size:], waiting[:-size]
+            # Each new number of rows costs a CPU a new kernel, so rows of one token round it up.
+            spare = -len(group) % _TEXT_BUCKET
+            ids = padded[np.append(group, group[:1].repeat(spare)), :longest]
+            mask = np.arange(longest) < np.append(lengths[group], np.ones(spare, int))[:, None]
+            logits = self._logits(ids, mask)[: len(group)]
+            self._found[torch.from_numpy(rows[group])] = logits.float().log_softmax(-1)
 
 
 class StageClassifier(Guide):
