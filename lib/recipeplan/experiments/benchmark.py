@@ -33,7 +33,8 @@ from recipeplan.recipes.tagger import Tagger
 from recipeplan.runtime.devices import Placement, hardware, release_memory
 from recipeplan.settings import Settings
 
-_BASELINE_RECIPES = 4  # it takes them one at a time, so more would be no quicker a token
+# The baseline takes one recipe at a time, and these beams fill a GPU, so more would tell little.
+_MOST_RECIPES = {"baseline": 4, "beam": 200, "plan_beam": 200}
 _TAGGED_RECIPES = 64  # for the plan match; the tagger is slower than a GPU writes
 _WARM_UP_TOKENS = 4
 _SAMPLE_SECONDS = 0.02
@@ -50,7 +51,7 @@ class Workload:
     settings: Settings
     placement: Placement
 
-    def head(self, recipes: int, tokens: int = 0) -> "Workload":
+    def head(self, recipes: int | None, tokens: int | None = None) -> "Workload":
         """Its first recipes, and if asked, another length cap."""
         settings = replace(self.settings, max_new_tokens=tokens or self.settings.max_new_tokens)
         return replace(
@@ -188,7 +189,7 @@ def _measure_here(name: str, workload: Workload) -> Measurement:
     decode(workload.head(2, _WARM_UP_TOKENS))  # a device loads its kernels at their first use
     with PeakMemory(workload.placement.torch_device()) as peak:
         started = time.perf_counter()
-        outputs = decode(workload.head(_BASELINE_RECIPES) if name == "baseline" else workload)
+        outputs = decode(workload.head(_MOST_RECIPES.get(name)))
         seconds = time.perf_counter() - started  # it returns lists, so a GPU has finished
     return Measurement(outputs, seconds, peak.bytes)
 
@@ -204,16 +205,18 @@ def run_benchmark(
     ``texts`` are the steps of as many real recipes as a GPU takes at once, for the host's time.
     """
     s, device = workload.settings, workload.placement.torch_device()
-    few = (s.bench_recipes, s.bench_tokens) if device.type == "cpu" else (len(workload.recipes), 0)
     host = host_microseconds(workload.recipes, workload.plans, texts, s, workload.schema)
-    workload = workload.head(recipes or few[0], tokens or few[1])
+    if device.type == "cpu":
+        recipes, tokens = recipes or s.bench_recipes, tokens or s.bench_tokens
+    workload = workload.head(recipes, tokens)
     progress = tqdm(DECODERS, "Timing", unit="decoder", disable=None, leave=False)
     found = {name: measure(name, workload) for name in progress}
     rows = {name: _row(measured, workload) for name, measured in found.items()}
     speed = {name: row["tokens_per_second"] for name, row in rows.items()}
+    expected = found["baseline"].outputs
     return {
         "speedup": speed["ours"] / speed["baseline"],
-        "identical": found["ours"].outputs[:_BASELINE_RECIPES] == found["baseline"].outputs,
+        "identical": found["ours"].outputs[: len(expected)] == expected,
         "adapter_speedup": speed["adapter"] / speed["baseline"],
         "host_microseconds": host,
         "recipes": len(workload.recipes),
