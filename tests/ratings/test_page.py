@@ -2,12 +2,19 @@
 
 from pathlib import Path
 
-from recipeplan.runtime.files import read_json
+import pytest
+
+from recipeplan.runtime.files import read_json, write_rows
+
+
+EXPORTS = {"pairs": "--a long.jsonl --b omega.jsonl", "stages": "--stages long.jsonl"}
+SCREENS = {"phone": (320, 568), "desktop": (1280, 720)}
+CALM = 550  # milliseconds after which a tap is no part of a double tap
 
 
 def downloaded(page):
     with page.expect_download() as download:
-        page.click("#download")
+        page.press("#download", "Enter")
     download.value.save_as("answers.csv")
     return Path("answers.csv").read_text(encoding="utf-8-sig")
 
@@ -39,7 +46,7 @@ def test_a_name_can_be_corrected_and_a_new_rater_starts_blank(page, key):
     page.fill("#rater", "Anne")
     assert '"Anne","item-1","3","4","A"' in downloaded(page)
     page.on("dialog", lambda dialog: dialog.accept())
-    page.click("#reset")
+    page.press("#reset", "Enter")
     page.keyboard.type("Bob")
     assert '"Bob","item-1","","",""' in downloaded(page)
 
@@ -108,6 +115,109 @@ def test_enter_goes_on_after_a_button(page, key):
     page.fill("#rater", "Ann")
     downloaded(page)
     page.keyboard.press("Enter")
-    page.click("#reset")  # Playwright cancels the dialog
+    page.press("#reset", "Enter")  # Playwright cancels the dialog
     page.keyboard.press("Enter")
     assert page.inner_text("#progress").startswith("Item 3 of 4")
+
+
+@pytest.fixture
+def opened(page, rate):
+    """Opens a page whose items differ in length, at its third, with all but the first answered."""
+
+    def open_(kind, screen):
+        rows = (
+            {"title": f"Dish {n}", "ingredients": ["rice"], "instructions": steps}
+            for n in range(4)
+            for steps in [["Stir " + "the rice and " * 8 * n + "the peas."]]
+        )
+        write_rows(Path("long.jsonl"), rows)
+        assert rate("export", *EXPORTS[kind].split(), "--out", "p.html")[0] == 0
+        size, is_phone = (
+            dict(zip(["width", "height"], SCREENS[screen], strict=True)),
+            screen == "phone",
+        )
+        tab = page.context.browser.new_page(viewport=size, has_touch=is_phone, is_mobile=is_phone)
+        tab.goto(Path("p.html").resolve().as_uri())
+        tab.keyboard.type(("\n33o" if kind == "pairs" else "\n1") * 3 + "p")
+        return tab
+
+    return open_
+
+
+def saved(page):
+    return page.evaluate("JSON.parse(localStorage.getItem(study.study))")
+
+
+def tap(page, selector, times=2, gap=120):
+    """A finger or a mouse comes down on one spot of the screen, whatever is there by then."""
+    page.wait_for_timeout(CALM)
+    page.locator(selector).scroll_into_view_if_needed()
+    page.evaluate("scrollTo(0, document.body.scrollHeight)" if selector != "summary" else "")
+    box = page.locator(selector).bounding_box()
+    spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    is_phone = page.viewport_size["width"] < 600
+    for number in range(times):
+        page.wait_for_timeout(gap if number else 0)
+        (page.touchscreen.tap if is_phone else page.mouse.click)(*spot)
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.parametrize("kind", EXPORTS)
+def test_a_double_tap_on_any_button_acts_once_and_changes_no_answer(opened, kind, screen):
+    page, downloads, dialogs = opened(kind, screen), [], []
+    page.on("download", lambda download: downloads.append(download))
+    page.on("dialog", lambda dialog: (dialogs.append(dialog), dialog.dismiss()))
+    before, buttons = saved(page)["answers"], {"#previous": 1, "#next": 2, "#unanswered": 0}
+    for button, item in (buttons | {"#reset": 0, "summary": 0, "#download": 0}).items():
+        tap(page, button)
+        assert (saved(page)["answers"], saved(page)["at"]) == (before, item), button
+    page.keyboard.type("Joan 1")
+    assert (saved(page)["answers"], saved(page)["rater"]) == (before, "Joan 1")
+    tap(page, "#download")
+    page.wait_for_timeout(CALM)
+    assert (saved(page)["answers"], len(downloads), len(dialogs)) == (before, 1, 1)
+    assert page.locator("button").count() == 5  # none is left untried
+    assert page.evaluate("document.documentElement.scrollWidth") <= SCREENS[screen][0]
+
+
+@pytest.mark.parametrize("kind", EXPORTS)
+def test_a_slow_second_tap_finds_the_same_button(opened, kind):
+    page = opened(kind, "phone")
+    before = saved(page)["answers"]
+    tap(page, "#previous", gap=CALM)
+    assert (saved(page)["answers"], saved(page)["at"]) == (before, 0)
+
+
+def test_taps_that_go_on_after_a_new_rater_starts_answer_nothing(opened):
+    page = opened("stages", "phone")
+    page.on("dialog", lambda dialog: dialog.accept())
+    tap(page, "#reset", times=5, gap=200)
+    page.keyboard.type("Joan 1")
+    assert saved(page) == {"rater": "Joan 1", "at": 0, "answers": [{}] * 4}
+
+
+def test_enter_twice_on_download_still_asks_for_the_name(opened):
+    page = opened("pairs", "desktop")
+    before = saved(page)["answers"]
+    page.focus("#download")
+    page.keyboard.type("\n\nJoan")
+    assert (saved(page)["answers"], saved(page)["rater"]) == (before, "Joan")
+
+
+@pytest.mark.parametrize(("kind", "start"), [("pairs", 2), ("stages", 0)])
+def test_each_arrow_moves_along_a_scale_that_was_reached_by_tab(opened, kind, start):
+    page = opened(kind, "desktop")
+    radios = page.locator("fieldset").first.locator("input")
+    for key in ["Tab", *["ArrowRight"] * 3]:
+        page.keyboard.press(key)
+    assert radios.nth((start + 3) % radios.count()).is_checked()
+
+
+def test_another_tab_shares_its_answers_and_does_not_turn_the_page(page, key):
+    context = page.context.browser.new_context()
+    first, second = context.new_page(), context.new_page()
+    for tab in (first, second):
+        tab.goto(Path("page.html").resolve().as_uri())
+    second.keyboard.type("\n34a")
+    first.wait_for_selector("#progress:has-text('1 answered')")
+    assert first.inner_text("#progress").startswith("Item 1 of 4")
