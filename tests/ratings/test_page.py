@@ -137,6 +137,7 @@ def opened(page, rate):
             screen == "phone",
         )
         tab = page.context.browser.new_page(viewport=size, has_touch=is_phone, is_mobile=is_phone)
+        tab.clock.pause_at(0)  # so that a busy machine cannot make a double tap slow
         tab.goto(Path("p.html").resolve().as_uri())
         tab.keyboard.type(("\n33o" if kind == "pairs" else "\n1") * 3 + "p")
         return tab
@@ -150,14 +151,13 @@ def saved(page):
 
 def tap(page, selector, times=2, gap=120):
     """A finger or a mouse comes down on one spot of the screen, whatever is there by then."""
-    page.wait_for_timeout(CALM)
-    page.locator(selector).scroll_into_view_if_needed()
-    page.evaluate("scrollTo(0, document.body.scrollHeight)" if selector != "summary" else "")
+    page.clock.run_for(CALM)
+    page.evaluate("y => scrollTo(0, y)", 0 if selector == "summary" else 10_000)
     box = page.locator(selector).bounding_box()
     spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     is_phone = page.viewport_size["width"] < 600
     for number in range(times):
-        page.wait_for_timeout(gap if number else 0)
+        page.clock.run_for(gap if number else 0)
         (page.touchscreen.tap if is_phone else page.mouse.click)(*spot)
 
 
@@ -173,8 +173,9 @@ def test_a_double_tap_on_any_button_acts_once_and_changes_no_answer(opened, kind
         assert (saved(page)["answers"], saved(page)["at"]) == (before, item), button
     page.keyboard.type("Joan 1")
     assert (saved(page)["answers"], saved(page)["rater"]) == (before, "Joan 1")
-    tap(page, "#download")
-    page.wait_for_timeout(CALM)
+    with page.expect_download():
+        tap(page, "#download")
+    page.wait_for_timeout(200)  # for a second file
     assert (saved(page)["answers"], len(downloads), len(dialogs)) == (before, 1, 1)
     assert page.locator("button").count() == 5  # none is left untried
     assert page.evaluate("document.documentElement.scrollWidth") <= SCREENS[screen][0]
