@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.recipeplan-installed
 
 # Set these on the command line. Plain assignment keeps out stray environment variables.
+RESULTS =
 PROFILE =
 DATA =
 SCHEMA =
@@ -15,22 +16,20 @@ FORCE =
 ONLY =
 SYSTEMS =
 # The recipes read them from the environment, so spaces and quotes in a path are safe.
-export PROFILE DATA SCHEMA SET LAUNCH RUNS BUILD FORCE ONLY SYSTEMS
-OPTIONS := --profile "$$PROFILE" --data "$$DATA" --set "$$SET" --runs "$$RUNS" --build "$$BUILD" \
-  --schema "$$SCHEMA" --launch "$$LAUNCH" --force "$$FORCE" --only "$$ONLY" --systems "$$SYSTEMS"
+export RESULTS PROFILE DATA SCHEMA SET LAUNCH RUNS BUILD FORCE ONLY SYSTEMS
+OPTIONS := --results "$$RESULTS" --profile "$$PROFILE" --data "$$DATA" --schema "$$SCHEMA" \
+  --set "$$SET" --launch "$$LAUNCH" --runs "$$RUNS" --build "$$BUILD" --force "$$FORCE" \
+  --only "$$ONLY" --systems "$$SYSTEMS"
 
-.PHONY: book pdf reproduce record lab test test-slow lint
+.PHONY: book pdf reproduce verify lab test test-slow lint
 
-book: $(INSTALLED)
-	@$(BIN)/python -m recipeplan.book build $(OPTIONS)
-
-pdf reproduce record: $(INSTALLED)
+book pdf reproduce verify: $(INSTALLED)
 	@$(BIN)/python -m recipeplan.book $@ $(OPTIONS)
 
 lab: $(INSTALLED)
 	mkdir -p $(VENV)/share/jupyter/lab/settings
 	cp chapters/jupyterlab.json $(VENV)/share/jupyter/lab/settings/overrides.json
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter lab chapters
+	PATH="$$(cd $(BIN) && pwd):$$PATH" $(BIN)/jupyter lab chapters
 
 # In the files' own order, so that the long smoke run starts first.
 test: lint

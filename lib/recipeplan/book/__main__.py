@@ -1,137 +1,174 @@
-"""The entry point behind ``make book``, ``make pdf``, ``make reproduce`` and ``make record``."""
+"""The entry point behind ``make book``, ``make pdf``, ``make reproduce`` and ``make verify``."""
 
 import argparse
 import logging
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from recipeplan.book import building, report
+from recipeplan.book.cells import cell
+from recipeplan.book.folder import REPORT, SITE, check_folder, replacing
+from recipeplan.book.worker import launch
 from recipeplan.corpora.reading import is_hub_id
 from recipeplan.errors import RecipeplanError, run_command
-from recipeplan.experiments.run import Run, default_profile
-from recipeplan.ratings.study import KEY_SUFFIX
+from recipeplan.experiments import claims
+from recipeplan.experiments.run import Run
+from recipeplan.metrics.scoring import METRICS
 from recipeplan.runtime.devices import release_memory
-from recipeplan.runtime.files import existing_corpus, existing_file, locked
-from recipeplan.settings import KEYS, PROFILES, ROOT
+from recipeplan.runtime.files import existing_corpus, existing_file, user_path
+from recipeplan.settings import KEYS, PROFILES, ROOT, SPEED_SETTINGS, parse_overrides
+from recipeplan.store.results import MissingJob, Results
 
-_RATING_CHAPTER = "human-evaluation"
+_VARIABLES = {
+    "results": "a folder of results (default: results/study)",
+    "profile": ", ".join(PROFILES),
+    "data": "a corpus",
+    "schema": "a file of stages and verbs",
+    "set": 'other settings, such as "alpha=0.3"',
+    "systems": "a folder of your predictions files",
+    "only": "one chapter, such as classifier",
+    "runs": "the run store (default: runs/)",
+    "build": "where the book is built (default: build/)",
+    "launch": "such as 'torchrun --nproc-per-node 8'",
+    "force": "1 goes on though the run is very long or large",
+}
+_MAIN_METRICS = ("plan_match", "bleu", "rouge_l_released")
+
+log = logging.getLogger("recipeplan.book")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m recipeplan.book", description=__doc__)
-    parser.add_argument("action", choices=["build", "reproduce", "record", "pdf"])
-    parser.add_argument("--profile", default="", help=", ".join(PROFILES))
-    parser.add_argument("--data", default="", help="a corpus file")
-    parser.add_argument("--schema", default="", help="a file of stages and verbs")
-    parser.add_argument("--launch", default="", help="such as 'torchrun --nproc-per-node 8'")
-    parser.add_argument("--set", default="", help='overrides, such as "alpha=0.3"')
-    parser.add_argument("--runs", default="", help="the run store (default: runs/)")
-    parser.add_argument("--build", default="", help="where the book is built (default: build/)")
-    parser.add_argument(
-        "--force", default="", help="1 goes on though the run is very long or large"
-    )
-    parser.add_argument("--only", default="", help="one chapter, such as classifier")
-    parser.add_argument("--systems", default="", help="a folder of your predictions files")
+    parser.add_argument("action", choices=["book", "pdf", "reproduce", "verify"])
+    for name, meaning in _VARIABLES.items():
+        parser.add_argument(f"--{name}", default="", help=meaning)
     options = parser.parse_args(arguments)
-    return run_command(lambda: _act(options), logging.INFO)
+    return run_command(lambda: _act(_resolved(options)), logging.INFO)
+
+
+def _resolved(options: argparse.Namespace) -> argparse.Namespace:
+    """With whole paths, the schema among the settings, and a chapter by its bare name."""
+    options.build = options.build or ROOT / "build"
+    if options.data and not is_hub_id(options.data):
+        options.data = str(existing_corpus(options.data).resolve())
+    if options.schema:
+        options.set += f" schema={shlex.quote(str(existing_file(options.schema).resolve()))}"
+    for name in ("results", "systems", "runs", "build"):
+        if path := getattr(options, name):
+            setattr(options, name, str(user_path(path).resolve()))
+    options.only = options.only.removeprefix("chapters/").removesuffix(".md")
+    if options.only and options.only not in (names := building.chapters(ROOT)):
+        raise RecipeplanError(
+            f"ONLY takes one chapter, not {options.only!r}; choose from {', '.join(names)}"
+        )
+    return options
 
 
 def _act(options: argparse.Namespace) -> None:
-    from recipeplan.book import report
-    from recipeplan.experiments import pipeline
-    from recipeplan.experiments.own_systems import own_systems
+    run = Run.open(options.profile, options.data, options.set, options.runs)
+    if options.action == "verify":
+        from recipeplan.experiments.verify import verify
 
-    if options.action == "pdf":
-        report.find_chromium()  # before the book is built
-    data, only = options.data, _chapter(options.only)
-    if data and not is_hub_id(data):
-        data = str(existing_corpus(data).resolve())
-    parameters = {
-        "profile": options.profile or default_profile(data),
-        "data": data,
-        "overrides": _overrides(options),
-        "recorded": options.action != "reproduce",
-        "runs": str(Path(options.runs).resolve()) if options.runs else "",
-    }
-    run = Run.open(**parameters)
-    if options.action == "record":
-        if run.settings != PROFILES["small"] or only or options.systems:
-            raise RecipeplanError(
-                "make record would replace the recorded run, so it takes only the small profile as "
-                "it stands: no PROFILE, DATA, SCHEMA, SET, ONLY or SYSTEMS. Use make reproduce "
-                "for another run"
-            )
-        pipeline.record(run)
-        return
-    systems = str(Path(options.systems).expanduser().resolve()) if options.systems else ""
-    shown = parameters
-    if record := run.store.record:  # the pages that need a corpus keep the small profile's run
-        shown = {"runs": parameters["runs"], "record": str(record.folder)}
-    pages_run = Run.open(runs=parameters["runs"]) if record else run
-    own_systems(pages_run, systems)  # a bad file is refused now, and not hours in
-    if options.action == "reproduce":
-        _reproduce(run, options, parameters, only)
-    build = Path(options.build or ROOT / "build").resolve()
-    html = _build(pages_run, build, shown | {"systems": systems}, only)
-    print(f"The book is at {html / (f'chapters/{only}.html' if only else 'index.html')}")
-    if options.action == "pdf":
-        print(f"The report is at {report.build_report(ROOT, build)}")
+        if not verify(_named_results(run, options), options.data, options.runs):
+            sys.exit(1)
+    elif options.action == "reproduce":
+        results = _reproduce(run, options)
+        _build(results, options)
+        print(beside_ours(results))
+        print(f"To show them again: make book RESULTS={shlex.quote(str(results.folder))}")
+    else:
+        _build(_named_results(run, options), options)
 
 
-def _chapter(given: str) -> str:
-    """The name of the chapter that ONLY names, with or without its folder and suffix."""
-    from recipeplan.book.building import chapters
+def _named_results(run: Run, options: argparse.Namespace) -> Results:
+    """Those that RESULTS names, or those of the run that the variables describe, or else ours."""
+    is_described = options.profile or parse_overrides(options.set).keys() - set(SPEED_SETTINGS)
+    if options.results and is_described:
+        raise RecipeplanError("RESULTS has its own settings, so it takes no PROFILE, SCHEMA or SET")
+    if options.results or not (is_described or run.settings.profile != "study"):
+        return Results(options.results)
+    from recipeplan.experiments.pipeline import results_folder
 
-    names = [Path(page).name for page in chapters(ROOT)]
-    name = given.removeprefix("chapters/").removesuffix(".md")
-    if given and name not in names:
+    if not Results.is_at(results_folder(run)):
         raise RecipeplanError(
-            f"ONLY takes one chapter, not {given!r}; choose from {', '.join(names)}"
+            f"{run.store.root} holds no finished run with these settings. `make reproduce` with "
+            "the same variables makes it, or goes on with it. With none, you get our study"
         )
-    return name
+    return Results(results_folder(run))
 
 
-def _reproduce(
-    run: Run, options: argparse.Namespace, parameters: dict[str, Any], only: str
-) -> None:
-    from recipeplan.book.worker import launch
+def _reproduce(run: Run, options: argparse.Namespace) -> Results:
     from recipeplan.experiments.pipeline import preflight, reproduce
 
-    if only:  # preflight's downloads and estimates are for the whole run
-        run.placement.torch_device(insist=True)
-    else:
-        preflight(run, options.force not in ("", "0"))
-        release_memory()
+    if options.results:
+        raise RecipeplanError("make reproduce writes its results in RUNS, and takes no RESULTS")
+    check_folder(Path(options.build))
+    if options.systems and not Path(options.systems).is_dir():
+        raise RecipeplanError(f"{options.systems}: no such folder")
+    preflight(run, options.force not in ("", "0"), options.only)
     if options.launch:
-        launch(options.launch, parameters | {"runs": str(run.store.root)}, only)
-    reproduce(run, only)
+        release_memory()
+        opened = {"profile": run.settings.profile, "data": options.data, "overrides": options.set}
+        launch(options.launch, opened | {"runs": str(run.store.root)}, options.only)
+    results = reproduce(run, options.only)
+    log.info("The results are in %s", results.folder)
+    return results
 
 
-def _build(run: Run, build: Path, parameters: dict[str, Any], only: str) -> Path:
-    """The book and its rating pages. Those need Table 4, so another chapter keeps the last ones."""
-    from recipeplan.book.building import build_book
+def _build(results: Results, options: argparse.Namespace) -> None:
+    build, is_printed = Path(options.build), options.action == "pdf"
+    parameters = {name: getattr(options, name) for name in ("data", "runs", "systems")}
+    if is_printed:
+        report.find_chromium()
+    with replacing(build) as draft:
+        if options.systems:  # a bad file is refused once, and the corpus is fetched here
+            from recipeplan.experiments.own_systems import own_systems
+
+            own_systems(results, options.systems, options.data, options.runs)
+        notebooks = building.execute_book(ROOT, build, results, parameters, options.only)
+        building.write_site(ROOT, notebooks, draft)
+        _write_rating_pages(results, draft / SITE / "rate", build / KEYS.name)
+        if is_printed:
+            report.print_report(report.report_html(ROOT, notebooks, results), draft / REPORT)
+    page = f"chapters/{options.only}.html" if options.only else "index.html"
+    print(f"The book is at {build / SITE / page}, and shows {results.folder}")
+    if is_printed:
+        print(f"The report is at {build / REPORT}")
+
+
+def _write_rating_pages(results: Results, pages: Path, keys: Path) -> None:
+    """A key is named by its study, so no build loses an earlier one."""
     from recipeplan.experiments.cases import studies
+    from recipeplan.ratings.study import KEY_SUFFIX
 
-    with locked(build / "html"):
-        earlier = {page: page.read_bytes() for page in build.glob("html/rate/*.html")}
-        html = build_book(ROOT, build, parameters, only or None)
-        if only and only != _RATING_CHAPTER:
-            for page, text in earlier.items():
-                page.parent.mkdir(exist_ok=True)
-                page.write_bytes(text)
-            return html
-        for name, study in studies(run).items():  # a key is named by its study, so none is lost
-            key = build / KEYS.name / f"{study.id}{KEY_SUFFIX}"
-            study.write(html / "rate" / f"{name}.html", key)
-    return html
+    with suppress(MissingJob):  # the chapter that links to them says so
+        for name, study in studies(results).items():
+            study.write(pages / f"{name}.html", keys / f"{study.id}{KEY_SUFFIX}")
 
 
-def _overrides(options: argparse.Namespace) -> str:
-    if not options.schema:
-        return str(options.set)
-    return f"{options.set} schema={shlex.quote(str(existing_file(options.schema).resolve()))}"
+def beside_ours(results: Results) -> str:
+    """Table 4's tested figures and the main verdicts, as far as the results have them."""
+    yours, ours = _main_findings(results), _main_findings(Results())
+    rows = [(name, text, ours.get(name, "")) for name, text in yours.items()]
+    rows.insert(0, ("", "Your results", "Ours"))
+    left, middle = (max(len(row[n]) for row in rows) for n in range(2))
+    return "\n".join(f"{name:{left}}  {text:{middle}}  {our}" for name, text, our in rows)
+
+
+def _main_findings(results: Results) -> dict[str, str]:
+    found = {}
+    with suppress(MissingJob):
+        for metric in map(METRICS.__getitem__, _MAIN_METRICS):
+            for row in results.table():
+                total = cell(metric.total(results.scores(row)))
+                found[f"{metric.full_label}: {row}"] = total.with_interval
+    for of_a_paper in (claims.liu_on_table_4, claims.geluykens_on_table_4):
+        with suppress(MissingJob):
+            found |= {claim.text: claim.verdict for claim in of_a_paper(results)}
+    return found
 
 
 if __name__ == "__main__":

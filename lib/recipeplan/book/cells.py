@@ -44,9 +44,12 @@ _LATEX = str.maketrans(
     | {character: f"${character}$" for character in "<>|"}
     | {"\\": r"$\backslash$", "~": r"$\sim$", "^": r"\^{}", "−": "$-$", "⁄": "/", "✓": r"$\surd$"}
     | {"α": r"$\alpha$", "τ": r"$\tau$", "μ": r"$\mu$", "≤": r"$\leq$", "≥": r"$\geq$"}
+    | {"✗": r"$\times$", "≠": r"$\neq$", "●": r"$\bullet$", "◆": r"$\diamond$", "◇": r"$\circ$"}
 )
-_NOT_IN_LATEX = re.compile(r"[^ -~§°±·×¼½¾À-ÏÑ-Ýß-ïñ-ýÿ–—‘’“”…→−⁄✓ατμ≤≥]")  # its default fonts
-_COLUMN, _PAGE = 40, 80  # characters across
+_NOT_IN_LATEX = re.compile(r"[^ -~§°±·×¼½¾À-ÏÑ-Ýß-ïñ-ýÿ–—‘’“”…→†−⁄✓✗ατμ≤≥≠●◆◇]")  # its default fonts
+_COLUMN, _PAGE = 40, 70  # characters across
+_LINES = 30  # in a table that leaves room on its page for a long caption
+_PACKAGES = r"\usepackage{array, booktabs, longtable}"
 INTERVALS = "Small figures are 95% intervals."
 _PAIRED = "Tests are paired, and intervals and p are {} for the number of comparisons."
 _REPORTED = "Figures marked “reported” are the paper’s, on Recipe1M+."
@@ -59,6 +62,12 @@ class Cell:
     text: str
     parts: Mapping[str, str] = field(default_factory=dict, hash=False)  # a CSV column each
     note: str = ""  # what the line under its table must say of it
+
+    @property
+    def with_interval(self) -> str:
+        if "low" not in self.parts:
+            return self.text
+        return f"{self.text} ({self.parts['low']}, {self.parts['high']})"
 
 
 def cell(value: Any, decimals: int = 1) -> Cell:
@@ -146,32 +155,33 @@ def _not_a_formula(text: str) -> str:
 
 
 def as_latex(head: Sequence[str], rows: Sequence[Sequence[Cell]], caption: str, source: str) -> str:
-    """With a label. A wide table spans both columns of a page, and its cells wrap."""
+    """With a label. A wide table spans both columns and wraps, and a long one runs over pages."""
     import pandas as pd
 
-    texts = [list(map(_with_interval, row)) for row in rows]
+    texts = [[one.with_interval for one in row] for row in rows]
     columns = list(zip(head, *texts, strict=True))
     width = sum(max(map(len, column)) + 2 for column in columns)
+    is_long = sum(1 + sum(map(len, row)) // _COLUMN * (width > _PAGE) for row in texts) > _LINES
     style = pd.DataFrame(texts, columns=list(head)).style.hide()
     style.format(_latex).format_index(_latex, axis="columns")
-    style.set_table_styles([{"selector": "small", "props": ":"}])
+    style.set_table_styles([{"selector": "small", "props": ":"}] * (not is_long))
     # LaTeX numbers the table itself, and the file has brackets where the page has small type.
     title = re.sub(r"^(?=Tables? \d)", "The paper’s ", re.sub(r"(?<![.?])$", ".", caption))
     table = style.to_latex(
-        environment="table*" if width > _COLUMN else "table",
+        environment="longtable" if is_long else "table*" if width > _COLUMN else "table",
         column_format=_wrapping(columns) if width > _PAGE else "l" * len(columns),
         caption=_latex(f"{title} {source.replace('Small figures', 'Figures in brackets')}"),
         label=anchor(caption).encode("ascii", "ignore").decode(),
-        position_float="centering",
+        position_float=None if is_long else "centering",
         hrules=True,
     )
-    return f"% Needs \\usepackage{{array, booktabs}}\n{table}"
+    return f"% Needs {_PACKAGES}\n{table}"
 
 
-def _with_interval(one: Cell) -> str:
-    if "low" not in one.parts:
-        return one.text
-    return f"{one.text} ({one.parts['low']}, {one.parts['high']})"
+def as_document(table: str) -> str:
+    """A table of `as_latex`, in a file that compiles as it is."""
+    start = rf"\documentclass{{article}}{_PACKAGES}\begin{{document}}\small"
+    return f"{start}\n\n{table}\n\\end{{document}}\n"
 
 
 def _wrapping(columns: Sequence[Sequence[str]]) -> str:
@@ -204,9 +214,10 @@ def marked(one: Contrast) -> Cell:
     """Our difference, after its verdict's symbol."""
     found, (style, symbol) = cell(one.difference, one.decimals), _VERDICTS[one.verdict]
     mark = f'<span class="verdict {style}" title="{one.verdict}">{escape(symbol)}</span>'
-    parts = {**found.parts, "verdict": one.verdict}
+    parts = {"": "", **found.parts, "verdict": one.verdict}
     legend = f"{symbol} is “{one.verdict.lower()}”."
-    return Cell(f"{mark} {found.html}", found.text, parts, f"{found.note} {legend}")
+    text = f"{symbol} {one.verdict}: {found.text}".removesuffix(": ")
+    return Cell(f"{mark} {found.html}", text, parts, f"{found.note} {legend}".strip())
 
 
 def claim_row(claim: Claim) -> dict[str, Any]:

@@ -13,14 +13,15 @@ from urllib.parse import quote
 
 from IPython.display import HTML, display
 
-from recipeplan.book.cells import Cell, anchor, as_csv, as_latex, cell
+from recipeplan.book.cells import Cell, anchor, as_csv, as_document, as_latex, cell
 from recipeplan.settings import BUILDING, PROFILES, ROOT, SPEED_SETTINGS
 from recipeplan.store.results import Results
 
 OURS, OTHER = "#0072B2", "#999999"
 SAME, DIFFERENT = "✓ The cell and the library give the same", "≠ The cell and the library now give"
 _STYLE = ROOT / "chapters" / "_static" / "book.css"
-_WIDTH = 7.0  # inches
+SITE_ADDRESS = "RECIPEPLAN_SITE"  # the variable that holds the published chapters', on Colab
+_WIDTH, _ON_A_PHONE = 7.0, 3.8  # inches
 _SHADES = {"vmin": 0, "vmax": 1, "cmap": "Blues", "cbar": False}
 _CHANGES_NAMED = 3
 
@@ -28,6 +29,9 @@ _CHANGES_NAMED = 3
 def show(html: str) -> None:
     """For HTML whose text is escaped already."""
     if BUILDING not in os.environ and _STYLE.exists():  # JupyterLab and Colab load no style of ours
+        site = os.environ.get(SITE_ADDRESS)
+        link = rf'href="{site}\1.html' if site else r'href="\1.md'
+        html = re.sub(r'href="([\w-]+)\.html', link, html)
         html += f"<style>{_STYLE.read_text(encoding='utf-8')}</style>"
     # In JupyterLab, MathJax would otherwise typeset the text between two dollar signs.
     display(HTML(f'<div class="shown tex2jax_ignore mathjax_ignore">{html}</div>'))
@@ -41,9 +45,10 @@ def say(text: str) -> None:
 def check(ours: object, library: object, what: str) -> None:
     """It does not raise, since a reader who has changed the cell wants to see the rest."""
     if ours == library:
-        say(f"{SAME} {what}.")
+        said = f"{SAME} {what}."
     else:
-        say(f"{DIFFERENT} different {what}. That is to be expected if you have changed the cell.")
+        said = f"{DIFFERENT} different {what}. That is to be expected if you have changed the cell."
+    show(f'<p class="finding site">{escape(said)}</p>')
 
 
 def table(
@@ -77,7 +82,8 @@ def show_result(
     kept = [n for n in range(len(head)) if not n or any(row[n].text for row in rows)]
     head, rows = [head[n] for n in kept], [[row[n] for n in kept] for row in rows]
     sheet = download(f"{anchor(caption)}.csv", "\ufeff" + as_csv(head, rows, source), "CSV")
-    latex = download(f"{anchor(caption)}.tex", as_latex(head, rows, caption, source), "LaTeX")
+    document = as_document(as_latex(head, rows, caption, source))
+    latex = download(f"{anchor(caption)}.tex", document, "LaTeX")
     _captioned(html, caption, f"{escape(source)} {sheet.html} {latex.html}")
 
 
@@ -103,17 +109,27 @@ def figure(
     Several ``panels``, such as "AB" or "AA;BC", give a list of them.
     """
     import seaborn as sns
+    from matplotlib import rcdefaults
     from matplotlib.figure import Figure
 
+    rcdefaults()  # in place of a reader's own style
     # A dollar sign in a title or a token is text, not mathematics.
     sns.set_theme("paper", "whitegrid", font_scale=1.1, rc={"text.parse_math": False})
-    canvas, picture = Figure((_WIDTH, height), layout="constrained"), io.BytesIO()
+    canvas = Figure((_WIDTH, height), layout="constrained")
     axes = list(canvas.subplot_mosaic(panels, **options).values())
     yield axes if len(axes) > 1 else axes[0]
-    canvas.savefig(picture, format="png", dpi=200)
-    address = f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
-    html = f'<img class="result" alt="{escape(caption)}" src="{address}">'
-    _captioned(html, caption, escape(source))
+    wide = f'<img class="result" alt="{escape(caption)}" src="{_drawn(canvas)}">'
+    # Shrunk to a phone, its text could not be read. So it is drawn again, a panel to a row.
+    for panel, place in zip(axes, canvas.add_gridspec(len(axes)), strict=True):
+        panel.set_subplotspec(place)
+    canvas.set_size_inches(_ON_A_PHONE, height * len(axes) / len(panels.split(";")))
+    narrow = f'<source media="(max-width: 600px)" srcset="{_drawn(canvas)}">'
+    _captioned(f"<picture>{narrow}{wide}</picture>", caption, escape(source))
+
+
+def _drawn(canvas: Any) -> str:
+    canvas.savefig(picture := io.BytesIO(), format="png", dpi=200)
+    return f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
 
 
 def stage_grid(axes: Any, values: Any, stages: Sequence[str], columns: Sequence[object]) -> None:
@@ -132,26 +148,24 @@ def stage_grid(axes: Any, values: Any, stages: Sequence[str], columns: Sequence[
 
 def source(results: Results, sample: str) -> str:
     """The line under a table or a figure: whose results it shows, and on which recipes."""
-    corpus = results.about["corpus"]["name"]
+    return f"{whose(results, _CHANGES_NAMED)}; {results.about['corpus']['name']}; {sample}."
+
+
+def whose(results: Results, changes_named: int | None = None) -> str:
+    """The study, or a run with its changes to a profile. A path gives only its last part."""
     if results.is_ours:
-        return f"The study; {corpus}; {sample}."
-    changes = changed_settings(results)
-    if len(changes) > _CHANGES_NAMED:
-        changes[_CHANGES_NAMED:] = [f"{len(changes) - _CHANGES_NAMED} more changes"]
-    changed = f" with {', '.join(changes)}" if changes else ""
-    is_toy = any(value for name, value in results.settings.flat().items() if name.endswith(".tiny"))
-    run = f"Your run: profile {results.settings.profile}{changed}"
-    return f"{'Toy result. ' * is_toy}{run}; {corpus}; {sample}."
-
-
-def changed_settings(results: Results) -> list[str]:
-    """Those that are not the profile's, such as ``alpha=0.9``. A path gives only its last part."""
-    usual = PROFILES[results.settings.profile].flat()
-    return [
+        return "The study"
+    settings, usual = results.settings.flat(), PROFILES[results.settings.profile].flat()
+    changes = [
         f"{name}={Path(value).name if name.endswith(('.base', 'schema')) else value}"
-        for name, value in results.settings.flat().items()
+        for name, value in settings.items()
         if value != usual[name] and name not in SPEED_SETTINGS
     ]
+    if changes_named and (more := changes[changes_named:]):
+        changes[changes_named:] = [f"and {len(more)} more"]
+    changed = f" with {', '.join(changes)}" if changes else ""
+    is_toy = any(value for name, value in settings.items() if name.endswith(".tiny"))
+    return f"{'Toy result. ' * is_toy}Your run: profile {results.settings.profile}{changed}"
 
 
 def departures(results: Results) -> str:

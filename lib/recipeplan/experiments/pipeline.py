@@ -107,7 +107,7 @@ def named_jobs(run: Run, chapter: str = "") -> dict[str, Job]:
     return {name: job for name, job in jobs.items() if name.startswith(starts)}
 
 
-def preflight(run: Run, go_on: bool = False) -> None:
+def preflight(run: Run, go_on: bool = False, chapter: str = "") -> None:
     """Whatever would stop the run hours in should stop it now."""
     device = run.placement.torch_device(insist=True)
     run.training_placement.torch_dtype()  # refuses a card that lacks it
@@ -115,11 +115,13 @@ def preflight(run: Run, go_on: bool = False) -> None:
     sizes = _corpus_sizes(run)
     counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items())
     log.info("%s: %s recipes", run.corpus_name, counts)
-    costs = [training_cost(run.settings, role, sizes["train"]) for role in _trainings_left(run)]
+    roles = _trainings_left(run, chapter)
+    costs = [training_cost(run.settings, role, sizes["train"]) for role in roles]
     if device.type == "cpu":
         _check_time(costs, go_on)
     corpus(run)
-    _fetch(run)
+    if not chapter:  # it needs only some of the downloads
+        _fetch(run)
     _check_disk(run, costs, go_on)
 
 
@@ -130,12 +132,13 @@ def _corpus_sizes(run: Run) -> dict[str, int]:
     return {name: len(split) for name, split in corpus(run).items()}
 
 
-def _trainings_left(run: Run) -> list[str]:
-    s = run.settings
-    given = CHECKPOINT_ROLES if s.checkpoints else ()
-    jobs = [job(run) for role, job in WEIGHTS.items() if role not in given]
-    jobs += [geluykens.translator_job(run, model) for model in s.translators]
-    return [job.name for job in jobs if not run.store.find(job)]
+def _trainings_left(run: Run, chapter: str) -> list[str]:
+    def unbuilt(job: Job) -> set[str]:
+        return set() if run.store.find(job) else {job.name}.union(*map(unbuilt, job.parents))
+
+    s, left = run.settings, set().union(*map(unbuilt, named_jobs(run, chapter).values()))
+    left -= set(CHECKPOINT_ROLES if s.checkpoints else ())
+    return [role for role in (*WEIGHTS, *s.translators) if role in left]
 
 
 def _check_time(costs: list[Cost], go_on: bool) -> None:
