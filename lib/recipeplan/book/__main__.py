@@ -15,6 +15,7 @@ from recipeplan.book.worker import launch
 from recipeplan.corpora.reading import is_hub_id
 from recipeplan.errors import RecipeplanError, run_command
 from recipeplan.experiments import claims
+from recipeplan.experiments.rating_pages import write_pages
 from recipeplan.experiments.run import Run
 from recipeplan.metrics.scoring import METRICS
 from recipeplan.runtime.devices import release_memory
@@ -130,23 +131,13 @@ def _build(results: Results, options: argparse.Namespace) -> None:
             own_systems(results, options.systems, options.data, options.runs)
         notebooks = building.execute_book(ROOT, build, results, parameters, options.only)
         building.write_site(ROOT, notebooks, draft)
-        _write_rating_pages(results, draft / SITE / "rate", build / KEYS.name)
+        write_pages(results, draft / SITE / "rate", build / KEYS.name, options.data, options.runs)
         if is_printed:
             report.print_report(report.report_html(ROOT, notebooks, results), draft / REPORT)
     page = f"chapters/{options.only}.html" if options.only else "index.html"
     print(f"The book is at {build / SITE / page}, and shows {results.folder}")
     if is_printed:
         print(f"The report is at {build / REPORT}")
-
-
-def _write_rating_pages(results: Results, pages: Path, keys: Path) -> None:
-    """A key is named by its study, so no build loses an earlier one."""
-    from recipeplan.experiments.cases import studies
-    from recipeplan.ratings.study import KEY_SUFFIX
-
-    with suppress(MissingJob):  # the chapter that links to them says so
-        for name, study in studies(results).items():
-            study.write(pages / f"{name}.html", keys / f"{study.id}{KEY_SUFFIX}")
 
 
 def beside_ours(results: Results) -> str:
