@@ -76,7 +76,9 @@ def execute_book(
         return _with_notice(notebook, not_ours(results))
 
     with ThreadPoolExecutor(min(cores(), _KERNELS)) as pool:
-        return dict(zip(chapters(root), pool.map(notebook_of, chapters(root).values()), strict=True))
+        return dict(
+            zip(chapters(root), pool.map(notebook_of, chapters(root).values()), strict=True)
+        )
 
 
 def not_ours(results: Results) -> str:

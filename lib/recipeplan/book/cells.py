@@ -46,7 +46,9 @@ _LATEX = str.maketrans(
     | {"α": r"$\alpha$", "τ": r"$\tau$", "μ": r"$\mu$", "≤": r"$\leq$", "≥": r"$\geq$"}
     | {"✗": r"$\times$", "≠": r"$\neq$", "●": r"$\bullet$", "◆": r"$\diamond$", "◇": r"$\circ$"}
 )
-_NOT_IN_LATEX = re.compile(r"[^ -~§°±·×¼½¾À-ÏÑ-Ýß-ïñ-ýÿ–—‘’“”…→†−⁄✓✗ατμ≤≥≠●◆◇]")  # its default fonts
+_NOT_IN_LATEX = re.compile(
+    r"[^ -~§°±·×¼½¾À-ÏÑ-Ýß-ïñ-ýÿ–—‘’“”…→†−⁄✓✗ατμ≤≥≠●◆◇]"
+)  # its default fonts
 _COLUMN, _PAGE = 40, 70  # characters across
 _LINES = 30  # in a table that leaves room on its page for a long caption
 _PACKAGES = r"\usepackage{array, booktabs, longtable}"
