@@ -1,19 +1,25 @@
 import os
-import re
+import socket
 import subprocess
 import sys
 
+from recipeplan import shipped
+from recipeplan.models.loading import fetch_model
+
 PROGRAM = """
 import recipeplan
-options = {"method": "plan-aware", "scorer": "fast", "max_new_tokens": 2}
-recipeplan.generate("Soup", ["leeks"], model="small", **options)
+recipeplan.generate("Soup", ["leeks"], model="small", max_new_tokens=2)
 """
 
 
-def test_the_shipped_weights_load_without_a_report():
-    plain = {k: v for k, v in os.environ.items() if "VERBOSITY" not in k and "PROGRESS" not in k}
-    result = subprocess.run(
-        [sys.executable, "-c", PROGRAM], env=plain, capture_output=True, text=True
-    )
-    said = re.sub("Downloading .*\n", "", result.stderr)  # on a fresh machine
-    assert (result.returncode, result.stdout, said) == (0, "", "")
+def test_the_study_s_weights_load_without_a_report_and_once_cached_without_a_network():
+    for role in ("generator", "planner", "classifier"):
+        fetch_model(getattr(shipped.study().settings, role).base)
+    quieting = ("VERBOSITY", "PROGRESS", "OFFLINE", "PROXY")
+    plain = {k: v for k, v in os.environ.items() if not any(w in k.upper() for w in quieting)}
+    with socket.create_server(("127.0.0.1", 0)) as proxy:  # which never answers
+        plain["ALL_PROXY"] = f"socks5://127.0.0.1:{proxy.getsockname()[1]}"
+        result = subprocess.run(
+            [sys.executable, "-c", PROGRAM], env=plain, capture_output=True, text=True, timeout=600
+        )
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")

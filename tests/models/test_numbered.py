@@ -98,3 +98,11 @@ def test_text_after_the_list_ends_the_output(chat, after):
 )
 def test_an_output_holds_steps_only(items, steps):
     assert steps_only(items, ["2 leeks", "1 tsp sea salt"]) == steps
+
+
+@pytest.mark.parametrize(("start", "end"), [("<think>\\n", "\n</think>"), ("[THINK]", "[/THINK]")])
+def test_a_reasoning_block_that_the_template_opens_is_closed_before_the_first_step(start, end):
+    tokenizer = AutoTokenizer.from_pretrained(SMALLER_MODEL)
+    tokenizer.chat_template += f"{{{{ '{start}' }}}}"
+    prompt = tokenizer.decode(NumberedLayout(tokenizer).prompt("Leek Soup", ["2 leeks"]))
+    assert prompt.endswith(f"{end}\n\n1.")

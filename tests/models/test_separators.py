@@ -4,9 +4,7 @@ from transformers import AutoTokenizer
 from recipeplan import shipped
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.layouts import SeparatorLayout
-from recipeplan.models.model_card import CARD
 from recipeplan.recipes.words import Separator, instruction_pieces, prompt_pieces
-from recipeplan.runtime.files import write_json
 from recipeplan.settings import PROFILES
 
 SEPARATORS = [separator.value for separator in Separator]
@@ -59,12 +57,11 @@ def test_a_model_without_the_separators_is_named():
         SeparatorLayout(AutoTokenizer.from_pretrained("openai-community/gpt2"))
 
 
-def test_only_liu_s_checkpoint_gets_no_space_after_a_separator(tmp_path):
+def test_liu_s_tokenizer_alone_is_known_by_its_name():
     tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
-    tokenizer.add_tokens([separator.value for separator in Separator], special_tokens=True)
-    tokenizer.name_or_path = str(tmp_path)
+    tokenizer.add_tokens(SEPARATORS, special_tokens=True)
     ours = SeparatorLayout(tokenizer)
-    write_json(tmp_path / CARD, {"format": 1, "base": PROFILES["published"].generator.base})
+    tokenizer.name_or_path = PROFILES["published"].generator.base
     theirs = SeparatorLayout(tokenizer)
     assert theirs.prompt("Toast", ["butter"])[-4:-2] == [4360, 353]
     assert ours.prompt("Toast", ["butter"])[-3] == 9215

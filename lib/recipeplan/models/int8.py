@@ -5,21 +5,20 @@ them, and gets the new ones back. SmolLM3 is a Llama with some layers that ignor
 Granite one with four multipliers.
 """
 
+import gc
 import logging
 import mmap
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors import safe_open
 from torch import Tensor
-from transformers import AutoConfig, GenerationConfig
+from transformers import AutoConfig, AutoModelForCausalLM, GenerationConfig
 from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
 
 from recipeplan.errors import RecipeplanError
@@ -30,8 +29,8 @@ sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]  # 
 import openvino as ov  # noqa: E402
 import openvino.opset14 as op  # noqa: E402
 
-VERSION = 1  # raise it when the graph changes: saved graphs follow
-WEIGHT_FILES = "model*.safetensors"
+VERSION = 2  # raise it when the graph changes: saved graphs follow
+_MAPPED_BYTES = 3e8  # of a checkpoint, before it is opened afresh
 _ZERO, _LEVELS = 128, 127
 _ROWS_AT_ONCE = 256  # of a weight, so that its passes stay in the processor's cache
 
@@ -134,12 +133,23 @@ def _quantized(weight: Tensor) -> Node:
 
 
 def convert(checkpoint: Path, target: Path) -> None:
-    """Reads one weight at a time, so the checkpoint is never in memory as a whole."""
-    with ExitStack() as stack:
-        files = [safe_open(path, "pt", backend="pread") for path in checkpoint.glob(WEIGHT_FILES)]
-        owners = {name: file for file in files for name in stack.enter_context(file).keys()}  # noqa: SIM118
-        config = AutoConfig.from_pretrained(checkpoint)
-        model = build(config, lambda name: owners[name].get_tensor(name))
+    """transformers maps the files, whose pages then stay in memory. So it opens them many times."""
+    weights: dict[str, Tensor] = {}
+    read = 0
+
+    def weight(name: str) -> Tensor:
+        nonlocal read
+        if not weights or read > _MAPPED_BYTES:
+            weights.clear()
+            gc.collect()
+            weights.update(
+                AutoModelForCausalLM.from_pretrained(checkpoint, dtype="auto").state_dict()
+            )
+            read = 0
+        read += weights[name].nbytes
+        return weights[name]
+
+    model = build(AutoConfig.from_pretrained(checkpoint), weight)
     ov.save_model(model, target, compress_to_fp16=False)
 
 
@@ -197,15 +207,21 @@ class Int8Model:
         return SimpleNamespace(logits=logits.clone())
 
 
-def _converted(folder: Path) -> Path:
-    """The saved graph. Its name changes with the checkpoint's files."""
-    files = sorted(folder.glob(WEIGHT_FILES))
-    stamps = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+def _weight_files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if file.suffix in (".safetensors", ".bin"))
+
+
+def graph_of(folder: Path) -> Path:
+    """Where a checkpoint's graph is saved. The name changes with the checkpoint's files."""
+    stamps = [(f.resolve(), f.stat().st_size, f.stat().st_mtime_ns) for f in _weight_files(folder)]
     stamp = digest(repr([VERSION, stamps, (folder / "config.json").read_bytes()]))
-    graph = cache_folder() / "int8" / stamp / "model.xml"
-    with locked(graph.parent):
+    return cache_folder() / "int8" / stamp / "model.xml"
+
+
+def _converted(folder: Path) -> Path:
+    with locked((graph := graph_of(folder)).parent):
         if not graph.exists():
-            size = sum(size for _, size, _ in stamps) / 2e9
+            size = sum(file.stat().st_size for file in _weight_files(folder)) / 2e9
             log.warning("Saving 8-bit weights, once: about %.1f GB, in %s", size, graph.parent)
             partial = graph.parent.with_suffix(".partial")
             # In a process of its own, which gives all of its memory back.

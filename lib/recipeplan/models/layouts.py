@@ -7,13 +7,11 @@ from datetime import date
 from functools import cache
 from itertools import accumulate, chain, cycle, groupby
 from operator import add
-from pathlib import Path
 from typing import Any
 
 from recipeplan.decoding.layout import RECIPE, Framing, Layout, Place
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.loading import plain_tokenizer, token_ids
-from recipeplan.models.model_card import read_card
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.words import Piece, Separator, instruction_pieces, prompt_pieces, words
 from recipeplan.settings import LIU_CHECKPOINTS
@@ -35,6 +33,7 @@ _IN_LIST = re.compile(r"\s*(?:[-*•](?:\s.*)?|\d*)|(?!1\D)\d+[.)].*|\s+\d+[.)].
 _CLOCK, _DAY = re.compile(r"""strftime_now\(["'](.*?)["']\)"""), date(2025, 7, 1)
 _NUMBER = re.compile(r"(?:^|(?<=[.!?:]) )(?:\d+\.)+(?: |$)")  # of a step, inside another's line
 _LIST_HEADING = re.compile(r"(?:(?:gather|assemble) [\w ]*)?ingredients[\w ]*:", re.IGNORECASE)
+_OPEN_REASONING = re.compile(r"([<\[])([\w:]*(?:think|thought|reason)\w*[>\]])\s*\Z", re.IGNORECASE)
 _LINE_START_TOKENS = 6
 _ANCHOR = "a"  # some tokenizers add or drop a space at the start of a text, so text follows this
 
@@ -47,11 +46,11 @@ class SeparatorLayout(Layout):
     """
 
     def __init__(self, tokenizer: Any) -> None:
-        # Their tokenizer dropped the space after a separator, so their generator never saw it.
-        source = tokenizer.name_or_path
-        self._drops_spaces = LIU_CHECKPOINTS in read_card(Path(source)).get("base", source)
         ids = token_ids(tokenizer, [separator.value for separator in Separator])
         self._ids = dict(zip(Separator, ids, strict=True))
+        # See `with_learnt_spacing`. A tokenizer that comes without its model has only its name.
+        self._drops_spaces = tokenizer.added_tokens_decoder[ids[0]].rstrip
+        self._drops_spaces |= LIU_CHECKPOINTS in tokenizer.name_or_path
         self._plain = plain_tokenizer(tokenizer)
         self._added: dict[str, int] = tokenizer.get_added_vocab()
         self._not_text = {*self._added.values(), *tokenizer.all_special_ids}
@@ -174,7 +173,7 @@ class NumberedLayout(Layout):
                 add_generation_prompt=True,
                 enable_thinking=False,
             )
-            return self._encode(start + OPENING)
+            return self._encode(_without_reasoning(start) + OPENING)
         first = self._tokenizer.encode(_ANCHOR)[:1]
         start = [token for token in first if token in self._special]  # a start token, if it has one
         text = "".join(map(add, turns, cycle(["\n\nInstructions:\n", "\n\n"])))
@@ -294,6 +293,11 @@ def layout_for(tokenizer: Any, stop_ids: Iterable[int | None] = ()) -> Layout:
 
 def _clean(text: str) -> str:
     return " ".join(text.replace("**", "").split())
+
+
+def _without_reasoning(prompt: str) -> str:
+    """Some templates always open a block such as <think>, inside which no steps belong."""
+    return _OPEN_REASONING.sub(r"\g<0>\1/\2\n\n", prompt)
 
 
 def _undated(template: str) -> str:

@@ -3,13 +3,14 @@
 import json
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
-from tokenizers import Tokenizer
+import transformers
+from tokenizers import AddedToken, Tokenizer
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -19,19 +20,21 @@ from transformers import (
     AutoTokenizer,
     PreTrainedModel,
 )
-from transformers.utils import logging
+from transformers.utils import cached_file, logging
 
 from recipeplan.errors import MissingResource, RecipeplanError, first_line
 from recipeplan.models.model_card import CARD, FORMAT, check_schema, read_card, stage_tokens
 from recipeplan.recipes.schema import Schema
-from recipeplan.recipes.words import Separator
+from recipeplan.recipes.words import Separator, prompt_pieces
 from recipeplan.runtime.devices import AUTO, FLOAT32, INT8, Placement
-from recipeplan.runtime.files import write_json
+from recipeplan.runtime.files import read_json, write_json
 from recipeplan.runtime.parallel import cores
 
-ADAPTER = "adapter_model.safetensors"
-_LLAMAS = ("llama", "smollm3", "granite")  # what `llama_graph` builds
+ADAPTER, _ADAPTER_CONFIG = "adapter_model.safetensors", "adapter_config.json"
+_LLAMAS = ("llama", "smollm3", "granite")  # what `int8.build` builds
 _LARGE = 8e8  # weights in its layers
+_FEWEST_TOKENS = 16  # transformers gives a tokenizer whose files it lacks only its special tokens
+_FIRST_WORDS = 10  # the likeliest, which show whether a model writes a space after a separator
 
 # Each architecture has its own names for its sizes; a config takes those that it knows.
 _TINY = {
@@ -43,15 +46,39 @@ _TINY = {
 IGNORED = -100  # a label that takes no part in the loss
 
 
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
+def _pretrained(kind: Any, name: str, **options: Any) -> Any:
+    """From the hub's cache if it is there, so that a cached model needs no network."""
+    local: dict[str, Any] = {"local_files_only": True}
+    if kind not in (AutoConfig, AutoTokenizer):  # or it still asks the hub for an adapter
+        local["adapter_kwargs"] = dict(local)
+    if not Path(name).is_dir():
+        with suppress(OSError, ValueError, TypeError):  # as it reports files that it lacks
+            found = kind.from_pretrained(name, **local, **options)
+            if kind is not AutoTokenizer or len(found) > _FEWEST_TOKENS:
+                return found
     try:
-        yield
-    except (OSError, ValueError) as error:
+        return kind.from_pretrained(name, **options)
+    except (OSError, ValueError, ImportError) as error:
         raise MissingResource(
             f"could not load the model {name!r}: {first_line(error).rstrip('.')}. "
             "Check the name or folder, and that huggingface.co can be reached"
         ) from error
+
+
+def _load_weights(kind: Any, name: str, needs_head: bool = True, **options: Any) -> Any:
+    """Refuses a checkpoint that lacks some, since transformers would draw them at random."""
+    model, report = _pretrained(kind, name, output_loading_info=True, **options)
+    needed = "" if needs_head else f"{model.base_model_prefix}."
+    missing = sorted(
+        k for k in report["missing_keys"] if k.startswith(needed) and "pooler" not in k
+    )
+    if missing:
+        others = "".join(f", and has {key}" for key in sorted(report["unexpected_keys"])[:1])
+        raise RecipeplanError(
+            f"{name} lacks {len(missing)} of the weights of a {type(model).__name__}, "
+            f"such as {missing[0]}{others}. Save the model itself with save_pretrained"
+        )
+    return model
 
 
 @contextmanager
@@ -69,13 +96,20 @@ def quietly() -> Iterator[None]:
 
 
 def load_config(name: str, **options: Any) -> Any:
-    with _naming(name):
-        return AutoConfig.from_pretrained(name, **options)
+    return _pretrained(AutoConfig, name, **options)
 
 
 def load_tokenizer(name: str) -> Any:
-    with _naming(name):
-        return AutoTokenizer.from_pretrained(name)
+    """An adapter that was saved without one has its base model's."""
+    has_own = Path(name, "tokenizer_config.json").is_file()
+    return _pretrained(AutoTokenizer, name if has_own else _base_of(name) or name)
+
+
+def _base_of(name: str) -> str:
+    """The model that the PEFT adapter in this folder adapts. Empty if it holds no adapter."""
+    if not (path := Path(name, _ADAPTER_CONFIG)).is_file():
+        return ""
+    return str(read_card(Path(name)).get("base") or read_json(path)["base_model_name_or_path"])
 
 
 def takes_int8(name: str, placement: Placement) -> bool:
@@ -83,7 +117,7 @@ def takes_int8(name: str, placement: Placement) -> bool:
     is_asked, is_cpu = placement.dtype == INT8, placement.torch_device().type == "cpu"
     if not (is_asked or (placement.dtype == AUTO and is_cpu)):
         return False
-    config = None if _adapted_base(name) else load_config(name)
+    config = None if _base_of(name) else load_config(name)
     if not (config and _is_plain_llama(config)):
         if is_asked:
             raise RecipeplanError(
@@ -104,18 +138,15 @@ def load_int8(name: str, placement: Placement) -> Any:
     """The model with 8-bit weights, or None if it is not to have them."""
     if not takes_int8(name, placement):
         return None
-    from recipeplan.models.int8 import Int8Model
+    from recipeplan.models.int8 import Int8Model, graph_of
 
+    def folder() -> Path:
+        return Path(cached_file(name, "config.json", local_files_only=True)).parent
+
+    if not graph_of(folder()).exists():
+        _load_weights(AutoModelForCausalLM, name, dtype=AUTO)  # to download and check them
     torch.set_num_threads(min(torch.get_num_threads(), cores()))
-    return Int8Model(fetch_checkpoint(name), load_config(name))
-
-
-def _adapted_base(name: str) -> bool:
-    return Path(name, ADAPTER).exists()
-
-
-def with_learnt_spacing(model: Any, tokenizer: Any) -> Any:
-    return tokenizer
+    return Int8Model(folder(), load_config(name))
 
 
 def _is_plain_llama(config: Any) -> bool:
@@ -128,16 +159,11 @@ def _is_plain_llama(config: Any) -> bool:
 
 def fetch_model(name: str, weights: bool = True) -> None:
     """Download it now, if it is not in the hub's cache."""
-    with quietly():
-        load_base(AutoModel, name, tiny=not weights)
-
-
-def fetch_checkpoint(name: str) -> Path:
-    """The folder of its weights, which are not loaded."""
-    if Path(name).is_dir():
-        return Path(name)
-    with _naming(name):
-        return Path(snapshot_download(name, allow_patterns=["*config.json", "model*.safetensors*"]))
+    load_tokenizer(name)
+    (architecture, *_) = load_config(name).architectures or [""]
+    if weights:  # its own class also fetches its settings for generation
+        with quietly():
+            _pretrained(getattr(transformers, architecture, AutoModel), name)
 
 
 def load_base(
@@ -146,20 +172,19 @@ def load_base(
     new_tokens: Sequence[str] = (),
     tiny: bool = False,
     dtype: torch.dtype = torch.float32,
+    needs_head: bool = False,
     **options: Any,
 ) -> tuple[PreTrainedModel, Any]:
     """A pretrained model and its tokenizer, with one id and one embedding for each new token."""
     torch.set_num_threads(min(torch.get_num_threads(), cores()))  # torch knows of no quota
-    config = load_config(name, **options)
+    config, tokenizer = load_config(name, **options), load_tokenizer(name)
     if getattr(config, "activation_function", None) == "gelu_new":
         config.activation_function = "gelu_pytorch_tanh"  # the same function in one kernel
-    with _naming(name):
-        tokenizer = AutoTokenizer.from_pretrained(name)
-        if tiny:
-            config.update({size: value for size, value in _TINY.items() if size in vars(config)})
-            model = auto_class.from_config(config, dtype=dtype)
-        else:
-            model = auto_class.from_pretrained(name, config=config, dtype=dtype)
+    if tiny:
+        config.update({size: value for size, value in _TINY.items() if size in vars(config)})
+        model = auto_class.from_config(config, dtype=dtype)
+    else:
+        model = _load_weights(auto_class, name, needs_head, config=config, dtype=dtype)
     known = len(tokenizer)
     if tokenizer.add_tokens(list(new_tokens), special_tokens=True) and len(tokenizer) > known:
         model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
@@ -192,29 +217,71 @@ def load_trained(
     tiny: bool = False,
     **options: Any,
 ) -> tuple[PreTrainedModel, Any]:
-    """A folder that `save_trained` wrote, or any whole checkpoint, ready for inference."""
+    """A whole checkpoint, or the folder of a PEFT adapter, ready for inference."""
     folder, device = Path(source), placement.torch_device()
     # Not a later cast, which would round the rotary frequencies too.
     options["dtype"] = placement.torch_dtype()
     card = read_card(folder)
-    if card and (folder / ADAPTER).exists():
-        from peft import PeftModel
-
+    if _base_of(str(source)):
         with quietly():
-            model, tokenizer = load_base(auto_class, card["base"], card["new_tokens"], **options)
-            model = PeftModel.from_pretrained(model, folder, torch_device="cpu").merge_and_unload()
+            model, tokenizer = _load_adapted(auto_class, folder, card, **options)
     else:
         with torch.random.fork_rng(devices=[], enabled=tiny):
             if tiny:  # the same random model each time
                 torch.manual_seed(0)
-            model, tokenizer = load_base(auto_class, str(source), tiny=tiny, **options)
+            model, tokenizer = load_base(
+                auto_class, str(source), (), tiny, needs_head=True, **options
+            )
     if card and tokenizer.convert_tokens_to_ids(card["new_tokens"]) != card["new_token_ids"]:
         raise RecipeplanError(
             f"the vocabulary of {card['base']} no longer fits the weights in {folder}: "
             "its added tokens have other ids than in training"
         )
     keep_logits_in_float32(model)
-    return model.to(device).eval().requires_grad_(False), tokenizer
+    model = model.to(device).eval().requires_grad_(False)
+    if auto_class is AutoModelForCausalLM and "trained_on" not in card:  # someone else trained it
+        tokenizer = with_learnt_spacing(model, tokenizer)
+    return model, tokenizer
+
+
+def _load_adapted(
+    auto_class: Any, folder: Path, card: dict[str, Any], **options: Any
+) -> tuple[PreTrainedModel, Any]:
+    """The base, with the adapter merged in. A card or the folder's tokenizer has any new tokens."""
+    from peft import PeftModel
+
+    base, checks = _base_of(str(folder)), {} if card else {"strict_adapter_check": "error"}
+    model, tokenizer = load_base(auto_class, base, card.get("new_tokens", ()), **options)
+    if not card:
+        tokenizer = load_tokenizer(str(folder))
+        if len(tokenizer) > model.get_input_embeddings().num_embeddings:
+            model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    try:
+        adapted = PeftModel.from_pretrained(model, folder, torch_device="cpu", **checks)
+    except (RuntimeError, ValueError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise RecipeplanError(f"the adapter in {folder} does not fit {base}: {cause}") from error
+    return adapted.merge_and_unload(), tokenizer
+
+
+@torch.inference_mode()
+def with_learnt_spacing(model: Any, tokenizer: Any) -> Any:
+    """The tokenizer, or a copy that drops the space after a separator, if the model saw none.
+
+    Liu et al.'s did so in training, and no file says it. So the model is asked how a step begins.
+    """
+    separators = [separator.value for separator in Separator]
+    if not tokenizer.get_added_vocab().keys() >= set(separators):
+        return tokenizer
+    prompt = "".join(getattr(piece, "value", piece) for piece in prompt_pieces("Tea", ["tea"]))
+    ids = torch.tensor([tokenizer.encode(prompt, add_special_tokens=False)], device=model.device)
+    likeliest = model(ids).logits[0, -1, : tokenizer.vocab_size].topk(_FIRST_WORDS).indices
+    words = tokenizer.convert_ids_to_tokens(likeliest.tolist())
+    if sum(word.startswith(("Ġ", "▁")) for word in words) > 1:  # a tokenizer's marks for a space
+        return tokenizer
+    tokenizer = deepcopy(tokenizer)
+    tokenizer.add_tokens([AddedToken(one, rstrip=True, special=True) for one in separators], True)
+    return tokenizer
 
 
 class _Float32Linear(torch.nn.Linear):
