@@ -116,11 +116,6 @@ class Layout(ABC):
         """Whether the last token left the instructions, though it is no stop token."""
         return False
 
-    def is_inside_word(self, token: int) -> bool:
-        """Whether it goes on with a word. U+FFFD stands for part of a character."""
-        start = self.spelling([token])[:1]
-        return start.isalpha() or start == "\ufffd"
-
     @cached_property
     def additions(self) -> dict[int, str]:
         """What each token adds to the `text` of a step that ends in a plain token."""
