@@ -76,9 +76,9 @@ def test_the_same_texts_keep_their_study_s_id(key):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("--out omega.jsonl", "one of the inputs"),
-        ("--out link.html", "one of the inputs"),
-        ("--out new.html --key ./alpha.jsonl", "one of the inputs"),
+        ("--out omega.jsonl", "not a rating page"),
+        ("--out link.html", "not a rating page"),
+        ("--out new.html --key ./alpha.jsonl", "is not a key"),
         ("--out new.html --key new.html", "both name"),
         ("--out page.key.json", "named like a key"),
         ("--out stored.json", "not a rating page"),
@@ -89,7 +89,7 @@ def test_the_same_texts_keep_their_study_s_id(key):
 )
 def test_exporting_overwrites_nothing_else(rate, key, arguments, message):
     Path("link.html").symlink_to("alpha.jsonl")
-    write_json(Path("stored.json"), key | {"answers": {}})
+    write_json(Path("stored.json"), key | {"answers": {"Ann": {"item-1": {"quality": "a"}}}})
     before = {path: path.read_bytes() for path in Path().iterdir()}
     status, _, err = rate(*EXPORT, *arguments.split())
     assert status == 2

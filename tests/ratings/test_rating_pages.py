@@ -4,10 +4,14 @@ import json
 import re
 from html import unescape
 from pathlib import Path
+from urllib.parse import unquote
 
+import jupytext
 import nbformat
 import pytest
 
+from recipeplan import settings
+from recipeplan.book import display
 from recipeplan.book.building import execute_chapter
 from recipeplan.book.cells import claim_row
 from recipeplan.experiments import data, rating_pages
@@ -153,6 +157,8 @@ def test_results_that_lack_a_row_lack_its_page(make_results):
 def test_a_verdict_needs_the_paper_s_raters_and_items_for_both_rivals(rate, results, kept):
     beam, neurologic = (items_of(f"site/pairs-{n}.html") for n in (1, 2))
     assert liu_on_raters(results, kept).lacks == "Awaits raters"
+    assert people_finding(results, "ratnigs").endswith("ratnigs (there is no such folder).")
+    kept.mkdir()
     assert people_finding(results, kept) == "No person has rated these recipes."
     for items, raters, given, counts in [
         (beam[:8], RATERS[:1], for_plan_aware, "Beam: 1 rater, 8 items; NeuroLogic: no raters"),
@@ -217,3 +223,21 @@ def test_a_model_s_answers_fill_its_own_table_and_never_people_s(rate, results, 
         "A model judge rated plan-aware recipes against beam search's (3 raters, 100 items), "
         "and found them higher on fluency and higher on quality."
     )
+
+
+def test_in_a_notebook_a_link_holds_its_page_and_the_key_is_kept(results, kept, monkeypatch):
+    shown, names = [], {}
+    monkeypatch.setattr(display, "display", lambda html: shown.append(html.data))
+    monkeypatch.setattr(settings, "KEYS", keys := Path("build/keys"))
+    for cell in jupytext.read(ROOT / "chapters/human-evaluation.md").cells:
+        exec(cell.source if cell.cell_type == "code" else "", names)
+        names |= {"folder": results.folder, "ratings": kept}
+    pages = re.findall(r'download="[\w-]+\.html" href="data:[^,]+,([^"]+)', "".join(shown))
+    ids = [re.search('"study": "(.*?)"', unquote(page))[1] for page in pages]
+    assert len(ids) == 3
+    assert {read_json(key)["study"] for key in keys.iterdir()} == set(ids)
+
+
+def test_ratings_of_the_first_release_are_named_as_skipped(results):
+    finding = people_finding(results, "tests/releases/7d7e6bc/ratings")  # from the checkout
+    assert finding.endswith("Skipped ratings: study-79275d10b64f (of other texts).")

@@ -8,16 +8,8 @@ from typing import Any
 
 from recipeplan.cli.options import add_schema, count, subcommand, warn_of_idle
 from recipeplan.errors import RecipeplanError, check_positive
-from recipeplan.ratings.study import (
-    DEFAULT_ITEMS,
-    ITEMS_SUFFIX,
-    KEY_SUFFIX,
-    PAIRS,
-    destinations,
-    read_versioned,
-    study_of_steps,
-    study_of_systems,
-)
+from recipeplan.ratings import study as studies
+from recipeplan.ratings.study import BY_MODEL, DEFAULT_ITEMS, ITEMS_SUFFIX, KEY_SUFFIX, PAIRS
 from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.files import existing_file
 from recipeplan.settings import KEYS, RATINGS
@@ -34,14 +26,13 @@ def export(options: Namespace) -> None:
     files, sample = (options.a, options.b, options.references), (options.items, options.seed)
     if options.stages:
         warn_of_idle(options, dict.fromkeys(["references", "ignore_titles"], "with --stages"))
-        study = study_of_steps(options.stages, open_schema(options.schema), *sample)
+        study = studies.study_of_steps(options.stages, open_schema(options.schema), *sample)
     else:
         warn_of_idle(options, {"schema": "without --stages"})
-        study = study_of_systems(*files, *sample, check_titles=not options.ignore_titles)
+        study = studies.study_of_systems(*files, *sample, check_titles=not options.ignore_titles)
     if Path(options.out).suffix == ITEMS_SUFFIX:
-        study = study.for_model()
-    inputs = [file for file in (*files, options.stages, options.schema) if file]
-    page, key = destinations(study, options.out, options.key, inputs)
+        study.key["study"] += BY_MODEL
+    page, key = studies.destinations(study, options.out, options.key)
     study.write(page, key)
     if (count := len(study.key["items"])) < options.items:
         log.warning("There are only %d items to rate", count)
@@ -53,7 +44,7 @@ def import_(options: Namespace) -> None:
 
     keys, into = list(map(existing_file, options.key)), Path(options.into or RATINGS)
     for key in keys:  # one that is named must be a key, while one nearby may be anything
-        read_versioned(key, "a key")
+        studies.read_study(key)
     folders = {KEYS, Path(), *(Path(file).parent for file in options.files)}
     keys = keys or sorted(path for folder in folders for path in folder.glob(f"*{KEY_SUFFIX}"))
     for ratings in import_files(options.files, keys, into, options.replace):
@@ -105,15 +96,8 @@ def add_rate(subcommands: Any) -> None:
     add("--b", metavar="FILE", help="the other's, paired by id or order, and checked by title")
     add("--references", metavar="FILE", help="titles and ingredients, if those files lack them")
     add("--ignore-titles", action="store_true", help="the systems wrote titles of their own")
-    add(
-        "--stages", metavar="FILE", help="recipes whose steps are labelled, in place of --a and --b"
-    )
-    add(
-        "--out",
-        required=True,
-        metavar="PAGE.html",
-        help="the page; or ITEMS.jsonl, for a model judge",
-    )
+    add("--stages", metavar="FILE", help="recipes whose steps to label, in place of --a and --b")
+    add("--out", required=True, metavar="PAGE.html", help="or ITEMS.jsonl, for a model judge")
     add("--key", metavar="FILE", help="where to write the key (default: PAGE.key.json)")
     add("--items", **count(DEFAULT_ITEMS, "pairs or steps to rate"))
     add("--seed", type=int, default=0, help="for the sample and the sides (default: %(default)s)")

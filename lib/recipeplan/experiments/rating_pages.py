@@ -8,8 +8,15 @@ from recipeplan.corpora import allrecipes, wikibooks
 from recipeplan.experiments.claims import REPORTED
 from recipeplan.metrics.statistics import LEVEL, Claim, Contrast, mean_difference
 from recipeplan.ratings import analysis
-from recipeplan.ratings.analysis import Judged, Ratings
-from recipeplan.ratings.study import BY_MODEL, Study, pair_study, stage_study, words_digest
+from recipeplan.ratings.study import (
+    BY_MODEL,
+    Ratings,
+    Study,
+    pair_study,
+    read_study,
+    stage_study,
+    words_digest,
+)
 from recipeplan.runtime.files import user_path
 from recipeplan.settings import RATINGS, ROOT
 from recipeplan.store.results import ORACLE, PLAN_AWARE, Results
@@ -100,7 +107,7 @@ def _is_of_steps(results: Results, ratings: Ratings) -> bool:
 
 def judged_pairs(results: Results, rival: str) -> Ratings | None:
     """A model judge's ratings of plan-aware decoding and a rival, which the results hold."""
-    studies = list(map(analysis.read_ratings, results.label_files("study-*.json")))
+    studies = map(read_study, results.label_files("study-*.json"))
     return _of_pairs(results, [one for one in studies if one["answers"]], rival)
 
 
@@ -113,13 +120,8 @@ class People:
     skipped: list[str]  # the other studies, each with the reason
 
 
-def ratings_folder(ratings: str | Path = "") -> Path:
-    """A relative one starts at the project's root, since JupyterLab works in chapters/."""
-    return ROOT / user_path(ratings) if ratings else RATINGS
-
-
 def people(results: Results, ratings: str | Path = "") -> People:
-    """If two studies are of the same texts, the one that is further on counts."""
+    """A relative folder starts at the checkout. Of two studies of one text, the fuller counts."""
 
     def progress(one: Ratings) -> tuple[int, int]:
         return analysis.complete_items(one, RATERS), sum(map(len, one["answers"].values()))
@@ -131,13 +133,16 @@ def people(results: Results, ratings: str | Path = "") -> People:
         is_ours = any(rivals) or _is_of_steps(results, one)
         return "another has more answers" if is_ours else "of other texts"
 
-    stored = [one for one in analysis.all_ratings(ratings_folder(ratings)) if one["answers"]]
+    folder = ROOT / user_path(ratings) if ratings else RATINGS
+    stored = [one for one in analysis.stored_ratings(folder).values() if one["answers"]]
     studies = [one for one in stored if not one["study"].endswith(BY_MODEL)]
     studies.sort(key=progress, reverse=True)
     pairs = {r: found for r in RIVALS.values() if (found := _of_pairs(results, studies, r))}
     stages = next((one for one in studies if _is_of_steps(results, one)), None)
     used = {one["study"] for one in (*pairs.values(), stages) if one}
     skipped = [f"{one['study']} ({reason(one)})" for one in stored if one["study"] not in used]
+    if ratings and not folder.is_dir():
+        skipped.append(f"{ratings} (there is no such folder)")
     return People(pairs, stages, skipped)
 
 
@@ -150,7 +155,7 @@ def counts(ratings: Ratings | None) -> str:
     return f"{text}, {complete} complete" if raters >= RATERS and complete < items else text
 
 
-def table_5(ratings: Ratings) -> dict[str, Judged]:
+def table_5(ratings: Ratings) -> dict[str, analysis.Judged]:
     """By aspect. Each difference is corrected as one of the claim's comparisons."""
     found = analysis.compare(ratings)
     tests = len(CLAIMED) * len(found)

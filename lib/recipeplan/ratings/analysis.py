@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -24,28 +25,18 @@ from recipeplan.metrics.statistics import (
     mean_score,
     sign_test,
 )
-from recipeplan.ratings.study import KEY_SUFFIX, PAIRS, read_versioned
+from recipeplan.ratings.study import KEY_SUFFIX, PAIRS, Ratings, read_study
 from recipeplan.runtime.files import as_text, existing_file, open_bytes, write_json, write_text
-
-Ratings = dict[str, Any]  # a key, with `answers`: rater -> item -> question -> answer
 
 _STUDY = re.compile(r"study-\w+")
 
 log = logging.getLogger(__name__)
 
 
-def read_ratings(path: Path) -> Ratings:
-    return {"answers": {}} | read_versioned(path, "a file of imported ratings")
-
-
-def stored_ratings(folder: Path, study: str) -> Ratings | None:
-    path = folder / f"{study}.json"
-    return read_ratings(path) if _STUDY.fullmatch(study) and path.exists() else None
-
-
-def all_ratings(folder: Path) -> list[Ratings]:
-    found = (stored_ratings(folder, path.stem) for path in sorted(folder.glob("study-*.json")))
-    return list(filter(None, found))
+def stored_ratings(folder: Path) -> dict[str, Ratings]:
+    """By study."""
+    paths = sorted(folder.glob("study-*.json"))
+    return {path.stem: read_study(path) for path in paths if _STUDY.fullmatch(path.stem)}
 
 
 def import_files(
@@ -61,11 +52,11 @@ def import_files(
         raise RecipeplanError(f"{files[0]}: there is no row under the header")
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        studies: dict[str, Ratings] = {}
+        stored, studies = stored_ratings(folder), dict[str, Ratings]()
         replaced: Counter[tuple[str, str]] = Counter()
         for place, row in rows:
             if (study := row["study"]) not in studies:
-                studies[study] = stored_ratings(folder, study) or _find_key(study, keys, place)
+                studies[study] = deepcopy(stored.get(study)) or _find_key(study, keys, place)
             rater, item = _known_name(row["rater"], studies[study]), row["item"]
             for question, value in row_answers(row, studies[study], place).items():
                 kept = studies[study]["answers"].setdefault(rater, {}).setdefault(item, {})
@@ -79,7 +70,7 @@ def import_files(
                 kept[question] = value
         for (study, rater), times in replaced.items():
             log.warning("Replaced %d of %s's answers", times, rater)
-            if (before := stored_ratings(folder, study)) and rater in before["answers"]:
+            if (before := stored.get(study)) and rater in before["answers"]:
                 log.warning("Those that were stored are in %s", _set_aside(before, rater, folder))
         for study, ratings in studies.items():
             write_json(folder / f"{study}.json", ratings)
@@ -107,8 +98,8 @@ def _find_key(study: str, keys: Sequence[Path], place: str) -> Ratings:
     problems = [f"no key was found for {study!r}; name its {KEY_SUFFIX} file with --key"]
     for path in keys if _STUDY.fullmatch(study) else ():
         try:
-            if (key := read_versioned(path, "a key"))["study"] == study:
-                return {**key, "answers": {}}
+            if (key := read_study(path))["study"] == study:
+                return key | {"answers": {}}
         except (RecipeplanError, OSError) as problem:
             problems.append(str(problem))
     raise RecipeplanError(f"{place}: {'. '.join(problems)}")
@@ -131,23 +122,18 @@ def _set_aside(ratings: Ratings, rater: str, folder: Path) -> Path:
 
 def remove_rater(name: str, folder: Path, study: str | None = None) -> list[tuple[Ratings, Path]]:
     """Each study that the rater has left, and the file that their answers were moved to."""
-    paths = sorted(folder.glob("study-*.json"))
-    if not (ids := [p.stem for p in paths if _STUDY.fullmatch(p.stem) and study in (None, p.stem)]):
+    if not (ids := [id_ for id_ in stored_ratings(folder) if study in (None, id_)]):
         raise RecipeplanError(f"{folder} has no ratings" + (f" of {study!r}" if study else ""))
     with FileLock(folder / ".lock"):
-        studies = {id_: ratings for id_ in ids if (ratings := stored_ratings(folder, id_))}
-        removed = []
-        for id_, ratings in studies.items():
+        studies, removed = stored_ratings(folder), []
+        for ratings in map(studies.__getitem__, ids):
             if (rater := _known_name(name, ratings)) in ratings["answers"]:
-                copy = _set_aside(ratings, rater, folder)
+                removed.append((ratings, _set_aside(ratings, rater, folder)))
                 del ratings["answers"][rater]
-                write_json(folder / f"{id_}.json", ratings)
-                removed.append((ratings, copy))
+                write_json(folder / f"{ratings['study']}.json", ratings)
     if not removed:
-        raters = sorted({repr(rater) for one in studies.values() for rater in one["answers"]})
-        raise RecipeplanError(
-            f"{folder} has no rater {name!r}; it has {', '.join(raters) or 'none'}"
-        )
+        raters = ", ".join(sorted({repr(one) for id_ in ids for one in studies[id_]["answers"]}))
+        raise RecipeplanError(f"{folder} has no rater {name!r}; it has {raters or 'none'}")
     return removed
 
 
@@ -202,10 +188,8 @@ def read_rows(file: str | Path) -> Iterator[tuple[str, dict[str, str]]]:
         if any(row.values()) and names[number - 1] != header:
             if not row["rater"]:
                 raise RecipeplanError(f"{file}, row {number}: the rater has no name")
-            yield (
-                f"{file}, row {number}",
-                row | {name: row[name].lower() for name in ("study", "item")},
-            )
+            ids = {name: row[name].lower() for name in ("study", "item")}
+            yield f"{file}, row {number}", row | ids
 
 
 def _tables(file: str | Path) -> Iterator[list[list[str]]]:
@@ -274,9 +258,8 @@ def stage_labels(ratings: Ratings) -> dict[tuple[str, int], list[str]]:
     labels = defaultdict(list)
     for answered in ratings["answers"].values():
         for item, answers in answered.items():
-            labels[ratings["items"][item]["recipe"], ratings["items"][item]["step"]].append(
-                answers["stage"]
-            )
+            place = ratings["items"][item]
+            labels[place["recipe"], place["step"]].append(answers["stage"])
     return dict(labels)
 
 

@@ -16,16 +16,26 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import words
-from recipeplan.runtime.files import digest, read_json, write_json, write_rows, write_text
+from recipeplan.runtime.files import (
+    digest,
+    read_json,
+    user_path,
+    write_json,
+    write_rows,
+    write_text,
+)
 
 FORMAT = 1  # of a key, of a rater's file, and of imported ratings
 PAIRS, STAGES = "pairs", "stages"
 KEY_SUFFIX = ".key.json"
 ITEMS_SUFFIX = ".jsonl"  # of a file of items, in place of a page
-BY_MODEL = "_model"  # ends the id of such a file's study
+BY_MODEL = "_model"  # ends the id of such a file, so that a model is never counted as a person
 DEFAULT_ITEMS = 100
 
+Ratings = dict[str, Any]  # a key, with `answers`: rater -> item -> question -> answer
+
 _TEMPLATE = Path(__file__).with_name("page.html")
+_PAGE_OR_EMPTY = re.compile(rb'(?s).*<title>Rating study</title>|\{"study": "study-|\Z')
 
 
 @dataclass(frozen=True)
@@ -44,32 +54,19 @@ class Study:
         page = _TEMPLATE.read_text(encoding="utf-8").replace("/* script */", script)
         return page.replace("/* study */", data)
 
-    def for_model(self) -> "Study":
-        """A study of its own, so that a model's answers are never counted as a person's."""
-        return Study(self.page, self.key | {"study": self.id + BY_MODEL})
-
     def key_in(self, folder: Path) -> Path:
         """Named by its study, so that no other key takes its place."""
         return folder / f"{self.id}{KEY_SUFFIX}"
 
-    def write_key(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_json(path, self.key)
-
     def write(self, page: Path, key: Path) -> None:
-        page.parent.mkdir(parents=True, exist_ok=True)
-        self.write_key(key)
+        for path in (page, key):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        write_json(key, self.key)
         if page.suffix == ITEMS_SUFFIX:
             named = zip(self.key["items"], self.page["items"], strict=True)
             write_rows(page, ({"study": self.id, "item": name, **item} for name, item in named))
         else:
             write_text(page, self.html())
-
-
-def is_page(path: Path) -> bool:
-    with path.open("rb") as stream:
-        start = stream.read(2000)
-    return b"<title>Rating study</title>" in start or start.startswith(b'{"study": "study-')
 
 
 def pair_study(
@@ -111,11 +108,7 @@ def words_digest(recipes: Sequence[Sequence[str]]) -> str:
 
 
 def stage_study(
-    steps: Sequence[tuple[str, int, str]],
-    schema: Schema,
-    count: int = DEFAULT_ITEMS,
-    seed: int = 0,
-    credit: str = "",
+    steps: Sequence[tuple[str, int, str]], schema: Schema, count: int, seed: int, credit: str = ""
 ) -> Study:
     """``steps`` are a recipe's id, a step's position in it, and that step's text."""
     chosen = random.Random(seed).sample(list(steps), min(count, len(steps)))
@@ -134,8 +127,8 @@ def _study(page: dict[str, Any], about: dict[str, Any], hidden: list[Any], credi
     return Study({**shared, **page, "credit": credit}, key)
 
 
-def read_versioned(path: Path, what: str) -> dict[str, Any]:
-    """A key, or imported ratings, which hold their key."""
+def read_study(path: Path) -> Ratings:
+    """Imported ratings, or a key, which has no answers yet."""
     try:
         found: dict[str, Any] = read_json(path)
         is_newer = found["format"] > FORMAT
@@ -146,8 +139,8 @@ def read_versioned(path: Path, what: str) -> dict[str, Any]:
     about = "systems" if found.get("mode") == PAIRS else "stages"
     kinds = {"study": str, "mode": str, "items": dict, about: list}
     if not all(isinstance(found.get(name), kind) for name, kind in kinds.items()):
-        raise RecipeplanError(f"{path} is not {what}, or is damaged")
-    return found
+        raise RecipeplanError(f"{path} is not a key or imported ratings, or is damaged")
+    return found | {"answers": found.get("answers", {})}
 
 
 _MARKERS = re.compile(
@@ -222,7 +215,7 @@ def _finished(sentence: str, names: dict[str, str]) -> str:
 def study_of_systems(
     a: str, b: str, references: str | None, count: int, seed: int, check_titles: bool = True
 ) -> Study:
-    if _is_same(Path(a), Path(b)):
+    if user_path(a).resolve() == user_path(b).resolve():
         raise RecipeplanError("--a and --b are the same file")
     if not (check_titles or references):
         raise RecipeplanError("--ignore-titles needs --references, for the titles that raters see")
@@ -279,19 +272,22 @@ def study_of_steps(file: str, schema: Schema, count: int, seed: int) -> Study:
     return stage_study(steps, schema, count, seed)
 
 
-def destinations(study: Study, out: str, key: str | None, inputs: list[str]) -> tuple[Path, Path]:
+def destinations(study: Study, out: str, key: str | None) -> tuple[Path, Path]:
     """The paths of the page and the key. They may replace only a page, and this study's key."""
-    page = _file_path("--out", out, inputs)
-    key_path = _file_path("--key", key or str(page.with_suffix(KEY_SUFFIX)), inputs)
-    if _is_same(page, key_path):
+    for flag, name in {"--out": out, "--key": key}.items():
+        if name is not None and (user_path(name).is_dir() or name.endswith("/")):
+            raise RecipeplanError(f"{flag} {name!r} is a folder; name a file")
+    page = user_path(out)
+    key_path = user_path(key or page.with_suffix(KEY_SUFFIX))
+    if page.resolve() == key_path.resolve():
         raise RecipeplanError(f"--out and --key both name {page}")
     if page.name.endswith(KEY_SUFFIX):
         raise RecipeplanError(f"--out {page} is named like a key; name the page, as in study.html")
-    if page.is_file() and page.stat().st_size and not is_page(page):
+    if page.is_file() and not _PAGE_OR_EMPTY.match(page.read_bytes()[:2000]):
         raise RecipeplanError(f"{page} exists and is not a rating page; choose another --out")
     if key_path.exists():
-        found = read_versioned(key_path, "a key")
-        if "answers" in found:
+        found = read_study(key_path)
+        if found["answers"]:
             raise RecipeplanError(f"{key_path} holds imported ratings; choose another --key")
         if found["study"] != study.id:
             raise RecipeplanError(
@@ -299,17 +295,3 @@ def destinations(study: Study, out: str, key: str | None, inputs: list[str]) -> 
                 f"choose another {'--key' if key else '--out'}"
             )
     return page, key_path
-
-
-def _file_path(flag: str, name: str, inputs: list[str]) -> Path:
-    path = Path(name).expanduser()
-    if path.is_dir() or name.endswith("/"):
-        raise RecipeplanError(f"{flag} {name!r} is a folder; name a file")
-    if any(_is_same(path, Path(file)) for file in inputs):
-        raise RecipeplanError(f"{flag} {name} is one of the inputs; choose another name")
-    return path
-
-
-def _is_same(*paths: Path) -> bool:
-    one, other = (path.expanduser().resolve() for path in paths)
-    return one.samefile(other) if one.exists() and other.exists() else one == other
