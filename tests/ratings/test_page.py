@@ -6,7 +6,6 @@ import pytest
 
 from recipeplan.runtime.files import read_json, write_rows
 
-
 EXPORTS = {"pairs": "--a long.jsonl --b omega.jsonl", "stages": "--stages long.jsonl"}
 SCREENS = {"phone": (320, 568), "desktop": (1280, 720)}
 CALM = 550  # milliseconds after which a tap is no part of a double tap

@@ -7,13 +7,12 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import jupytext
-import nbformat
 import pytest
 
 from recipeplan import settings
 from recipeplan.book import display
-from recipeplan.book.building import execute_chapter
 from recipeplan.book.cells import claim_row
+from recipeplan.book.executing import execute_chapter
 from recipeplan.experiments import data, rating_pages
 from recipeplan.experiments.rating_pages import liu_on_classifier, liu_on_raters, people_finding
 from recipeplan.experiments.run import Run
@@ -24,6 +23,7 @@ from recipeplan.store.results import ORACLE, PLAN_AWARE, SCHEMA, Results, labels
 
 VERBS = {PLAN_AWARE: "Simmer", "Beam": "Burn", "NeuroLogic": "Drop", ORACLE: "Stew"}
 STAGES = ROOT / "tests/releases/7d7e6bc/schema.toml"
+CHAPTER = ROOT / "chapters/human-evaluation.md"
 RATERS = ("Ann", "Bob", "Cy")
 
 
@@ -97,9 +97,8 @@ def answer(rate, items, raters=RATERS, given=for_plan_aware):
 
 
 def chapter(results, kept):
-    parameters = {"folder": str(results.folder), "ratings": str(kept)}
-    execute_chapter(ROOT / "chapters/human-evaluation.md", Path("out.ipynb"), parameters)
-    outputs = (o for cell in nbformat.read("out.ipynb", 4).cells for o in cell.get("outputs", ()))
+    executed = execute_chapter(CHAPTER, results, {"ratings": str(kept)})
+    outputs = (o for cell in executed.cells for o in cell.get("outputs", ()))
     html = " ".join(output["data"]["text/html"] for output in outputs)
     return " ".join(unescape(re.sub("<[^>]+>", " ", html)).split()), html
 
@@ -229,7 +228,7 @@ def test_in_a_notebook_a_link_holds_its_page_and_the_key_is_kept(results, kept, 
     shown, names = [], {}
     monkeypatch.setattr(display, "display", lambda html: shown.append(html.data))
     monkeypatch.setattr(settings, "KEYS", keys := Path("build/keys"))
-    for cell in jupytext.read(ROOT / "chapters/human-evaluation.md").cells:
+    for cell in jupytext.read(CHAPTER).cells:
         exec(cell.source if cell.cell_type == "code" else "", names)
         names |= {"folder": results.folder, "ratings": kept}
     pages = re.findall(r'download="[\w-]+\.html" href="data:[^,]+,([^"]+)', "".join(shown))

@@ -274,7 +274,7 @@ def study_of_steps(file: str, schema: Schema, count: int, seed: int) -> Study:
 
 def destinations(study: Study, out: str, key: str | None) -> tuple[Path, Path]:
     """The paths of the page and the key. They may replace only a page, and this study's key."""
-    for flag, name in {"--out": out, "--key": key}.items():
+    for flag, name in {"--out": out, "--key": key or None}.items():
         if name is not None and (user_path(name).is_dir() or name.endswith("/")):
             raise RecipeplanError(f"{flag} {name!r} is a folder; name a file")
     page = user_path(out)
