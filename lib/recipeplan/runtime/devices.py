@@ -61,7 +61,7 @@ class Placement:
         }
         if self.device.startswith((AUTO, "cuda")):
             # Each process of a distributed run keeps to its own card.
-            card = int(self.device.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+            card = int(self.device.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
             if fault := _start_card(card % counts["cuda"]) if counts["cuda"] else _idle_card():
                 if insist or self.device != AUTO:
                     raise RecipeplanError(fault)
