@@ -13,9 +13,7 @@ def test_a_text_with_another_dish_s_sentences_is_found_with_its_source():
     assert (position, source) == (1, 1) and 80 < bleu < 100
 
 
-def test_the_nearest_recipe_shares_rare_words_and_survives_saving(tmp_path):
-    Index.of([("Cake", ["salt", "flour"]), ("Stew", ["salt", "leeks"])]).save(tmp_path / "i.npz")
-    found, _ = Index.load(tmp_path / "i.npz").nearest(
-        [("Soup", ["1 leek"]), ("Cakes", ["salt"])], 1
-    )
+def test_the_nearest_recipe_shares_rare_words():
+    index = Index.of([("Cake", ["salt", "flour"]), ("Stew", ["salt", "leeks"])])
+    found, _ = index.nearest([("Soup", ["1 leek"]), ("Cakes", ["salt"])], 1)
     assert found.tolist() == [[1], [0]]

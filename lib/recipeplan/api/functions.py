@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from recipeplan import shipped
 from recipeplan.api.generation import (
@@ -25,7 +25,6 @@ from recipeplan.metrics.scoring import (
     Evaluators,
     Metric,
     Pair,
-    Row,
     check_metrics,
     score_recipes,
 )
@@ -35,11 +34,9 @@ from recipeplan.recipes import Method, Procedure
 from recipeplan.recipes.schema import open_schema
 from recipeplan.recipes.tagger import Tagger
 from recipeplan.runtime.devices import AUTO, INT8, Placement
-from recipeplan.runtime.files import checksum, digest, read_json
+from recipeplan.runtime.files import Row, checksum, digest
 from recipeplan.settings import DEFAULT_BERTSCORE_MODEL
-
-if TYPE_CHECKING:
-    from recipeplan.shipped import Model
+from recipeplan.shipped import Model
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +62,7 @@ def score(
     *,
     plans: Plans | None = None,
     metrics: Sequence[str] | None = None,
-    model: "Model | None" = None,
+    model: Model | None = None,
     bertscore_model: str = DEFAULT_BERTSCORE_MODEL,
     schema: str | Path | None = None,
     keep_steps: bool = False,
@@ -100,7 +97,7 @@ def compare(
     *,
     plans: Mapping[str, Plans | None] | None = None,
     metrics: Sequence[str] | None = None,
-    model: "Model | None" = None,
+    model: Model | None = None,
     bertscore_model: str = DEFAULT_BERTSCORE_MODEL,
     schema: str | Path | None = None,
     keep_steps: bool = False,
@@ -118,18 +115,41 @@ def compare(
         raise RecipeplanError("plans must be a dict whose names are among those of predictions")
     scoring = Scoring(metrics, model, bertscore_model, schema, keep_steps, device, dtype)
     warn_of_idle(scoring, scoring.idle())
-    return scoring.compare(references, predictions, plans)
+    return compared(scoring.measure(references, predictions, plans))
 
 
 LIKELIHOODS = {"perplexity", "bits_per_character"}
+_BERTSCORES = {"bertscore", "kendall_tau", "kendall_tau_released"}
 _READERS = {  # the metrics that each option bears on
     "model": LIKELIHOODS,
     "dtype": LIKELIHOODS,
     "bertscore_model": {"bertscore", "kendall_tau"},
-    "device": {*LIKELIHOODS, "bertscore", "kendall_tau", "kendall_tau_released"},
+    "device": LIKELIHOODS | _BERTSCORES,
     "schema": {"plan_match", "coverage", "extra", "requirement_coverage", "essential_coverage"},
     "keep_steps": {*LIKELIHOODS, "plan_match", "kendall_tau", "kendall_tau_released"},
 }
+
+
+class Measured(NamedTuple):
+    rows: list[Row]  # each recipe's statistics
+    signatures: dict[str, str]  # by metric
+
+
+def compared(systems: Mapping[str, Measured]) -> dict[str, dict[str, Comparison]]:
+    """Each system's totals, and their tests against the first's where the signatures agree."""
+    first, base = next(iter(systems.items()))
+
+    def comparison(name: str, metric: Metric) -> Comparison:
+        rows, signature = systems[name].rows, systems[name].signatures[metric.name]
+        total = replace(metric.total([rows]), signature=signature)
+        if signature != base.signatures[metric.name]:
+            message = "%s: %s does not compare with that of %s, whose plans differ"
+            log.warning(message, name, metric.name, first)
+        elif name != first and (test := metric.difference([rows], [base.rows])):
+            return Comparison(total, Score(test.value, test.low, test.high), test.p_value)
+        return Comparison(total)
+
+    return {name: {m: comparison(name, METRICS[m]) for m in base.signatures} for name in systems}
 
 
 @dataclass
@@ -137,13 +157,13 @@ class Scoring:
     """The options of `score` and `compare`, checked."""
 
     metrics: Sequence[str] | None = None
-    model: shipped.Model | None = None
+    model: Model | None = None
     bertscore_model: str = DEFAULT_BERTSCORE_MODEL
     schema: str | Path | None = None
     keep_steps: bool = False
     device: str = AUTO
     dtype: str = AUTO
-    ingredients: Path | None = None  # a JSON list of all known names; None for the shipped one
+    ingredients: Sequence[str] = ()  # all known names, if not the study's
 
     def __post_init__(self) -> None:
         self.stages = open_schema(self.schema)
@@ -155,7 +175,6 @@ class Scoring:
         if self.model is not None:
             shipped.check_model(self.model)
         self._placement = Placement.of(self.device, self.dtype)
-        self._bertscore = BertScoreSettings.published(self.bertscore_model)
 
     def idle(self) -> dict[str, str]:
         """The options that could change nothing, and why."""
@@ -165,13 +184,13 @@ class Scoring:
             if readers.isdisjoint(self.names)
         }
 
-    def compare(
+    def measure(
         self,
         references: Sequence[Procedure],
         predictions: Mapping[str, Sequence[Sequence[str]]],
         plans: Mapping[str, Plans | None],
         already_cut: str = "",
-    ) -> dict[str, dict[str, Comparison]]:
+    ) -> dict[str, Measured]:
         """A metric whose resource is missing is an error if it was named, and else is left out.
 
         A caller that has cut the steps itself says how in ``already_cut``, for the signatures.
@@ -189,22 +208,12 @@ class Scoring:
             message = "%d of %d references have no ingredients, and so no coverage"
             log.warning(message, lacking, len(references))
 
-        rows = {name: _rows(pairs, metrics, evaluators) for name, pairs in systems.items()}
-        first, found = next(iter(systems)), {name: dict[str, Comparison]() for name in systems}
-        for name, pairs in systems.items():
+        def measured(pairs: list[Pair]) -> Measured:
             own = replace(evaluators, plans=_plans_signature(pairs))
-            for metric in metrics:
-                score = replace(metric.total([rows[name]]), signature=metric.signature(own))
-                found[name][metric.name] = Comparison(score)
-                if name == first:
-                    continue
-                if score.signature != found[first][metric.name].score.signature:
-                    message = "%s: %s is not tested against %s, whose plans differ"
-                    log.warning(message, name, metric.name, first)
-                elif test := metric.difference([rows[name]], [rows[first]]):
-                    gap = Score(test.value, test.low, test.high)
-                    found[name][metric.name] = Comparison(score, gap, test.p_value)
-        return found
+            signatures = {metric.name: metric.signature(own) for metric in metrics}
+            return Measured(_rows(pairs, metrics, evaluators), signatures)
+
+        return {name: measured(pairs) for name, pairs in systems.items()}
 
     def _reference(self, recipe: Procedure, number: int, already_cut: str) -> Procedure:
         if not (steps := recipe.instructions if already_cut else as_sentences(recipe.instructions)):
@@ -238,23 +247,22 @@ class Scoring:
         return pairs
 
     def _evaluators(self, steps: str) -> Evaluators:
+        """Only what the metrics read is built, so that BLEU alone loads nothing."""
         load = partial(shipped.bertscorer, device=self._placement.device)
-        names = self.ingredients or shipped.folder("ingredients") / "names.json"
-        evaluators = Evaluators(
-            Lexicon(read_json(names)),
-            Tagger(self.stages),
-            self._bertscore,
-            load,
-            steps=steps,
-            names=checksum(names)[:12],
-        )
-        if (model := self.model) is None or LIKELIHOODS.isdisjoint(self.names):
-            return evaluators
-        placement = self._placement
-        with naming_damage(model):
-            reader = shipped.translator(model, placement) or shipped.generator(model, placement)
-        name = _model_signature(model, reader.model)
-        return replace(evaluators, likelihood=cache(reader.likelihood), model=name)
+        found: dict[str, Any] = dict.fromkeys(["lexicon", "tagger", "bertscore"])
+        if any(METRICS[name].applies or name == "plan_match" for name in self.names):
+            names = self.ingredients or shipped.study().json("ingredients")
+            found |= {"lexicon": Lexicon(names), "names": digest(repr(names))}
+            found["tagger"] = Tagger(self.stages)
+        if not _BERTSCORES.isdisjoint(self.names):
+            found["bertscore"] = BertScoreSettings.published(self.bertscore_model)
+        if self.model is not None and not LIKELIHOODS.isdisjoint(self.names):
+            model, placement = shipped.weights(self.model), self._placement
+            with naming_damage(model):
+                reader = shipped.translator(model, placement) or shipped.generator(model, placement)
+            found["likelihood"] = cache(reader.likelihood)
+            found["model"] = _model_signature(self.model, model, reader.model)
+        return Evaluators(**found, load=load, steps=steps)
 
 
 def _rows(pairs: Sequence[Pair], metrics: Sequence[Metric], evaluators: Evaluators) -> list[Row]:
@@ -271,14 +279,12 @@ def _plans_signature(pairs: Sequence[Pair]) -> str:
     return f"{'given' if all(plans) else 'partly given'} {digest(repr(plans))}"
 
 
-def _model_signature(model: shipped.Model, loaded: Any) -> str:
+def _model_signature(model: Model, source: Model, loaded: Any) -> str:
     """A name is not enough: a folder's weights can change, and so can those on the hub."""
     weights = str(getattr(loaded.config, "_commit_hash", None) or "unknown")
     name = str(model) if isinstance(model, str | Path) else model[0].name_or_path
-    if isinstance(model, str | Path) and Path(model).is_dir():
-        weights = checksum(Path(model))
-    elif name in (shipped.SMALL, shipped.BART):
-        weights = shipped.folder("generator" if name == shipped.SMALL else "bart_p1").name
+    if isinstance(source, str | Path) and Path(source).is_dir():
+        weights = checksum(Path(source))
     dtype = str(loaded.dtype).removeprefix("torch.") if hasattr(loaded, "parameters") else INT8
     return f"{name}|weights:{weights[:12]}|dtype:{dtype}"
 

@@ -137,6 +137,7 @@ def parser() -> argparse.ArgumentParser:
     add("--ignore-titles", action="store_true", help="pair without checking the titles")
     add("--json", action="store_true", help="print one object, keyed by metric, or by file first")
     add("--latex", action="store_true", help="print a table for a paper, with a row for each file")
+    add("--per-recipe", action="store_true", help="print each recipe's scores as a JSON line")
     add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
     add_schema(add)
     add_reading(add)

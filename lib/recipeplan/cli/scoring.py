@@ -2,28 +2,32 @@
 
 import logging
 from argparse import Namespace
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recipeplan.cli.options import names, plan_of, print_json, procedure, warn_of_idle
-from recipeplan.corpora.lines import cut_steps
-from recipeplan.corpora.reading import Record, pair_records, read_records, share_columns
-from recipeplan.errors import RecipeplanError
-from recipeplan.runtime.files import user_path
+from recipeplan.api.generation import procedure
+from recipeplan.cli.options import names, plan_of, print_json
+from recipeplan.corpora.fields import normalise
+from recipeplan.corpora.lines import Columns, cut_steps
+from recipeplan.corpora.reading import pair_records, read_records, share_columns
+from recipeplan.errors import RecipeplanError, warn_of_idle
+from recipeplan.runtime.files import Row, read_json, user_path
 from recipeplan.settings import INGREDIENTS
+from recipeplan.store.results import Results
 
 if TYPE_CHECKING:
+    from recipeplan.api.functions import Measured
     from recipeplan.metrics.statistics import Comparison, Score
 
-Results = dict[str, dict[str, "Comparison"]]  # by file, and then by metric
-
+Comparisons = dict[str, dict[str, "Comparison"]]  # by file, and then by metric
+_OTHER_PLANS = "other plans"  # the one way in which two files' signatures can differ
 
 log = logging.getLogger(__name__)
 
 
 def score(options: Namespace) -> None:
-    from recipeplan.api.functions import LIKELIHOODS, Scoring
+    from recipeplan.api.functions import LIKELIHOODS, Scoring, compared
     from recipeplan.metrics.scoring import METRICS, TITLE_METRICS, check_metrics
 
     metrics = None if options.metrics is None else names(options.metrics)
@@ -40,49 +44,84 @@ def score(options: Namespace) -> None:
     )
     needs_ingredients = any(METRICS[n].applies or n in LIKELIHOODS for n in scoring.names)
     references, files = _paired(options, needs_ingredients)
-    own_list = user_path(options.references).parent / INGREDIENTS
-    if references[0]["as_written"] and own_list.is_file():
-        scoring.ingredients = own_list
-    plans = {}
-    if "plan_match" in scoring.names:
-        plans = {file: [plan_of(r, scoring.stages) for r in rows] for file, rows in files.items()}
-    for file, own in plans.items():
-        if any(row["plan"] and not plan for row, plan in zip(references, own, strict=True)):
-            message = "%s: a prediction with no plan is measured against the stages of its "
-            log.warning(message + "reference's steps, and not the reference's plan field", file)
-    idle = scoring.idle() | (
-        {"latex": "with --json"} if options.json else {"details": "without --json"}
-    )
-    warn_of_idle(options, idle | ({"ignore_titles": "with --titles"} if options.titles else {}))
+    scoring.ingredients = _known_ingredients(options, references[0]["as_written"])
+    plans = {
+        file: [
+            plan_of(own if own["plan"] else reference, scoring.stages)
+            for own, reference in zip(rows, references, strict=True)
+        ]
+        for file, rows in files.items()
+        if "plan_match" in scoring.names
+    }
+    idle = scoring.idle() | ({} if options.json else {"details": "without --json"})
+    idle |= {"ignore_titles": "with --titles"} if options.titles else {}
+    idle |= {"latex": "with --json or --per-recipe"} if options.json or options.per_recipe else {}
+    warn_of_idle(options.typed, idle)
 
     cut = "" if scoring.keep_steps else _cut(references, files)
     steps = {file: [row["instructions"] for row in rows] for file, rows in files.items()}
-    results = scoring.compare(list(map(procedure, references)), steps, plans, cut)
-    for own_results in results.values() if options.titles else ():
-        for name, one in own_results.items():
-            signed = replace(one.score, signature=f"{one.score.signature}|text:titles")
-            own_results[name] = replace(one, score=signed)
-    if options.json:
-        print_json(_as_json(results, options.details))
+    measured = scoring.measure(list(map(procedure, references)), steps, plans, cut)
+    for _, signatures in measured.values() if options.titles else ():
+        signatures.update({name: f"{own}|text:titles" for name, own in signatures.items()})
+    if options.per_recipe:
+        _print_recipes(references, measured)
+    elif options.json:
+        print_json(_as_json(compared(measured), options.details))
     elif options.latex:
-        print(_as_latex(results, len(references)), end="")
+        print(_as_latex(compared(measured), len(references)), end="")
     else:
-        (_print_scores if len(results) == 1 else _print_tests)(results, len(references))
+        (_print_scores if len(files) == 1 else _print_tests)(compared(measured), len(references))
 
 
-def _paired(
-    options: Namespace, needs_ingredients: bool
-) -> tuple[list[Record], dict[str, list[Record]]]:
+def _results_of(file: str) -> Results | None:
+    """Those whose stored row it is."""
+    outputs = user_path(file).resolve().parent
+    is_stored = outputs.name == "outputs" and Results.is_at(outputs.parent)
+    return Results(outputs.parent) if is_stored else None
+
+
+def _predictions(file: str, field: str, columns: Columns, skip_bad: bool) -> list[Row]:
+    """A stored row gets the plans that its table measures it against."""
+    if field == "title" or not (results := _results_of(file)):
+        return list(read_records(file, [field], columns, skip_bad, replies=True))
+    outputs, scores = (results.rows(f"{kind}/{Path(file).stem}") for kind in ("outputs", "scores"))
+    if field not in outputs[0]:
+        log.warning("%s is left out: it only points into the corpus. `export` has its text", file)
+        return []
+    rows = (
+        {"title": "", "ingredients": [], "plan": results.schema.named(own["plan"]), **output}
+        for output, own in zip(outputs, scores, strict=True)
+    )
+    return [
+        normalise(row, (), {}) | {"place": f"{file}, line {number}", "number": number}
+        for number, row in enumerate(rows, 1)
+    ]
+
+
+def _known_ingredients(options: Namespace, is_exported: bool) -> list[str]:
+    """The list of the export or the results that the files come from, if any."""
+    stored = filter(None, map(_results_of, options.predictions))
+    lists: list[list[str]] = [results.json("ingredients") for results in stored]
+    if is_exported and (own := user_path(options.references).parent / INGREDIENTS).is_file():
+        lists.append(read_json(own))
+    if any(other != lists[0] for other in lists):
+        raise RecipeplanError("these files come from results on different corpora")
+    return lists[0] if lists else []
+
+
+def _paired(options: Namespace, needs_ingredients: bool) -> tuple[list[Row], dict[str, list[Row]]]:
     """The references that every file has a prediction for, and each file's, in the same order."""
     field = "title" if options.titles else "instructions"
     ours, *theirs = share_columns(options.columns, [options.references, *options.predictions])
     required = [field, "ingredients"] if needs_ingredients else [field]
     references = list(read_records(options.references, required, ours, options.skip_bad))
-    files: dict[str, dict[int, Record]] = {}
+    files: dict[str, dict[int, Row]] = {}
     for number, (file, columns) in enumerate(zip(options.predictions, theirs, strict=True), 1):
+        if not (predictions := _predictions(file, field, columns, options.skip_bad)):
+            continue
         pairs = pair_records(
             references,
-            list(read_records(file, [field], columns, options.skip_bad, replies=True)),
+            predictions,
             options.skip_bad,
             check_titles=not (options.titles or options.ignore_titles),
             nouns=("reference", f"{file} prediction" if len(theirs) > 1 else "prediction"),
@@ -102,7 +141,7 @@ def _paired(
             raise RecipeplanError(problem)
         log.warning("%s; skipped %d of %d pairs for that", problem, len(empty), len(shared))
         shared = [row for row in shared if row[field]]
-    if not shared:
+    if not (shared and files):
         raise RecipeplanError(f"no recipe with {field} is in every file of predictions")
     rows = {file: [own[row["number"]] for row in shared] for file, own in files.items()}
     for own_rows in (shared, *rows.values()) if options.titles else ():
@@ -111,7 +150,7 @@ def _paired(
     return shared, rows
 
 
-def _cut(references: list[Record], files: dict[str, list[Record]]) -> str:
+def _cut(references: list[Row], files: dict[str, list[Row]]) -> str:
     """Cuts steps into sentences, but for our own rows, as the book does. Says which it did."""
     predictions = [row for rows in files.values() for row in rows]
     for row in references + predictions:
@@ -121,65 +160,104 @@ def _cut(references: list[Record], files: dict[str, list[Record]]) -> str:
     return " and ".join(sorted(kinds))
 
 
-def _as_latex(results: Results, count: int) -> str:
+def _print_recipes(references: list[Row], measured: dict[str, "Measured"]) -> None:
+    from recipeplan.metrics.scoring import METRICS
+
+    for file, (rows, signatures) in measured.items():
+        for reference, row in zip(references, rows, strict=True):
+            values = {name: METRICS[name].per_recipe([[row]])[0] for name in signatures}
+            recipe = {"file": file, "id": reference["id"], "title": reference["title"]}
+            print_json(recipe | _without_nan(values))
+
+
+def _without_nan(values: Row) -> Row:
+    return {name: value if value == value else None for name, value in values.items()}
+
+
+def _compares(found: Comparisons, file: str, metric: str) -> bool:
+    """With the first file's figure."""
+    return found[file][metric].score.signature == next(iter(found.values()))[metric].score.signature
+
+
+def _as_json(found: Comparisons, details: bool) -> Row:
+    def fields(file: str, metric: str) -> Any:
+        one = found[file][metric]
+        row, gap = _without_nan(asdict(one.score)), one.difference
+        if len(found) == 1:
+            return row if details else row["value"]
+        row = row if details else {"value": row["value"]}
+        row |= {"difference": gap and gap.value, "p_value": one.p_value}
+        row |= {} if _compares(found, file, metric) else {"compares": False}
+        ends = {"difference_low": gap and gap.low, "difference_high": gap and gap.high}
+        return row | ends if details else row
+
+    rows = {file: {name: fields(file, name) for name in own} for file, own in found.items()}
+    return rows if len(rows) > 1 else rows.popitem()[1]
+
+
+def _as_latex(found: Comparisons, count: int) -> str:
+    """A figure that does not compare says so, and each signature follows in a comment."""
     from recipeplan.book.cells import as_latex, cell
     from recipeplan.metrics.scoring import METRICS
 
-    metrics = [METRICS[name] for name in next(iter(results.values()))]
-    head = ["System", *(metric.full_label for metric in metrics)]
-    rows = []
-    for file, own in results.items():
-        rows.append(
-            [cell(Path(file).stem), *(cell(own[m.name].score, m.decimals) for m in metrics)]
-        )
-    source = "Figures in brackets are 95% bootstrap intervals."
-    return as_latex(head, rows, f"Scores on {count} recipes", source)
+    def value(file: str, metric: str) -> str:
+        mark = "" if _compares(found, file, metric) else f", by {_OTHER_PLANS}"
+        return _figure(metric, found[file][metric].score, count) + mark
 
-
-def _as_json(results: Results, details: bool) -> dict[str, Any]:
-    def fields(one: "Comparison") -> Any:
-        row = {key: value if value == value else None for key, value in asdict(one.score).items()}
-        if len(results) == 1:
-            return row if details else row["value"]
-        gap = one.difference
-        row |= {"difference": gap and gap.value, "p_value": one.p_value}
-        if not details:
-            return {key: row[key] for key in ("value", "difference", "p_value")}
-        return row | {"difference_low": gap and gap.low, "difference_high": gap and gap.high}
-
-    found = {file: {name: fields(own[name]) for name in own} for file, own in results.items()}
-    return found if len(found) > 1 else found.popitem()[1]
-
-
-def _print_scores(results: Results, count: int) -> None:
-    print(f"{'metric':<30} {'value':>8}  95% interval, {count} recipes")
-    for name, one in next(iter(results.values())).items():
-        print(f"{name:<30} {_numbers(name, one.score, count):<28}  {one.score.signature}")
-
-
-def _print_tests(results: Results, count: int) -> None:
-    first, width = next(iter(results)), max(map(len, results))
-    print(f"{count} recipes. Each difference is from {first}, with a paired test.")
-    print(
-        f"\n  {'':<{width}} {'value':>8}  {'95% interval':<17} difference  {'95% interval':<18}  p"
+    are_distinct = len({Path(file).stem for file in found}) == len(found)
+    labels = {file: Path(file).stem if are_distinct else file for file in found}
+    (first, *others), metrics = found, list(next(iter(found.values())))
+    rows = [[labels[file], *(value(file, name) for name in metrics)] for file in found]
+    rows += [
+        [f"{labels[file]} minus {labels[first]}", *(_test(found, file, name) for name in metrics)]
+        for file in others
+    ]
+    table = as_latex(
+        ["System", *(METRICS[name].full_label for name in metrics)],
+        [list(map(cell, row)) for row in rows],
+        f"Scores on {count} recipes",
+        "Figures in brackets are 95% intervals. Tests are paired, and uncorrected.",
     )
-    for name, base in results[first].items():
+    comments = {
+        f"% {name}{'' if _compares(found, file, name) else f' of {labels[file]!a}'}: "
+        f"{' '.join(own[name].score.signature.split())}\n": None
+        for name in metrics
+        for file, own in found.items()
+    }
+    return table + "".join(comments)
+
+
+def _print_scores(found: Comparisons, count: int) -> None:
+    print(f"{'metric':<30} value (95% interval), {count} recipes")
+    for name, one in next(iter(found.values())).items():
+        print(f"{name:<30} {_figure(name, one.score, count):<24}  {one.score.signature}")
+
+
+def _print_tests(found: Comparisons, count: int) -> None:
+    first, width = next(iter(found)), max(map(len, found))
+    print(f"{count} recipes. Each difference is from {first}, with a paired test.")
+    print(f"\n  {'':<{width}}  {'value (95% interval)':<24}  difference")
+    for name, base in found[first].items():
         print(f"{name}  {base.score.signature}")
-        for file, own in results.items():
-            one, test = own[name], ""
-            if one.difference and one.p_value is not None:
-                p_value = f"{one.p_value:.3f}" if one.p_value >= 0.001 else "< 0.001"
-                test = f"{_numbers(name, one.difference, 0, '+'):<28}  {p_value}"
-            elif one.score.signature != base.score.signature:
-                test = f"no test: {one.score.signature}"
-            print(f"  {file:<{width}} {_numbers(name, one.score, count):<28}  {test}".rstrip())
+        for file, own in found.items():
+            test = "" if file == first else _test(found, file, name)
+            value = _figure(name, own[name].score, count)
+            print(f"  {file:<{width}}  {value:<24}  {test}".rstrip())
 
 
-def _numbers(metric: str, score: "Score", count: int, sign: str = "") -> str:
+def _test(found: Comparisons, file: str, metric: str) -> str:
+    one = found[file][metric]
+    if not one.difference or one.p_value is None:
+        return "no test" if _compares(found, file, metric) else f"does not compare: {_OTHER_PLANS}"
+    p_value = f"p = {one.p_value:.3f}" if one.p_value >= 0.001 else "p < 0.001"
+    return f"{_figure(metric, one.difference, 0, '+')}, {p_value}"
+
+
+def _figure(metric: str, score: "Score", count: int, sign: str = "") -> str:
     from recipeplan.metrics.scoring import METRICS
 
     shape = f"{sign}z.{METRICS[metric].decimals}f"
     some = f" ({score.recipes} have a value)" if score.recipes < count else ""
     if score.value != score.value:
-        return f"{'none':>8}{some}"
-    return f"{format(score.value, shape):>8}  {score.low:{shape}} to {score.high:{shape}}{some}"
+        return f"none{some}"
+    return f"{score.value:{shape}} ({score.low:{shape}}, {score.high:{shape}}){some}"

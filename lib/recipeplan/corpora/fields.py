@@ -33,7 +33,16 @@ from recipeplan.corpora.lines import (
 
 _BLOCKS = MarkdownIt("zero").enable(["list", "heading", "lheading", "hr", "blockquote"])
 _INLINE = MarkdownIt("zero").enable(["emphasis", "backticks", "escape"])
-_THOUGHTS = re.compile(r"(?s:\A.*</think>|<think>.*)|(?m:^```.*)")
+# As Qwen and DeepSeek, Magistral, and gpt-oss with and without its special tokens write them.
+_THOUGHTS = re.compile(
+    r"\A.*(?:</think(?:ing)?>|\[/THINK\]|<\|channel\|>final<\|message\|>)|\Aanalysis.*assistantfinal"
+    r"|(?:<think(?:ing)?>|\[THINK\]|<\|channel\|>analysis).*",
+    re.DOTALL,
+)
+_END_TOKEN = re.compile(
+    r"<\|(?:\w*end\w*|eo[tm]_id|return)\|>|<｜end▁of▁sentence｜>|<(?:/s|eos|end_of_turn)>"
+)
+_NO_TEXT = re.compile(r"<\|\w+\|>|<(?:s|bos|pad)>|^```.*", re.MULTILINE)  # other tokens; fences
 _OTHER_PART = re.compile(
     r"(?i)(?:[\w'’]+ ){0,2}(?:ingredients?|equipment|notes?|tips?|variations?|nutrition\w*"
     r"|suggestions?|you(?: will|['’]ll)? need)\b[^.]{0,30}"
@@ -47,7 +56,7 @@ def steps_of_reply(text: str) -> list[str]:
 
     Thoughts, headings, remarks around the list, and ingredients and notes are left out.
     """
-    lines = list(_kinds_of_line(_THOUGHTS.sub("", text)))
+    lines = list(_kinds_of_line(_answer(text)))
     for wanted in ("numbered", "bullet", "numbered, after another part", "prose"):
         if places := [place for place, (kind, _) in enumerate(lines) if kind == wanted]:
             span = lines[places[0] : places[-1] + 1]
@@ -56,6 +65,12 @@ def steps_of_reply(text: str) -> list[str]:
                 steps = unmarked(unmarked(steps, "instructions", {}), "instructions", {})
             return steps
     return []
+
+
+def _answer(reply: str) -> str:
+    """What follows the thoughts, up to the first end token after some text."""
+    parts = (_NO_TEXT.sub("", part) for part in _END_TOKEN.split(_THOUGHTS.sub("", reply)))
+    return next(filter(str.strip, parts), "")
 
 
 def without_emphasis(text: str) -> str:
@@ -149,9 +164,13 @@ def _is_exported(record: Fields, is_reply: bool) -> bool:
 def _reply(cell: Any) -> Any:
     """The steps of a cell that is one text."""
     text = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
-    if not isinstance(text, str) or parse_list(text.strip(), "instructions") is not None:
+    if isinstance(text, list) and text and isinstance(text[-1], str):
+        return [*text[:-1], _END_TOKEN.split(text[-1])[0]]
+    if not isinstance(text, str):
         return cell
-    check_length([text.rpartition("</think>")[2]])
+    if not _THOUGHTS.match(text) and parse_list(text.strip(), "instructions") is not None:
+        return cell
+    check_length([_answer(text)])
     return "\n".join(steps_of_reply(text))
 
 

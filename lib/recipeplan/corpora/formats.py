@@ -119,7 +119,7 @@ def _json_document(text: IO[str], columns: Columns) -> Iterator[Located]:
 
 
 def _json_array(text: IO[str], columns: Columns) -> Iterator[Located]:
-    """Recipe1M's is over a gigabyte, and so is streamed. ijson cannot read pandas' NaN."""
+    """Recipe1M's is over a gigabyte, and so is streamed, by a parser that cannot read NaN."""
     import ijson
 
     is_short = len(text.read(_WHOLE_ARRAY_CHARACTERS)) < _WHOLE_ARRAY_CHARACTERS
@@ -133,7 +133,10 @@ def _json_array(text: IO[str], columns: Columns) -> Iterator[Located]:
         for number, item in enumerate(ijson.items(as_utf_8, "item", use_float=True), 1):
             yield from recipes_in(item, f"item {number}", columns)
     except ijson.JSONError as error:
-        yield f"item {number + 1}", BadRecord(_not_json(first_line(error)), ends_file=True)
+        problem = _not_json(first_line(error))
+        if re.search(r"[:,\[]\s*(NaN|-?Infinity)\b", str(error)):  # it quotes the text there
+            problem = "an array this large must have null in place of NaN; or save it as JSON Lines"
+        yield f"item {number + 1}", BadRecord(problem, ends_file=True)
 
 
 def _not_json(error: Exception | str) -> str:

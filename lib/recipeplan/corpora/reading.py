@@ -185,12 +185,17 @@ def pair_records(
 ) -> list[tuple[Record, Record]]:
     """By ``id`` if both files have ids, else by order, in which a skipped record keeps its place.
 
+    By id, there may be more predictions, if every reference has one.
     If that would pair different dishes, the files are paired by title, or refused. Titles that a
     model wrote need ``check_titles=False``. Messages call the two files' records by ``nouns``.
     """
     has_ids = [any(record["id"] for record in file) for file in (references, predictions)]
     field = "id" if all(has_ids) else "number"
-    known = _by(field, references)
+    known, given = _by(field, references), _by(field, predictions)
+    if field == "id" and known.keys() < given.keys():
+        message = "%d of %d %ss have no %s and are left out"
+        log.warning(message, len(given) - len(known), len(given), *nouns[::-1])
+        predictions = [given[id_] for id_ in given if id_ in known]
     partners = [known.get(value) for value in _by(field, predictions)]
     named = _named(references, predictions) if check_titles else [None] * len(predictions)
     ends = references[-1]["number"], predictions[-1]["number"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -61,7 +60,6 @@ class Index:
     """TF-IDF over the words of titles and ingredient lines."""
 
     def __init__(self, counts: Any) -> None:
-        self._counts = counts
         frequencies = np.bincount(counts.indices, minlength=_FEATURES)
         self._idf = np.log((1 + counts.shape[0]) / (1 + frequencies)).astype(np.float32) + 1
         self._rows = self._weighted(counts)
@@ -70,13 +68,6 @@ class Index:
     def of(cls, prompts: Iterable[tuple[str, Sequence[str]]]) -> "Index":
         return cls(_counts(prompts))
 
-    @classmethod
-    def load(cls, path: Path) -> "Index":
-        return cls(sparse.load_npz(path))
-
-    def save(self, path: Path) -> None:
-        sparse.save_npz(path, self._counts)
-
     def nearest(
         self, prompts: Iterable[tuple[str, Sequence[str]]], count: int
     ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
@@ -84,11 +75,6 @@ class Index:
         starts = range(0, self._rows.shape[0], _ROWS_AT_ONCE)
         chunks = (self._rows[start : start + _ROWS_AT_ONCE] for start in starts)
         return most_similar(self._weighted(_counts(prompts)), chunks, count)
-
-    def cosines(self, prompts: Iterable[tuple[str, Sequence[str]]] | None = None) -> Any:
-        """Of each prompt, or else each of the index's own recipes, with every recipe in it."""
-        rows = self._rows if prompts is None else self._weighted(_counts(prompts))
-        return (rows @ self._rows.T).toarray()
 
     def _weighted(self, counts: Any) -> Any:
         weighted = counts.copy()

@@ -126,11 +126,8 @@ class Lexicon:
         found = dict(zip(by_stems(requirements), self._find(requirements, text)[0], strict=True))
         return [all(found[key] for key in by_stems([line])) for line in requirements]
 
-    def finder(self, requirements: Sequence[Requirement]) -> "Finder":
-        return Finder(requirements, self._known)
-
     def _find(self, requirements: Sequence[Requirement], text: str) -> tuple[list[bool], int]:
-        finder = self.finder(requirements)
+        finder = _Finder(requirements, self._known)
         found = set(finder.mentions(text))
         return [bool(names & found) for names in finder.names], len(found - finder.own)
 
@@ -155,8 +152,8 @@ def _longest(names: list[str]) -> list[str]:
     return [name for name in names if not any(name in other != name for other in names)]
 
 
-class Finder:
-    """Finds one recipe's ingredients, and any other known ones, in many texts."""
+class _Finder:
+    """Finds one recipe's ingredients, and any other known ones, in a text."""
 
     def __init__(self, requirements: Sequence[Requirement], known: Mapping[Name, str]) -> None:
         given = ingredients_of(requirements)
@@ -179,10 +176,6 @@ class Finder:
                 runs = (run for n in (1, 2, 3) for run in ngrams(stems(_gloss(line.text)), n))
                 names[keys[0]].update(r for r in runs if r in known and r not in self.own)
         self.own.update(*self.names)
-
-    def written(self, name: Name) -> str:
-        """A name that is not the recipe's own, as the list spells it."""
-        return self._known[name]
 
     def mentions(self, text: str) -> list[Name]:
         """Longest first. Other ingredients count only if the recipe's lines lack their words."""
