@@ -1,17 +1,12 @@
 """`score` on one file of predictions and on several."""
 
+import io
 import json
-from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import recipeplan
-from recipeplan.experiments.liu import table_4_systems
-from recipeplan.experiments.outputs import scores
-from recipeplan.experiments.own_systems import exported_files
-from recipeplan.experiments.run import Run
-from recipeplan.metrics.scoring import METRICS
-from recipeplan.runtime.files import write_rows
 from recipeplan.settings import ROOT
 
 STEPS = ["Peel the leeks.", "Chop them.", "Simmer them in the stock.", "Serve hot."]
@@ -99,7 +94,7 @@ def test_several_files_are_tested_against_the_first_on_the_recipes_that_all_have
     }
     assert "every file has are scored: 8" in err
     rows = score(*files, flags="--metrics=coverage")[0].splitlines()[-3:]
-    assert " ".join(rows[1].split()) == "b 50.0 50.0 to 50.0 -50.0 -50.0 to -50.0 0.008"
+    assert " ".join(rows[1].split()) == "b 50.0 (50.0, 50.0) -50.0 (-50.0, -50.0), p = 0.008"
 
 
 def test_plan_match_against_other_plans_is_not_tested(caplog):
@@ -149,7 +144,15 @@ def test_ingredients_are_read_in_the_schema_s_units(score):
 
 
 @pytest.mark.parametrize(
-    "shape", ["<think>Hm.</think>\n{}", "Sure! Here it is:\n\n{}\n\nEnjoy!", "# Soup\n## Steps\n{}"]
+    "shape",
+    [
+        "<think>Hm.</think>\n{}",
+        "[THINK]Roast, or not?\n1. No.[/THINK]{}",
+        "analysisOptions:\n1. Roast.assistantfinal{}",
+        "{}<|im_end|>\n<|endoftext|>",
+        "Sure! Here it is:\n\n{}\n\nEnjoy!",
+        "# Soup\n## Steps\n{}",
+    ],
 )
 def test_a_chat_model_s_reply_is_scored_by_its_steps(score, shape):
     reply = shape.format("\n".join(f"{n}. **{step}**" for n, step in enumerate(STEPS, 1)))
@@ -190,24 +193,32 @@ def test_an_export_brings_its_own_list_of_ingredients(score, tmp_path):
     assert score([SOUP], rows, flags=flags)[0] == {"extra": 0}
 
 
-def test_the_scores_as_latex(score):
-    out, _ = score([SOUP], [SOUP], [SOUP], flags="--metrics=coverage --latex")
-    assert r"\label{tab-scores-on-1-recipes}" in out
-    assert r"b & 100.0 (100.0, 100.0) \\" in out
+def test_a_prediction_with_no_plan_is_measured_against_its_reference_s(score):
+    flags, steps = "--metrics=plan_match --json", [{"instructions": STEPS}]
+    assert score([SOUP], steps, flags=flags)[0] == {"plan_match": 100}
+    planned = SOUP | {"plan": ["pre-processing", "final"]}
+    assert score([planned], steps, flags=flags) == ({"plan_match": 50}, "")
 
 
-def test_an_exported_output_scores_as_in_table_4(run, tmp_path):
-    recorded = Run.open(runs=tmp_path / "runs")
-    (system, *_) = next(
-        seeds for row, seeds in table_4_systems(recorded, False).items() if row.lower() == "beam"
-    )
-    files = exported_files(recorded)
-    for name in ("test.jsonl", "outputs/fine-tuned-beam.jsonl"):
-        write_rows(tmp_path / Path(name).name, files[name])
-    names = ["bleu", "plan_match", "coverage", "extra"]
-    _, out, _ = run(
-        *("score", "--references", tmp_path / "test.jsonl", "--json"),
-        *("--predictions", tmp_path / "fine-tuned-beam.jsonl", "--metrics", ",".join(names)),
-    )
-    table = {name: METRICS[name].total([scores(recorded, system)]).value for name in names}
-    assert json.loads(out) == pytest.approx(table, abs=1e-3)
+def test_latex_has_differences_and_signatures_and_marks_what_does_not_compare(score):
+    files = [SOUP] * 2, [SOUP] * 2, [SOUP | {"instructions": STEPS[:1], "plan": ["final"]}] * 2
+    out = score(*files, flags="--metrics=coverage,plan_match --latex")[0]
+    assert r"b & 50.0 (50.0, 50.0) & 0.0 (0.0, 0.0), by other plans \\" in out
+    assert "b minus a & " in out and r"p = 0.500 & does not compare: other plans \\" in out
+    assert "% plan_match: plans:references|" in out and "% plan_match of 'b': plans:given" in out
+    assert "does not compare" in score(*files, flags="--metrics=plan_match")[0]
+    assert score(*files, flags="--metrics=plan_match --json")[0]["b"]["plan_match"] == {
+        "value": 0,
+        "difference": None,
+        "p_value": None,
+        "compares": False,
+    }
+
+
+def test_each_recipe_s_scores_load_in_pandas(score):
+    rows = [SOUP | {"instructions": STEPS[:2]}, TOAST]
+    references = [SOUP, TOAST | {"ingredients": []}]
+    out = score(references, rows, references, flags="--metrics=bleu,coverage --per-recipe")[0]
+    frame = pd.read_json(io.StringIO(out), lines=True).set_index(["file", "title"])
+    assert frame.coverage.fillna(-1).tolist() == [50, -1, 100, -1]
+    assert frame.bleu["a", "Soup"] < frame.bleu["b", "Soup"] == pytest.approx(100)

@@ -65,3 +65,10 @@ def test_skip_bad_names_and_skips_another_dish(caplog):
     assert "p2: 'Pie'" in caplog.text
     with pytest.raises(RecipeplanError, match="none of the predictions"):
         paired(":Tea", ":Pie", True)
+
+
+def test_by_id_a_few_references_take_their_own_of_many_predictions(caplog):
+    assert paired("j:Jam", "t:,j:,p:") == "r1p2"
+    assert "2 of 3 predictions have no reference" in caplog.text
+    with pytest.raises(RecipeplanError, match="no reference has the id 't'"):
+        paired("j:Jam,x:Pie", "t:,j:,p:")

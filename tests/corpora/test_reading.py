@@ -164,3 +164,10 @@ def test_a_fault_in_an_array_on_one_line_names_its_item(tmp_path, items, place):
 def test_a_fence_or_a_comment_before_json_is_named(tmp_path, preface):
     with pytest.raises(RecipeplanError, match="line 1: a code fence or a comment"):
         read(tmp_path, f"{preface}\n{json.dumps(RECIPES, indent=1)}")
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("-inf")])
+def test_nan_in_a_long_array_is_named_with_its_remedy(tmp_path, monkeypatch, value):
+    monkeypatch.setattr(formats, "_WHOLE_ARRAY_CHARACTERS", 10)
+    with pytest.raises(RecipeplanError, match=r"item 2: .* null in place of NaN"):
+        read(tmp_path, json.dumps([RECIPES[0], RECIPES[1] | {"rating": value}]))

@@ -10,6 +10,12 @@ REPLIES = [
     f"- {A}\n- {B}",
     f"<think>\n1. Plan it.\n</think>\n\n{LIST}",
     f"So it is rice.</think>{LIST}",
+    f"[THINK]Options:\n1. Fry it.\n2. No.[/THINK]{LIST}",
+    f"analysisOptions:\n1. Fry it.\n2. No.assistantfinal{LIST}",
+    f"<|channel|>analysis<|message|>1. Fry.<|end|><|channel|>final<|message|>{LIST}<|return|>",
+    f"{LIST}<|im_end|>\n<|endoftext|><|endoftext|>",
+    f"{LIST}<|eot_id|>3. Go on and on.",
+    f"</s><s>{LIST}</s><pad><pad>",
     f"Of course! Here is the recipe:\n\n{LIST}\n\nEnjoy your meal!",
     f"Of course!\n\n* {A}\n* {B}\n\nEnjoy!",
     "1. **Rinse** the rice.\n2. *Boil* it for `12` minutes.",
@@ -46,7 +52,9 @@ def test_a_step_stays_as_it_is(step):
     assert steps_of_reply(f"1. {step}\n2. {B}") == [step, B]
 
 
-@pytest.mark.parametrize("reply", ["", "<think>I wonder", f"Ingredients:\n{NEEDS}"])
+@pytest.mark.parametrize(
+    "reply", ["", "<think>I wonder", "[THINK]1. Fry it.", f"Ingredients:\n{NEEDS}"]
+)
 def test_a_reply_may_have_no_steps(reply):
     assert steps_of_reply(reply) == []
 

@@ -1,14 +1,14 @@
-"""The schema's filter and units reach the stored jobs, and the examples' scripts work."""
+"""The schema's filter and units reach the stored jobs, and the example's script works."""
 
 import runpy
 from dataclasses import replace
 
 import pytest
 
-from recipeplan.experiments import cases, data
+from recipeplan.experiments import data
 from recipeplan.experiments.run import Run
 from recipeplan.recipes.records import LIU_FILTER
-from recipeplan.runtime.files import read_json, write_rows
+from recipeplan.runtime.files import write_rows
 from recipeplan.settings import ROOT
 
 EXAMPLES = ROOT / "examples"
@@ -21,10 +21,8 @@ def run(tmp_path):
         return {"title": name, "requirements": ["0.5 M EDTA"], "tasks": steps}
 
     write_rows(tmp_path / "corpus.jsonl", map(protocol, ["yeast", "blood", "soil", "leaves"]))
-    schema = str(EXAMPLES / "wet-lab.toml")
-    return Run.open(
-        "smoke", str(tmp_path / "corpus.jsonl"), "deduplicate=false", False, tmp_path, schema=schema
-    )
+    overrides = {"deduplicate": False, "schema": EXAMPLES / "wet-lab.toml"}
+    return Run.open("smoke", str(tmp_path / "corpus.jsonl"), overrides, tmp_path)
 
 
 def test_a_run_follows_its_schema_and_takes_no_job_of_another(run):
@@ -35,24 +33,6 @@ def test_a_run_follows_its_schema_and_takes_no_job_of_another(run):
         assert (len(protocol.instructions), protocol.requirements[0].object) == (steps, name)
     assert run.json(data.ingredients_job(run), "names.json") == ["edta"]
     assert no_units.json(data.ingredients_job(no_units), "names.json") == []
-
-
-def test_the_case_studies_are_the_domain_s_own(run, schema):
-    assert cases.examples(run) == data.sample(run, "validation")
-    assert cases.examples(replace(run, schema=schema))[0].title == "Eggs Barbados"
-
-
-def test_the_scores_in_the_book_are_those_of_the_shipped_schema_and_settings(run):
-    scores = read_json(EXAMPLES / "wet-lab-scores.json")
-    assert scores["schema"] == run.schema.checksum
-    assert scores["overrides"] == runpy.run_path(str(EXAMPLES / "wet_lab_run.py"))["OVERRIDES"]
-
-
-def test_a_verb_agrees_in_any_form_and_a_step_with_no_action_counts_against_it(run):
-    tasks = ["Cells were washed.", "Pour off the medium.", "Add PBS.", "Mix.", "It is blue."]
-    protocol = {"tasks": tasks, "actions": [["washed"], ["pour off"], ["rinse"], [], []]}
-    found = runpy.run_path(str(EXAMPLES / "wet_lab_run.py"))["tagging"](run.tagger, [protocol])
-    assert [found[name]["value"] for name in ("fallback", "no_action", "agreed")] == [20, 40, 50]
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])

@@ -1,151 +1,200 @@
-"""Exported files, and a user's predictions as rows of Table 4."""
+"""Exported files, and a reader's rule or predictions beside the rows of Table 4."""
 
-import csv
 import json
+import shutil
 
 import pytest
 
 from recipeplan.cli import main
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import cases, liu
-from recipeplan.experiments.data import sample
-from recipeplan.experiments.outputs import outputs, outputs_job, scores, scores_job
-from recipeplan.experiments.own_systems import export_run, exported_files, own_decoder, own_systems
-from recipeplan.experiments.planning import predicted_plans
-from recipeplan.experiments.run import Run
+from recipeplan.experiments import own_systems as own
+from recipeplan.experiments.restored import Restored, export
+from recipeplan.metrics.scoring import LIU_METRICS, METRICS
 from recipeplan.runtime.files import read_rows, write_rows
+from recipeplan.store.results import ORACLE, PLAN_AWARE, REFERENCES
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    return Run.open(runs=tmp_path_factory.mktemp("runs"))
+def results(tiny_study):
+    return tiny_study[0]
 
 
 @pytest.fixture(scope="module")
-def exported(run, tmp_path_factory):
+def flags(tiny_study):
+    results, data, runs = tiny_study
+    return [f"--results={results.folder}", f"--data={data}", f"--runs={runs}"]
+
+
+@pytest.fixture(scope="module")
+def exported(tiny_study, flags, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exported")
-    assert main(["export", str(folder), "--runs", str(run.store.root)]) == 0
+    assert main(["export", str(folder), *flags]) == 0
+    assert not (tiny_study[2] / "labels").exists() and not (folder / "train.jsonl").exists()
     return folder
 
 
 @pytest.fixture
 def beam(exported):
-    return read_rows(exported / "outputs" / "fine-tuned-beam.jsonl")
+    return read_rows(exported / "outputs" / "beam-unguarded.jsonl")
 
 
-def only_system(run, folder, rows):
-    write_rows(folder / "mine.jsonl", rows)
-    return own_systems(run, folder)["Yours: mine"]
+@pytest.fixture
+def try_out(tiny_study):
+    results, data, runs = tiny_study
+    return lambda decoder, **changes: own.try_out(results, decoder, 3, data, runs, **changes)
 
 
-def test_the_test_file_is_the_scored_sample_with_the_planner_s_plans(run, exported):
-    rows, planned = read_rows(exported / "test.jsonl"), predicted_plans(run, "test")
-    assert [(row["id"], row["instructions"], row["plan"]) for row in rows] == [
-        (one.id, one.instructions, run.schema.named(planned[one.id])) for one in sample(run, "test")
-    ]
-    splits = [read_rows(path) for path in exported.glob("*.jsonl")]
-    assert len({row["id"] for split in splits for row in split}) == sum(map(len, splits)) > 2000
+@pytest.fixture
+def trials(tiny_study, tmp_path):
+    def of(rows=None, folder=tmp_path):
+        if rows is not None:
+            write_rows(folder / "mine.jsonl", rows)
+        return own.own_systems(tiny_study[0], folder, *tiny_study[1:])
+
+    return of
 
 
-def test_every_decoded_row_and_seed_is_exported_and_reads_back_as_it_is_stored(run, exported):
-    found = own_systems(run, exported / "outputs")
-    assert len(found) == 10 + 6 + 1
-    for name in (*liu.BASELINES, liu.PLAN_AWARE):
-        ours = liu.table_4_systems(run)[name][0]
-        assert outputs(run, found[f"Yours: fine-tuned-{name.lower()}"]) == outputs(run, ours)
-    (ours,) = liu.table_4_systems(run, zero_shot=True)["Beam"]
-    assert outputs(run, found["Yours: zero-shot-beam"]) == outputs(run, ours)
+def test_export_has_the_test_recipes_and_every_row_with_its_plans(results, exported):
+    stored = {path.name for path in (results.folder / "outputs").iterdir()}
+    assert {path.name for path in (exported / "outputs").iterdir()} == stored
+    for file, row in [("test", REFERENCES), ("outputs/plan-aware-oracle-unguarded", ORACLE)]:
+        pairs = zip(read_rows(exported / f"{file}.jsonl"), results.scores(row)[0], strict=True)
+        for ours, scored in pairs:
+            assert (ours["id"], results.schema.ids(ours["plan"])) == (scored["id"], scored["plan"])
+            assert ours["title"] and ours["ingredients"]
 
 
-def test_export_decodes_nothing_and_names_what_is_not_stored(run, caplog):
-    assert "outputs/fine-tuned-beam.jsonl" not in exported_files(run.changed(beams=2))
-    assert "left out: fine-tuned-beam" in caplog.text
+def test_the_training_split_comes_only_when_asked_for(results, flags, tmp_path):
+    assert main(["export", str(tmp_path), *flags, f"--runs={tmp_path / 'runs'}", "--train"]) == 0
+    rows = read_rows(tmp_path / "train.jsonl")
+    assert len(rows) == results.about["corpus"]["recipes"]["train"]
+    assert rows[0]["plan"] == ["pre-processing", "cooking"]
 
 
-def test_export_replaces_no_file_of_the_user_s(run, tmp_path):
+def test_export_replaces_no_file_of_the_user_s(tiny_study, tmp_path):
     (tmp_path / "validation.jsonl").write_text("mine")
     with pytest.raises(RecipeplanError, match=r"validation\.jsonl holds something else"):
-        export_run(run, tmp_path)
+        export(Restored(*tiny_study), tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-def test_our_text_in_any_order_scores_as_ours_under_another_name_and_key(run, beam, tmp_path):
-    write_rows(tmp_path / "Beam.jsonl", beam[2::-1])
-    ((name, mine),) = own_systems(run, tmp_path).items()
-    (ours,) = liu.table_4_systems(run)["Beam"]
-    assert name == "Yours: Beam"
-    assert scores(run, mine) == scores(run, ours)[:3]
-    assert cases.sample_versions(run, mine) == cases.sample_versions(run, ours, 3)
-    assert scores_job(run, only_system(run, tmp_path, beam)).key != scores_job(run, ours).key
+def test_export_s_error_names_its_own_flag(flags, tmp_path, capsys):
+    assert main(["export", str(tmp_path), *flags, f"--data={tmp_path / 'none'}"]) == 2
+    assert "--data can name: " in capsys.readouterr().err
 
 
-def test_scores_are_keyed_by_the_text_alone(run, beam, tmp_path):
-    first = scores_job(run, only_system(run, tmp_path, beam)).key
-    with (tmp_path / "mine.csv").open("w", newline="", encoding="utf-8") as file:
-        lines = [(row["id"], json.dumps(row["instructions"])) for row in beam]
-        csv.writer(file).writerows([("id", "instructions"), *lines])
-    beam[-1]["instructions"].append("Serve.")
-    write_rows(tmp_path / "mine.jsonl", beam)
-    found = own_systems(run, tmp_path)
-    assert scores_job(run, found["Yours: mine.csv"]).key == first
-    assert scores_job(run, found["Yours: mine.jsonl"]).key != first
-    assert outputs(run, found["Yours: mine.csv"])[0]["truncated"] is None
+def scored(capsys, references, *files):
+    arguments = [f"--references={references}", "--json", f"--metrics={','.join(LIU_METRICS)}"]
+    assert main(["score", *arguments, "--predictions", *map(str, files)]) == 0
+    return json.loads(capsys.readouterr().out)
 
 
-@pytest.mark.parametrize(
-    ("steps", "warning"), [([], "2 of 2 predictions are empty"), (["Mix. Bake."], "is one step")]
-)
-def test_a_file_without_steps_gets_a_warning(run, beam, tmp_path, caplog, steps, warning):
-    only_system(run, tmp_path, [row | {"instructions": steps} for row in beam[:2]])
-    assert warning in caplog.text
+def test_stored_and_exported_rows_score_as_in_the_book(results, exported, tmp_path, capsys):
+    rows = {
+        results.folder / "outputs/plan-aware-unguarded.jsonl": PLAN_AWARE,
+        results.folder / "outputs/plan-aware-oracle-unguarded.jsonl": ORACLE,
+        exported / "outputs/nearest-recipe-copied-unguarded.jsonl": "Nearest recipe, copied",
+    }
+    no_text = results.folder / "outputs/nearest-recipe-copied-unguarded.jsonl"
+    copy = shutil.copy(next(iter(rows)), tmp_path)
+    found = scored(capsys, exported / "test.jsonl", *rows, no_text, copy)
+    assert list(found) == [*map(str, rows), copy]
+    for file, row in rows.items():
+        book = {name: METRICS[name].total(results.scores(row)).value for name in LIU_METRICS}
+        values = {name: one["value"] for name, one in found[str(file)].items()}
+        assert values == pytest.approx(book, abs=1e-3)
+        assert ("compares" in found[str(file)]["plan_match"]) == (row == ORACLE)
+    assert found[copy]["plan_match"]["difference"] == 0
 
 
-@pytest.mark.parametrize(
-    ("spoil", "cause"),
-    [
-        (lambda rows: rows[:3] + rows[4:], "no prediction for test recipe 4"),
-        (lambda rows: [*rows, rows[0]], "line 101: the id .* is used twice"),
-        (lambda rows: [{"id": "x", "instructions": ["Mix."]}], "no test recipe has the id 'x'"),
-        (lambda rows: [rows[0] | {"title": "Tar"}], "'Tar' would be paired.*leave them out"),
-        (lambda rows: [{"id": rows[0]["id"]}], "line 1: no instructions field"),
-        (lambda rows: [{"instructions": ["Mix."]}], "100 test recipes and 1 predictions"),
-        (lambda rows: [], "no recipes found"),
-    ],
-)
-def test_a_bad_file_is_refused_with_its_name_and_the_cause(run, beam, tmp_path, spoil, cause):
-    with pytest.raises(RecipeplanError, match=rf"mine\.jsonl.*{cause}"):
-        only_system(run, tmp_path, spoil(beam))
+def test_a_few_references_score_against_a_whole_stored_row(results, exported, tmp_path, capsys):
+    write_rows(tmp_path / "few.jsonl", read_rows(exported / "test.jsonl")[1:3])
+    found = scored(capsys, tmp_path / "few.jsonl", results.folder / "outputs/beam-unguarded.jsonl")
+    assert found["bleu"] == METRICS["bleu"].total([results.scores("Beam")[0][1:3]]).value
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [("", "holds no predictions"), ("x", "no such"), ("a.md", "not a folder")]
-)
-def test_so_is_a_folder_without_predictions(run, tmp_path, name, cause):
-    (tmp_path / "a.md").write_text("Notes")
-    with pytest.raises(RecipeplanError, match=cause):
-        own_systems(run, tmp_path / name)
+def test_a_method_with_no_change_is_table_4_s_own_row(results, try_out):
+    trial = try_out("plan-aware")
+    assert trial.outputs == results.outputs(PLAN_AWARE)[:3]
+    assert [trial.scores] == trial.rivals[PLAN_AWARE] and len(trial.rivals["Top-k"]) == 2
+    assert trial.totals()["Yours"] == trial.totals()[PLAN_AWARE]
+    gaps = trial.differences()["Yours minus Plan-aware"]
+    assert {name: gap.value for name, gap in gaps.items()} == dict.fromkeys(
+        ["Plan match", "BLEU", "ROUGE-L as released"], 0
+    )
 
 
-def test_a_rule_is_stored_under_its_source_and_never_as_one_of_our_rows(run):
-    def weighted(weight):
-        return lambda candidates: weight * candidates.log_probs
+def test_a_rule_is_decoded_afresh_whatever_in_it_changed(results, try_out, tiny_study):
+    table = {"sign": 1}
 
-    def key(decoder):
-        return outputs_job(run, own_decoder(run, decoder, 100)[1]).key
+    def rule(candidates):
+        return table["sign"] * candidates.log_probs
 
-    keys = [key(one) for one in ("greedy", weighted(1), weighted(2), lambda c: -c.tokens)]
-    assert len(set(keys)) == len(keys) and key(weighted(1)) == keys[1]
-    assert key("plan-aware") == outputs_job(run, liu.table_4_systems(run)[liu.PLAN_AWARE][0]).key
+    assert try_out(rule).outputs == results.outputs("Greedy")[:3]
+    table["sign"] = -1
+    assert try_out(rule).outputs != results.outputs("Greedy")[:3]
+    assert not (tiny_study[2] / "outputs").exists()
+
+
+def test_a_rule_can_have_beams(try_out):
+    rows = []
+
+    def counting(candidates):
+        rows.append(len(candidates.log_probs))
+        return candidates.log_probs
+
+    assert try_out(counting, beams=2).name == "Yours: counting, beams=2"
+    assert max(rows) == 3 * 2
 
 
 @pytest.mark.parametrize(
     ("decoder", "changes", "cause"),
     [
         ("plan-aware", {"alpha": 2}, "not a valid value for alpha"),
-        ("beam", {"alpha": 0.3}, "takes no_repeat, beams, but not alpha"),
+        ("beam", {"alpha": 0.3}, "takes beams, no_repeat, max_new_tokens, but not alpha"),
         ("bean", {}, "neither a rule nor one of"),
+        (lambda candidates: candidates.log_probs * float("nan"), {}, "NaN"),
     ],
 )
-def test_a_change_that_means_nothing_is_refused(run, decoder, changes, cause):
+def test_what_means_nothing_is_refused(try_out, decoder, changes, cause):
     with pytest.raises(RecipeplanError, match=cause):
-        own_decoder(run, decoder, 8, **changes)
+        try_out(decoder, **changes)
+
+
+def test_our_text_in_any_order_scores_as_ours(results, trials, beam):
+    (trial,) = trials(beam[2::-1])
+    assert (trial.name, trial.outputs) == ("Yours: mine", results.outputs("Beam")[:3])
+    assert [trial.scores] == trial.rivals["Beam"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "warning"), [([], "2 of 2 predictions are empty"), (["Mix well."], "is one step")]
+)
+def test_a_file_without_steps_gets_a_warning(trials, beam, caplog, steps, warning):
+    (trial,) = trials([{"id": row["id"], "instructions": steps} for row in beam[:2]])
+    assert warning in caplog.text and trial.outputs[0]["truncated"] is None
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda rows: rows[:2] + rows[3:], "no prediction for test recipe 3"),
+        (lambda rows: [*rows, rows[0]], "the id .* is used twice"),
+        (lambda rows: [{"id": "x", "instructions": ["Mix."]}], "no test recipe has the id 'x'"),
+        (lambda rows: [rows[0] | {"title": "Tar"}], "'Tar' would be paired.*leave them out"),
+        (lambda rows: [{"id": rows[0]["id"]}], "line 1: no instructions field"),
+        (lambda rows: [], "no recipes found"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_name_and_the_cause(trials, beam, spoil, cause):
+    with pytest.raises(RecipeplanError, match=rf"mine\.jsonl.*{cause}"):
+        trials(spoil(beam))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("", "holds no predictions"), ("x", "no such"), ("a.md", "not a folder")]
+)
+def test_so_is_a_folder_without_predictions(trials, tmp_path, name, cause):
+    (tmp_path / "a.md").write_text("Notes")
+    with pytest.raises(RecipeplanError, match=cause):
+        trials(folder=tmp_path / name)

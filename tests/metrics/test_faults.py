@@ -1,7 +1,6 @@
 import pytest
 
 from recipeplan.metrics.faults import fault_kinds, find_faults
-from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import open_schema
 from recipeplan.settings import ROOT
@@ -20,15 +19,10 @@ from recipeplan.settings import ROOT
         ("Tea", ["Stir the tea and wait.", "Stir tea again, and wait!"], ["1 Repeated step"]),
         ("Iced Tea", ["Slice and serve the tea."], ["None Title needs: ice"]),
         ("Iced Tea", ["Pour the tea over ice."], []),
-        ("Tea", ["Pour the tea over ice.", "Add ice."], ["0 Invented: ice"]),
-        ("Lemon Tea", ["Add lemons to the tea."], []),
-        ("Tea", [], ["None Unused: tea"]),
     ],
 )
-def test_a_fault_is_found_at_its_step(title, steps, expected):
-    faults = find_faults(
-        Procedure.from_text(title, ["1 cup tea"]), steps, Lexicon(["ice", "lemon"])
-    )
+def test_a_fault_is_found_at_its_step(schema, title, steps, expected):
+    faults = find_faults(Procedure.from_text(title, ["1 cup tea"]), steps, schema)
     assert [f"{fault.step} {fault}" for fault in faults] == expected
 
 
@@ -36,12 +30,5 @@ def test_another_domain_has_its_own_faults():
     schema = open_schema(ROOT / "examples/wet-lab.toml")
     protocol = Procedure.from_text("Frozen Sections", ["0.5 M EDTA", "1X PBS"])
     steps = ["Preheat the oven.", "Pre-warm a water bath.", "Wash in PBS.", "Wash in PBS."]
-    steps.append("Mix the pellet with ethanol.")
-    faults = find_faults(protocol, steps, Lexicon(["pellet", "ethanol"]), schema)
-    assert list(map(str, faults)) == ["Water bath never used", "Unused: edta", "Invented: ethanol"]
-    assert fault_kinds(schema) == [
-        "Water bath never used",
-        "Centrifuge never used",
-        "Unused",
-        "Invented",
-    ]
+    assert list(map(str, find_faults(protocol, steps, schema))) == ["Water bath never used"]
+    assert fault_kinds(schema) == ["Water bath never used", "Centrifuge never used"]

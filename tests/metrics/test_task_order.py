@@ -70,3 +70,9 @@ def test_the_released_tau_skips_an_output_shorter_than_its_reference():
 
     assert task_order.task_order_released(STEPS[:2], STEPS, match) is None
     assert task_order.task_order_released(STEPS, STEPS[:2], match) == 0
+
+
+def test_a_recipe_that_repeats_a_step_is_in_its_own_order():
+    steps = [STEPS[0], "Stir well.", *STEPS[1:], "Stir well."]
+    recipes = [Procedure.from_text("Soup", ["onions"], steps)]
+    assert recipeplan.score(recipes, [steps], metrics=["kendall_tau"])["kendall_tau"].value == 1

@@ -67,3 +67,12 @@ def test_a_schema_needs_only_names_and_verbs(tmp_path, encoding):
     assert (schema.names, schema.verbs) == (("rest", "go"), {"saute": "go", "use": "go"})
     assert len(set(schema.colours.values())) == 2
     assert "let" in schema.light_verbs and "use" not in schema.light_verbs
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_keys_that_earlier_releases_read_are_passed_over(tmp_path, schema, version):
+    old = 'adding = ["add"]\nclosing = []\nat_hand = ["water"]\nimplied = { iced = "ice" }\n'
+    text = COOKING.read_text(encoding="utf-8").replace("repeats =", f"{old}repeats =")
+    (path := tmp_path / "old.toml").write_text(text.replace("format = 2", f"format = {version}"))
+    found = load_schema(path)
+    assert (found.domain, found.checksum) == (schema.domain, schema.checksum)

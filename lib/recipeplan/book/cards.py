@@ -13,7 +13,8 @@ from recipeplan.metrics.faults import Fault, find_faults
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema, cooking_schema
 from recipeplan.recipes.tagger import Tagger
-from recipeplan.store.results import REFERENCES, Results, Row
+from recipeplan.runtime.files import Row
+from recipeplan.store.results import REFERENCES, Results
 
 _STEPS_SHOWN = 10
 _LICENCE = link("CC BY-SA 4.0", "https://creativecommons.org/licenses/by-sa/4.0/").html

@@ -8,9 +8,9 @@ from typing import Any
 
 from recipeplan import errors
 from recipeplan.api.generation import procedure as procedure
-from recipeplan.corpora.reading import Record
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import Schema
+from recipeplan.runtime.files import Row
 
 
 def subcommand(group: Any, command: Any, summary: str) -> Any:
@@ -52,13 +52,13 @@ def print_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, ensure_ascii=False))
 
 
-def plan_of(row: Record, schema: Schema) -> list[str] | None:
+def plan_of(row: Row, schema: Schema) -> list[str] | None:
     with at(row):
         return schema.named(schema.ids(row["plan"])) or None
 
 
 @contextmanager
-def at(row: Record) -> Iterator[None]:
+def at(row: Row) -> Iterator[None]:
     """Add a record's file and line to any complaint about it."""
     try:
         yield

@@ -22,6 +22,7 @@ from recipeplan.corpora.lines import (
     check_length,
     cut_steps,
     found_in,
+    is_numbered,
     match_fields,
     numbered,
     one_line,
@@ -40,7 +41,8 @@ _THOUGHTS = re.compile(
     re.DOTALL,
 )
 _END_TOKEN = re.compile(
-    r"<\|(?:\w*end\w*|eo[tm]_id|return)\|>|<｜end▁of▁sentence｜>|<(?:/s|eos|end_of_turn)>"
+    r"<\|(?:im_end|end|end_?of_?text|eo[tm]_id|return)\|>"
+    r"|<(?:/s|eos|end_of_turn|｜end▁of▁sentence｜)>"
 )
 _NO_TEXT = re.compile(r"<\|\w+\|>|<(?:s|bos|pad)>|^```.*", re.MULTILINE)  # other tokens; fences
 _OTHER_PART = re.compile(
@@ -48,7 +50,6 @@ _OTHER_PART = re.compile(
     r"|suggestions?|you(?: will|['’]ll)? need)\b[^.]{0,30}"
 )
 _STEPS_PART = re.compile(r"(?i)\b(?:instructions|directions|method|steps?|preparation|how to)\b")
-_NUMBERED = re.compile(r"(?i)step ?\d+\b|\(?\d+[.)]")
 
 
 def steps_of_reply(text: str) -> list[str]:
@@ -99,7 +100,7 @@ def _kinds_of_line(text: str) -> Iterator[tuple[str, str]]:
                     part = ", in another part"
                 elif is_heading and kind == "prose":
                     part = "" if _STEPS_PART.search(line) else part
-                elif kind == "prose" and _NUMBERED.match(line):
+                elif kind == "prose" and is_numbered(line):
                     yield f"numbered{part}", line
                 elif kind == "prose" and part != ", in another part":
                     yield kind, line

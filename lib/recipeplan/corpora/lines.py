@@ -16,7 +16,7 @@ from typing import Any
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import cooking_schema
-from recipeplan.recipes.words import words
+from recipeplan.recipes.words import STEP_NUMBER, words
 
 MAX_RECIPE_CHARACTERS = 40_000  # some metrics take time and memory by its square
 
@@ -249,10 +249,6 @@ def _as_python(tokens: list[str]) -> str:
 
 
 _BULLET = re.compile(r"[-*–](?:\s+|$)|[•·▪●◦▢☐]\s*")
-_NUMBER = re.compile(
-    r"(?i:step)\s*#?(\d{1,3})(?:\s*[.):](?!\d)\s*|\s*[-–—]\s*(?!\s*\d)|\s+|$)"
-    r"|\(?(\d{1,3})(?:\.?\)(?:\s+|$|(?=[^\W\d]))|\.(?:\s+|$|(?=[^\W\d]))|(?::| [-–]) (?=[A-Z])|$)"
-)
 _OUTLINE = re.compile(r"(?i:step )?(\d{1,2}(?:\.\d{1,2})+)([.):]?)(?:\s+|$)")  # as in "1.2. Stir."
 _BOLD_NUMBER = re.compile(r"^\*\*((?i:step )?\d+[.):]?)\*\*")
 _STEP_LABEL = re.compile(r"(?i:step)\s*#?\d+\s*(?:[:.)](?!\d)|$)")
@@ -290,8 +286,8 @@ _ASIDES = {  # lines that are no item of their list, and what a message calls th
 }
 
 
-def has_marker(line: str) -> bool:
-    return bool(_BULLET.match(line) or _NUMBER.match(line) or _is_outlined(line))
+def is_numbered(line: str) -> bool:
+    return bool(STEP_NUMBER.match(line)) or _is_outlined(line)
 
 
 def unmarked(lines: list[str], field: str, omitted: Omissions) -> list[str]:
@@ -303,7 +299,7 @@ def unmarked(lines: list[str], field: str, omitted: Omissions) -> list[str]:
             raise BadRecord("the instructions are only numbers; name their column with --columns")
         lines = [step for line in lines for step in _run_on_steps(line)]
         lines = _without_outline(lines)
-    marks = [_NUMBER.match(line) for line in lines]
+    marks = [STEP_NUMBER.match(line) for line in lines]
     if field == "ingredients":
         marks = [mark if mark and mark.end() < len(mark.string) else None for mark in marks]
     if not (numbers := [int(mark[1] or mark[2]) for mark in marks if mark]):
@@ -361,7 +357,7 @@ def _run_on_steps(line: str) -> list[str]:
     if _is_outlined(line):
         return re.split(r"(?<=\D[.!?]) (?=\d{1,2}(?:\.\d{1,2})+[.):] )", line)
     steps: list[str] = []
-    if mark := _NUMBER.match(line):
+    if mark := STEP_NUMBER.match(line):
         start, second = mark.end(), int(mark[1] or mark[2]) + 1
         while cut := re.search(
             rf"(?<=[.!?]) ?(?<!\d\.)(?=(?i:step )?\(?{second + len(steps)}[.):] )", line[start:]
@@ -508,7 +504,8 @@ def _in_order(items: Any) -> Any:
 def _item_lines(text: str, alone: bool) -> list[str]:
     """A line break inside an item only wraps it, unless the item is itself a list."""
     found = blocks(text)
-    if "\n" in text and (alone or any(has_marker(x.strip()) for x in text.splitlines()[1:])):
+    later = map(str.strip, text.splitlines()[1:])
+    if "\n" in text and (alone or any(_BULLET.match(x) or is_numbered(x) for x in later)):
         return [line for block in found for line in block.splitlines()]
     return found
 

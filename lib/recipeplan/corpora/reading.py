@@ -9,14 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from recipeplan.corpora.fields import normalise
 from recipeplan.corpora.formats import located_records
 from recipeplan.corpora.lines import BadRecord, Columns, Located, found_in, parse_columns
 from recipeplan.errors import RecipeplanError, first_line
 from recipeplan.recipes import Procedure
-from recipeplan.runtime.files import existing_corpus, write_text
+from recipeplan.runtime.files import Row, existing_corpus, write_text
 from recipeplan.runtime.parallel import map_items
 from recipeplan.settings import DATA
 
@@ -60,7 +59,7 @@ def read_records(
     skip_bad: bool = False,
     on_all_cores: bool = False,
     replies: bool = False,
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Row]:
     """Each recipe's fields, the ``place`` that it was read from, and its ``number`` there.
 
     Nothing is filtered. With ``skip_bad``, a broken record is counted and passed over, unless the
@@ -172,17 +171,14 @@ def _unreachable(name: str, error: Exception) -> RecipeplanError:
     )
 
 
-Record = dict[str, Any]
-
-
 def pair_records(
-    references: list[Record],
-    predictions: list[Record],
+    references: list[Row],
+    predictions: list[Row],
     skip_bad: bool = False,
     *,
     check_titles: bool = True,
     nouns: tuple[str, str] = ("reference", "prediction"),
-) -> list[tuple[Record, Record]]:
+) -> list[tuple[Row, Row]]:
     """By ``id`` if both files have ids, else by order, in which a skipped record keeps its place.
 
     By id, there may be more predictions, if every reference has one.
@@ -214,7 +210,7 @@ def pair_records(
             "The %ss end at record %d, and the %ss at %d", nouns[0], ends[0], nouns[1], ends[1]
         )
 
-    pairs: dict[int, tuple[Record, Record]] = {}
+    pairs: dict[int, tuple[Row, Row]] = {}
     for prediction, partner, found in zip(predictions, partners, named, strict=True):
         try:
             if by_title:
@@ -250,8 +246,8 @@ def pair_records(
     return [pairs[number] for number in sorted(pairs)]
 
 
-def _by(field: str, records: list[Record]) -> dict[Any, Record]:
-    found: dict[Any, Record] = {}
+def _by(field: str, records: list[Row]) -> dict[str, Row]:
+    found: dict[str, Row] = {}
     for record in records:
         value = re.sub(r"^(\d+)\.0$", r"\1", str(record[field]))  # as a data frame saves the id 1
         if not value:
@@ -261,12 +257,12 @@ def _by(field: str, records: list[Record]) -> dict[Any, Record]:
     return found
 
 
-def _named(references: list[Record], predictions: list[Record]) -> list[dict[int, Record] | None]:
+def _named(references: list[Row], predictions: list[Row]) -> list[dict[int, Row] | None]:
     """The references that each prediction may be, by their numbers. None if nothing tells.
 
     Ingredients tell apart the dishes that share a title, or that have none.
     """
-    index: dict[tuple[str, str], dict[int, Record]] = defaultdict(dict)
+    index: dict[tuple[str, str], dict[int, Row]] = defaultdict(dict)
     for reference in references:
         title, ingredients = _dish(reference)
         for key in {(title, ingredients), (title, ""), ("", ingredients)} - {("", "")}:
@@ -280,7 +276,7 @@ def _named(references: list[Record], predictions: list[Record]) -> list[dict[int
     ]
 
 
-def _dish(record: Record) -> tuple[str, str]:
+def _dish(record: Row) -> tuple[str, str]:
     """Its title and its ingredients, whatever their case, spacing and punctuation."""
     title, ingredients = (
         re.sub(r"[\s!-/:-@\[-`{-~‐-‧]+", "", text.casefold())
@@ -289,7 +285,7 @@ def _dish(record: Record) -> tuple[str, str]:
     return title, ingredients
 
 
-def _only(found: dict[int, Record] | None, prediction: Record, noun: str) -> Record:
+def _only(found: dict[int, Row] | None, prediction: Row, noun: str) -> Row:
     """The one reference that a prediction's title names."""
     if found and len(found) == 1:
         return next(iter(found.values()))

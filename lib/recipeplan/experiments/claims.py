@@ -8,9 +8,9 @@ from itertools import product
 from typing import Any
 
 from recipeplan.metrics.plans import plan_match
-from recipeplan.metrics.scoring import METRICS, Row
+from recipeplan.metrics.scoring import METRICS
 from recipeplan.metrics.statistics import NOT_AT_THIS_SCALE, Claim, Contrast, corrected
-from recipeplan.runtime.files import text_digest
+from recipeplan.runtime.files import Row, text_digest
 from recipeplan.settings import DATA, TRANSLATORS
 from recipeplan.store.results import BASELINES, PLAN_AWARE, Entry, Results
 

@@ -29,14 +29,13 @@ from recipeplan.metrics.scoring import (
     TITLE_METRICS,
     Evaluators,
     Pair,
-    Row,
     bleu_statistics,
     rounded,
     score_recipes,
 )
 from recipeplan.recipes import Procedure
 from recipeplan.runtime import parallel
-from recipeplan.runtime.files import read_rows, write_json
+from recipeplan.runtime.files import Row, read_rows, write_json
 from recipeplan.store.jobs import SCRATCH, Job, fill_rows, read_manifest
 from recipeplan.store.results import Entry
 

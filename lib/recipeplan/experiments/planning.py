@@ -26,8 +26,8 @@ from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, planner_job
 from recipeplan.metrics.plans import best_fixed_plan
 from recipeplan.recipes import Procedure
-from recipeplan.runtime.files import checksum, write_json, write_rows
-from recipeplan.store.jobs import Job, Row, fill_rows
+from recipeplan.runtime.files import Row, checksum, write_json, write_rows
+from recipeplan.store.jobs import Job, fill_rows
 
 _PLANS_AT_ONCE = 128
 COMMONEST, BEST_FIXED = "Most common plan", "Best fixed plan"

@@ -11,12 +11,13 @@ from typing import Any
 
 from recipeplan.corpora.fields import without_emphasis
 from recipeplan.corpora.lines import cut_steps, split_sentences
-from recipeplan.corpora.reading import Record, pair_records, read_records
+from recipeplan.corpora.reading import pair_records, read_records
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
-from recipeplan.recipes.words import words
+from recipeplan.recipes.words import STEP_NUMBER, words
 from recipeplan.runtime.files import (
+    Row,
     digest,
     read_json,
     user_path,
@@ -144,14 +145,9 @@ def read_study(path: Path) -> Ratings:
 
 
 _MARKERS = re.compile(
-    r"""^(?:
-        [-*+–—>]\s | \#+\s | [•·▪●◦]
-        | step\s*\d+\s*(?:[.):–—-](?!\d)|$|\s(?!(?:is|can|may|should|will|and|to)\b))
-        | \(?\d{1,2}(?:[.):](?!\d)|\s[–—-]\s(?!\d))
-        | (?:instructions|directions|method|steps)\s*(?::|$)
-        | \s
-    )+""",
-    re.IGNORECASE | re.VERBOSE,
+    r"^(?:[-*+–—>]\s|#+\s|[•·▪●◦]|\s|(?:instructions|directions|method|steps)\s*(?::|$)"
+    rf"|(?!step\s*\d+ (?:is|can|may|should|will|and|to)\b)(?:{STEP_NUMBER.pattern}))+",
+    re.IGNORECASE,
 )
 _STAGE = "(?:general|(?:pre|post)-?processing|mixing|transferring|cooking|final)"
 _LABEL = re.compile(  # a list's letter, or the stage that a system was told to write
@@ -241,9 +237,7 @@ def study_of_systems(
     return pair_study(recipes, steps, count, seed)
 
 
-def _dishes(
-    file: str, first: list[Record], second: list[Record], check_titles: bool
-) -> dict[int, Record]:
+def _dishes(file: str, first: list[Row], second: list[Row], check_titles: bool) -> dict[int, Row]:
     """The reference of each recipe in ``first``, by that recipe's number."""
     references = list(read_records(file, ["title", "ingredients"]))
     nouns = "reference", "--a recipe"

@@ -8,6 +8,11 @@ from functools import lru_cache
 
 _WORD = re.compile(r"[^\W_]+")
 _BRACKETS = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])")
+# As in "1.", "(2)" or "Step 3:", but not "1.5 cups". The number is in one of its two groups.
+STEP_NUMBER = re.compile(
+    r"(?i:step)\s*#?(\d{1,3})(?:\s*[.):](?!\d)\s*|\s*[-–—]\s*(?!\s*\d)|\s+|$)"
+    r"|\(?(\d{1,3})(?:\.?\)(?:\s+|$|(?=[^\W\d]))|\.(?:\s+|$|(?=[^\W\d]))|(?::| [-–]) (?=[A-Z])|$)"
+)
 _IRREGULAR = {
     "leaves": "leaf",
     "loaves": "loaf",

@@ -18,6 +18,7 @@ from recipeplan.recipes import Procedure
 from recipeplan.runtime import parallel
 from recipeplan.runtime.devices import device_used, provenance, revisions
 from recipeplan.runtime.files import (
+    Row,
     append_rows,
     describe,
     locked,
@@ -202,9 +203,6 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-Row = dict[str, Any]
 
 
 def fill_rows(

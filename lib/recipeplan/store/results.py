@@ -14,7 +14,15 @@ from typing import Any, NamedTuple
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema, open_schema
-from recipeplan.runtime.files import describe, digest, read_json, read_rows, user_path, write_json
+from recipeplan.runtime.files import (
+    Row,
+    describe,
+    digest,
+    read_json,
+    read_rows,
+    user_path,
+    write_json,
+)
 from recipeplan.settings import ROOT, STUDY, Settings, stored_settings
 
 FORMAT = 2  # 2 lists the labels and the schema, and has a checksum of its own
@@ -28,8 +36,6 @@ PLAN_AWARE, ORACLE, REFERENCES = "Plan-aware", "Plan-aware, oracle", "References
 GREEDY, OTHER_PLAN = "Greedy", "Plan-aware, another plan"
 COPIED, IN_PROMPT = "Nearest recipe, copied", "Plan in the prompt"
 PLAN_BEAM, ADAPTER, STRICT = "Classifier in a beam", "Adapter", "Strict"
-
-Row = dict[str, Any]
 
 
 class MissingJob(RecipeplanError):
