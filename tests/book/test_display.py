@@ -4,10 +4,10 @@ import re
 from urllib.parse import unquote
 
 import pytest
+from recipeplan.experiments.cases import Version
 
 from recipeplan.book import cards, display
 from recipeplan.book.cells import INTERVALS, as_csv, cell, picture, reported, verdict
-from recipeplan.experiments.cases import Version
 from recipeplan.metrics.faults import Fault
 from recipeplan.metrics.statistics import Contrast, Difference, Score
 from recipeplan.recipes import Procedure

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 import pytest
 from bs4 import BeautifulSoup
+from recipeplan.experiments.results import Results
 
 import recipeplan
 from recipeplan import shipped
@@ -22,7 +23,6 @@ from recipeplan.experiments import cases, geluykens, liu
 from recipeplan.experiments.data import sample
 from recipeplan.experiments.outputs import outputs, outputs_job, plans
 from recipeplan.experiments.pipeline import all_jobs, record
-from recipeplan.experiments.results import Results
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import classifier_job, generator_job
 from recipeplan.metrics.scoring import GELUYKENS_METRICS, METRICS
