@@ -47,7 +47,7 @@ def test_the_paper_profile_says_which_file_it_needs_and_where_to_ask():
 
 def test_the_manual_states_the_formats_and_the_limits_that_the_code_has():
     from recipeplan.corpora import formats, lines
-    from recipeplan.models import generator, model_card, planner
+    from recipeplan.models import generator, loading, planner
     from recipeplan.ratings import study
     from recipeplan.recipes import schema_file
     from recipeplan.store import jobs, results
@@ -57,7 +57,7 @@ def test_the_manual_states_the_formats_and_the_limits_that_the_code_has():
     for stated in [
         f"job's `manifest.json` | {jobs.FORMAT} |",
         f"results folder's `manifest.json` | {results.FORMAT} |",
-        f"`recipeplan.json` | {model_card.FORMAT} |",
+        f"`recipeplan.json` | {loading.FORMAT} |",
         f"A schema | {schema_file.FORMAT} |",
         f"`ratings/STUDY.json` | {study.FORMAT} |",
         f"{lines.MAX_RECIPE_CHARACTERS:,} characters, nested {lines.MAX_DEPTH} deep",

@@ -9,7 +9,7 @@ from recipeplan.recipes import Method, Procedure, Requirement
 if TYPE_CHECKING:
     from recipeplan.api.functions import compare, read_recipes, score, tag
     from recipeplan.api.generation import Generation, generate, generate_all
-    from recipeplan.api.processor import PlanLogitsProcessor
+    from recipeplan.api.processor import PlanLogitsProcessor, load_generator
     from recipeplan.decoding.rules import Candidates
     from recipeplan.metrics.statistics import Comparison, Score
 
@@ -27,6 +27,7 @@ __all__ = [
     "compare",
     "generate",
     "generate_all",
+    "load_generator",
     "read_recipes",
     "score",
     "tag",
@@ -36,7 +37,7 @@ _HOMES = {  # these load when they are first used, so that the command starts at
     **dict.fromkeys(["Generation", "generate", "generate_all"], "api.generation"),
     **dict.fromkeys(["Comparison", "Score"], "metrics.statistics"),
     "Candidates": "decoding.rules",
-    "PlanLogitsProcessor": "api.processor",
+    **dict.fromkeys(["PlanLogitsProcessor", "load_generator"], "api.processor"),
 }
 
 

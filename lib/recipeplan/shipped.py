@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.metrics.ingredients import Lexicon
-from recipeplan.models.model_card import check_schema, read_card
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import Separator
@@ -134,7 +133,7 @@ def part_for(model: Model, role: str, source: Source) -> Path | str:
 def kind_of(model: Model) -> str:
     """One of translator, adapter, trained (in Liu et al.'s layout), chat and plain."""
     from recipeplan.models.layouts import COUNT_MARK
-    from recipeplan.models.loading import load_tokenizer
+    from recipeplan.models.loading import load_tokenizer, read_card
 
     card = read_card(Path(model)) if isinstance(model, str | Path) else {}
     if "problem" in card:
@@ -176,33 +175,31 @@ def generator(model: Model = SMALL, placement: Placement = FLOAT32) -> "Generato
 
     if not isinstance(model := weights(model), str | Path):
         return Generator(model[0].eval(), with_learnt_spacing(*model))
-    is_kept = _is_ours(model) or not Path(model).exists()
-    return (_kept_generator if is_kept else Generator.load)(str(model), _placed(model, placement))
-
-
-@lru_cache(maxsize=2)
-def _kept_generator(name: str, placement: Placement) -> "Generator":
-    from recipeplan.models.generator import Generator
-
-    return Generator.load(name, placement)
+    return _loaded(Generator.load, str(model), placement)
 
 
 def translator(model: Model, placement: Placement, problem: str = "P1") -> "Translator | None":
     """The model, if it is one of Geluykens et al.'s. It solves that problem if it has learnt to."""
-    from recipeplan.translation.translator import Translator
+    from recipeplan.models.loading import read_card
 
     model = weights(model)
-    if not isinstance(model, str | Path) or "problem" not in read_card(Path(model)):
+    card = read_card(Path(model)) if isinstance(model, str | Path) else {}
+    if "problem" not in card:
         return None
-    load = _kept_translator if _is_ours(model) else Translator.load
-    return load(Path(model), _placed(model, placement), problem)
-
-
-@cache
-def _kept_translator(folder: Path, placement: Placement, problem: str) -> "Translator":
     from recipeplan.translation.translator import Translator
 
-    return Translator.load(folder, placement, problem)
+    found = _loaded(Translator.load, Path(model), placement)
+    return found.solving(problem) if problem in card["problem"].split() else found
+
+
+def _loaded(load: Callable[..., Any], source: str | Path, placement: Placement) -> Any:
+    placement, is_kept = _placed(source, placement), _is_ours(source) or not Path(source).exists()
+    return _kept(load, source, placement) if is_kept else load(source, placement)
+
+
+@lru_cache(maxsize=2)
+def _kept(load: Callable[..., Any], source: str | Path, placement: Placement) -> Any:
+    return load(source, placement)
 
 
 def length_penalty(model: Model, problem: str) -> float:
@@ -251,6 +248,8 @@ def _kept_planner(placement: Placement) -> Any:
 
 
 def _check_stages(source: str | Path, schema: Schema, role: str) -> None:
+    from recipeplan.models.loading import check_schema
+
     if _is_ours(source) and Path(source).name != role:
         raise RecipeplanError(f"{source} is not a {role}")
     advice = f". Train a {role} with `make reproduce SCHEMA=...`, and name it with --{role}"
@@ -265,5 +264,5 @@ def bertscorer(settings: "BertScoreSettings", device: str = AUTO) -> "Match":
 
 
 def forget_models() -> None:
-    for loader in (classifier, bertscorer, _kept_generator, _kept_planner, _kept_translator):
+    for loader in (classifier, bertscorer, _kept, _kept_planner):
         loader.cache_clear()

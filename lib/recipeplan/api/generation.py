@@ -16,9 +16,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from recipeplan import errors, shipped
 from recipeplan.errors import RecipeplanError, check_functions, check_positive, first_line
-from recipeplan.models.model_card import stages_of
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.names import banned_phrases
+from recipeplan.recipes.names import banned_phrases, check_conflicts
 from recipeplan.recipes.schema import Schema, open_schema
 from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.settings import DEFAULT_MODEL, Decoding, Settings
@@ -373,6 +372,8 @@ def _with_predicted_plans(
     """The planner fills in each missing plan, unless the model is to be left alone."""
     from tqdm import tqdm
 
+    from recipeplan.models.loading import stages_of
+
     unplanned = [position for position in recipes if not plans[position]]
     is_steered = choice.method in (*_GUIDED, ADAPTER)
     if not unplanned or (_is_left_alone(options) and not is_steered):
@@ -414,6 +415,8 @@ def _by_language_model(
 
     def prompt(position: int) -> Any:
         recipe, plan = recipes[position], plans[position]
+        if decoding.method == "neurologic" and options.avoid:
+            check_conflicts(recipe, options.avoid)
         return generator.prompt(
             recipe, plan, decoding, schema, options.plan_in_prompt, example(recipe)
         )

@@ -1,22 +1,42 @@
-"""Plan-aware guidance for ``model.generate`` in transformers."""
+"""For ``model.generate`` in transformers: our generators, and plan-aware guidance."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import LogitsProcessor
+from transformers import AutoModelForCausalLM, LogitsProcessor
 
 from recipeplan import shipped
 from recipeplan.decoding.layout import Place
 from recipeplan.decoding.rules import equation_3
 from recipeplan.errors import RecipeplanError, check_functions, check_positive
+from recipeplan.models.generator import Generator
 from recipeplan.models.layouts import layout_for
+from recipeplan.models.loading import load_trained
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.settings import Settings
 from recipeplan.shipped import Scorer, Source
+
+
+def load_generator(model: str | Path = shipped.SMALL) -> tuple[Any, Any]:
+    """A generator as a plain transformers model, on the CPU, and its tokenizer.
+
+    An adapter is merged into its base, and ``generate`` stops where a recipe ends.
+    """
+    shipped.check_model(model)
+    if shipped.kind_of(source := shipped.weights(model)) == "translator":
+        raise RecipeplanError(f"{model} is a translation model, and no generator")
+    loaded, tokenizer = load_trained(AutoModelForCausalLM, source, Placement("cpu"))
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    settings = loaded.generation_config
+    settings.eos_token_id = sorted(Generator(loaded, tokenizer).layout.stop_ids)
+    settings.pad_token_id = tokenizer.pad_token_id
+    return loaded.requires_grad_(True), tokenizer
 
 
 class PlanLogitsProcessor(LogitsProcessor):

@@ -18,6 +18,7 @@ from recipeplan.cli import commands, generating, rating, scoring, tagging
 from recipeplan.cli.options import add_reading, add_schema, subcommand
 from recipeplan.errors import RecipeplanError, first_line, run_command
 from recipeplan.runtime.devices import AUTO, DTYPES
+from recipeplan.runtime.files import writing
 from recipeplan.settings import DEFAULT_BERTSCORE_MODEL, Settings
 
 _NOT_ADDED_UP = ("--input", "--references", "--examples", "--metrics", "--columns", "--plan")
@@ -39,7 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for flag in _NOT_ADDED_UP:
             if options.typed[flag] > 1:
                 log.warning("%s is given more than once, and only the last has an effect", flag)
-        options.command(options)
+        with writing("standard output"):  # any other file has named itself by then
+            options.command(options)
+            sys.stdout.flush()
 
     try:
         return run_command(run)

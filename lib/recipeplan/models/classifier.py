@@ -17,8 +17,7 @@ from transformers import AutoModelForSequenceClassification
 
 from recipeplan.decoding.rules import Array, Guide
 from recipeplan.errors import RecipeplanError
-from recipeplan.models.loading import load_trained, plain_tokenizer
-from recipeplan.models.model_card import check_schema
+from recipeplan.models.loading import check_schema, load_trained, plain_tokenizer
 from recipeplan.models.packing import has_fast_bfloat16, linear, pack_linear_layers, release_file
 from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.devices import FLOAT32, Placement

@@ -1,4 +1,4 @@
-"""Loading and saving models: a base from the hub, new tokens, and LoRA adapters."""
+"""Loading and saving models: a base from the hub, new tokens, LoRA adapters, and their card."""
 
 import json
 import shutil
@@ -23,13 +23,13 @@ from transformers import (
 from transformers.utils import cached_file, logging
 
 from recipeplan.errors import MissingResource, RecipeplanError, first_line
-from recipeplan.models.model_card import CARD, FORMAT, check_schema, read_card, stage_tokens
-from recipeplan.recipes.schema import Schema
+from recipeplan.recipes.schema import Schema, cooking_schema
 from recipeplan.recipes.words import Separator, prompt_pieces
 from recipeplan.runtime.devices import AUTO, FLOAT32, INT8, Placement
 from recipeplan.runtime.files import read_json, write_json
 from recipeplan.runtime.parallel import cores
 
+CARD, FORMAT = "recipeplan.json", 1  # is saved beside trained weights, and says how they were made
 ADAPTER, _ADAPTER_CONFIG = "adapter_model.safetensors", "adapter_config.json"
 _LLAMAS = ("llama", "smollm3", "granite")  # what `int8.build` builds
 _LARGE = 8e8  # weights in its layers
@@ -44,6 +44,36 @@ _TINY = {
     **dict.fromkeys(["n_head", "n_heads", "encoder_attention_heads", "decoder_attention_heads"], 2),
 }
 IGNORED = -100  # a label that takes no part in the loss
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    """How the weights in a folder were made; empty for a checkpoint from elsewhere."""
+    if not (folder / CARD).is_file():
+        return {}
+    card: dict[str, Any] = read_json(folder / CARD)
+    if card["format"] > FORMAT:
+        raise RecipeplanError(
+            f"{folder} has weights format {card['format']}; upgrade recipeplan to read it"
+        )
+    return card
+
+
+def stages_of(folder: Path) -> list[str]:
+    """What the label ids of these weights mean. A checkpoint with no card has Liu et al.'s."""
+    return list(read_card(folder).get("stages") or cooking_schema().names)
+
+
+def check_schema(folder: Path, schema: Schema, advice: str = "") -> None:
+    if (stages := stages_of(folder)) != list(schema.names):
+        raise RecipeplanError(
+            f"the weights in {folder} were trained for the stages {', '.join(stages)}, "
+            f"but the schema has {', '.join(schema.names)}{advice}"
+        )
+
+
+def stage_tokens(schema: Schema) -> list[str]:
+    """The tokens that a planner is given for the stages."""
+    return [f"<{index}>" for index in range(len(schema.names))]
 
 
 def _pretrained(kind: Any, name: str, **options: Any) -> Any:

@@ -9,8 +9,13 @@ from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from recipeplan.decoding.core import padded
-from recipeplan.models.loading import load_trained, plain_tokenizer, token_ids
-from recipeplan.models.model_card import check_schema, stage_tokens
+from recipeplan.models.loading import (
+    check_schema,
+    load_trained,
+    plain_tokenizer,
+    stage_tokens,
+    token_ids,
+)
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import planner_source

@@ -13,8 +13,7 @@ from transformers import (
 from recipeplan.decoding.core import padded
 from recipeplan.models.classifier import InstructionEncoder
 from recipeplan.models.layouts import COUNT_MARK, STAGE_MARK, SeparatorLayout
-from recipeplan.models.loading import IGNORED, token_ids
-from recipeplan.models.model_card import stage_tokens
+from recipeplan.models.loading import IGNORED, stage_tokens, token_ids
 from recipeplan.models.planner import SourceEncoder
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import Separator

@@ -16,8 +16,7 @@ from recipeplan.decoding.constraints import avoiding
 from recipeplan.decoding.core import Vocabulary, decoder_start, padded
 from recipeplan.decoding.loop import counted, decode
 from recipeplan.models.generator import Completion, Likelihood, too_long
-from recipeplan.models.loading import IGNORED, load_trained
-from recipeplan.models.model_card import read_card
+from recipeplan.models.loading import IGNORED, load_trained, read_card
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.devices import FLOAT32, Placement
