@@ -146,9 +146,9 @@ def by_beams(
     ended = pool.first(pool.ends & is_early, search.beams)
     fields = [torch.stack([p.scores, p.parents, p.tokens, p.met], 1) for p in (running, ended)]
     found = read(batch, torch.stack(fields, 1))  # [recipes, 2, 4, beams]
-    scores, moves = found[:, :, 0].tolist(), found[:, :, 1:].long().tolist()
+    scores, moves = found[:, :, 0].numpy(), found[:, :, 1:].long().numpy()
     for one, own_scores, own_moves in zip(searches, scores, moves, strict=True):
-        one.advance(own_scores, own_moves)
+        one.advance(own_scores.tolist(), own_moves.tolist())  # all at once would wake the collector
     batch.log_probs, batch.notes = running.scores, running.notes
     return running.parents, running.tokens
 
