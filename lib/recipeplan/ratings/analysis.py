@@ -7,7 +7,6 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -56,7 +55,7 @@ def import_files(
         replaced: Counter[tuple[str, str]] = Counter()
         for place, row in rows:
             if (study := row["study"]) not in studies:
-                studies[study] = deepcopy(stored.get(study)) or _find_key(study, keys, place)
+                studies[study] = stored.get(study) or _find_key(study, keys, place)
             rater, item = _known_name(row["rater"], studies[study]), row["item"]
             for question, value in row_answers(row, studies[study], place).items():
                 kept = studies[study]["answers"].setdefault(rater, {}).setdefault(item, {})
@@ -70,7 +69,7 @@ def import_files(
                 kept[question] = value
         for (study, rater), times in replaced.items():
             log.warning("Replaced %d of %s's answers", times, rater)
-            if (before := stored.get(study)) and rater in before["answers"]:
+            if (before := stored_ratings(folder).get(study)) and rater in before["answers"]:
                 log.warning("Those that were stored are in %s", _set_aside(before, rater, folder))
         for study, ratings in studies.items():
             write_json(folder / f"{study}.json", ratings)
