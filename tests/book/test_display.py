@@ -4,13 +4,14 @@ import re
 from urllib.parse import unquote
 
 import pytest
-from recipeplan.experiments.cases import Version
 
 from recipeplan.book import cards, display
-from recipeplan.book.cells import INTERVALS, as_csv, cell, picture, reported, verdict
+from recipeplan.book.cards import Version
+from recipeplan.book.cells import INTERVALS, as_csv, cell, marked, picture, reported, verdict
 from recipeplan.metrics.faults import Fault
 from recipeplan.metrics.statistics import Contrast, Difference, Score
 from recipeplan.recipes import Procedure
+from recipeplan.store.results import Results
 
 MARKUP = "<TITLE_START><script>"
 
@@ -62,13 +63,13 @@ def test_a_download_keeps_its_labels_and_runs_no_formula(shown):
     assert r"\caption{Caption. Toy result. Figures in brackets are" in as_latex
 
 
-def test_each_verdict_has_its_own_symbol_and_colour_and_downloads_as_a_word():
-    kinds = ["Reproduced", "Contradicted", "Inconclusive", "Not tested"]
+def test_each_verdict_has_its_own_symbol_and_downloads_as_a_word():
+    kinds = ["Reproduced", "Contradicted", "Inconclusive", "Not tested", "Reported gain ruled out"]
     cells = list(map(verdict, kinds))
     styles, symbols = zip(
         *(re.search(r'"(.*?)".*?">(.)<', c.html).groups() for c in cells), strict=True
     )
-    assert len(set(styles)) == len(set(symbols)) == 4
+    assert (len(set(styles)), len(set(symbols))) == (4, 5)
     assert [one.text for one in cells] == kinds
 
 
@@ -80,12 +81,6 @@ def test_a_difference_downloads_as_numbers_and_no_zero_is_negative():
         ["b", "0.0", "0.0", "0.0", "1", "Ours"],
     ]
     assert "-0.0" not in rows[1][1].html + cell(Score(-0.01, -0.02, 0)).html + cell(-0.01).html
-
-
-def test_cards_show_their_plan_and_download(shown, schema):
-    version = Version(["Stir."], ["mixing"], ["cooking"], [], False, "")
-    cards.show_versions(Procedure.from_text("Soup", []), {"Beam": version}, schema, "")
-    assert "<b>Plan</b>" in shown[0] and "Beam,Stir.,mixing" in unquote(shown[0])
 
 
 @pytest.mark.parametrize("lower", [False, True])
@@ -103,3 +98,33 @@ def test_a_column_of_pictures_is_left_out_of_the_downloads(shown):
     display.table({"a": {"Picture": picture(one), "Gap": 1.0}}, "Table 4. Gaps", "Ours.")
     assert "<svg" in shown[0] and 'id="tab-4-gaps"' in shown[0]
     assert ",Gap,Source" in unquote(shown[0]) and "Picture &" not in unquote(shown[0])
+
+
+def test_a_latex_download_keeps_each_verdict_and_names_no_code_point(shown):
+    one = Contrast("", Difference(-1.0, 0.1, 500))
+    row = {"A minus B": marked(one), "Paper": reported(3.0, comparable=False)}
+    display.table({"BLEU": row}, "A beats B", "Ours ●, paper ◆.")
+    latex = unquote(re.findall(r'href="data:[^,]*,([^"]*)"', shown[0])[1])
+    assert r"$\times$ Contradicted: -1.0" in latex and "U+" not in latex
+    assert latex.startswith(r"\documentclass") and latex.endswith("\\end{document}\n")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "run"),
+    [
+        ("device=cpu decode_batch_size=2", "profile study;"),
+        ("alpha=0.9 generator.base=/home/me/model", "with generator.base=model, alpha=0.9;"),
+        ("beams=2 top_k=2 seed=2 candidates=2", "seed=2, candidates=2, top_k=2, and 1 more;"),
+    ],
+)
+def test_the_line_under_a_result_names_whose_it_is(jobless, overrides, run):
+    line = display.source(jobless(overrides), "a sample")
+    assert line.startswith("Your run") and run in line
+    assert display.source(Results(), "a sample") == "The study; Allrecipes; a sample."
+
+
+@pytest.mark.parametrize(("site", "link"), [("", "data.md#a"), ("https://a/", "https://a/data.html#a")])
+def test_in_jupyterlab_and_on_colab_a_result_s_link_leads_somewhere(shown, monkeypatch, site, link):
+    monkeypatch.setenv(display.SITE_ADDRESS, site)
+    display.show('<a href="data.html#a">')
+    assert f'href="{link}"' in shown[0]

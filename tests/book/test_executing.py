@@ -3,95 +3,97 @@ import re
 import shutil
 
 import jupytext
+import nbformat
 import pytest
 from ipykernel.kernelspec import get_kernel_dict
 
 from recipeplan.book import building, worker
-from recipeplan.book.__main__ import default_profile, main
-from recipeplan.book.building import build_book, execute_chapter, read_chapter
+from recipeplan.book.building import chapters, execute_book
+from recipeplan.book.executing import declared_parameters, execute_chapter, has_code, read_chapter
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import pipeline
+from recipeplan.experiments.run import default_profile
 from recipeplan.settings import ROOT
 from recipeplan.store.jobs import OUT_OF_MEMORY, SCRATCH
 
-CHAPTER = """---
-jupytext: {text_representation: {extension: .md, format_name: myst}}
+HEAD = """---
 kernelspec: {display_name: Python 3, language: python, name: python3}
 ---
-# A chapter with a [dead link](nowhere)
+# A chapter
 
 ```{code-cell} ipython3
 :tags: [parameters]
+folder = ""
 size = 1
 ```
-
-```{code-cell} ipython3
-print(12 // size)
-```
 """
+OPEN = "from recipeplan.store.results import Results\nresults = Results(folder)"
+WITH_CODE = [path for path in chapters(ROOT).values() if has_code(read_chapter(path))]
 
 
-@pytest.fixture
-def chapter(tmp_path):
-    (tmp_path / "chapters").mkdir()
-    (tmp_path / "chapters" / "one.md").write_text(CHAPTER)
-    return tmp_path / "chapters" / "one.md"
+def write(path, *cells, **how):
+    path.parent.mkdir(exist_ok=True)
+    text = HEAD + "".join(f"\n```{{code-cell}} ipython3\n{cell}\n```\n" for cell in cells)
+    path.write_text(text, **how)
+    return path
 
 
-def test_a_parameter_reaches_the_cells_and_no_path_is_left(chapter, tmp_path):
-    execute_chapter(chapter, tmp_path / "one.ipynb", {"size": 4})
-    text = (tmp_path / "one.ipynb").read_text()
-    assert json.loads(text)["cells"][-1]["outputs"][0]["text"] == ["3\n"]
-    assert "chapter.ipynb" not in text
+def test_a_chapter_gets_its_own_parameters_and_nothing_of_the_reader_s(
+    tmp_path, jobless, monkeypatch
+):
+    (profile := tmp_path / "profile_default").mkdir()
+    setting = 'c.InteractiveShell.ast_node_interactivity = "all"'
+    (profile / "ipython_config.py").write_text(setting)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    windows = {"encoding": "utf-8-sig", "newline": "\r\n"}
+    chapter = write(tmp_path / "one.md", "'not shown'\nprint(12 // size)", **windows)
+    notebook = execute_chapter(chapter, results := jobless(), {"size": 4, "systems": "mine/"})
+    assert notebook.cells[0].source == "# A chapter"
+    assert [output.get("text") for output in notebook.cells[-1].outputs] == ["3\n"]
+    assert not re.search(f"chapter.ipynb|{results.folder}", nbformat.writes(notebook))
 
 
-@pytest.mark.parametrize(
-    ("parameters", "message"),
-    [({"sise": 4}, "one.md has no parameter 'sise'"), ({"size": 0}, "one.md, .*ZeroDivisionError")],
-)
-def test_a_misspelt_parameter_or_a_raising_cell_fails(chapter, tmp_path, parameters, message):
-    with pytest.raises(RecipeplanError, match=message):
-        execute_chapter(chapter, tmp_path / "one.ipynb", parameters)
-    assert not (tmp_path / "one.ipynb").exists()
+def test_a_raising_cell_fails(tmp_path, jobless):
+    with pytest.raises(RecipeplanError, match=r"one.md, code cell \d: ZeroDivisionError"):
+        execute_chapter(write(tmp_path / "one.md", "1 / 0"), jobless(), {})
 
 
-def test_a_byte_order_mark_and_a_parameter_for_other_chapters_do_no_harm(chapter, tmp_path):
-    chapter.write_text(CHAPTER, encoding="utf-8-sig", newline="\r\n")
-    execute_chapter(chapter, tmp_path / "one.ipynb", {"size": 4, "systems": "mine/"})
-    cells = json.loads((tmp_path / "one.ipynb").read_text())["cells"]
-    assert cells[0]["source"] == ["# A chapter with a [dead link](nowhere)"]
-    assert cells[-1]["outputs"][0]["text"] == ["3\n"]
+def test_a_missing_job_is_a_note_and_the_rest_of_the_chapter_runs(tmp_path, jobless):
+    cells = OPEN, "rows = results.rows('cases')", "print(rows)", "print('the rest')"
+    notebook = execute_chapter(write(tmp_path / "one.md", *cells), results := jobless(), {})
+    *_, missing, following, rest = (cell.outputs for cell in notebook.cells[1:])
+    assert missing == following and "has no cases" in missing[0].data["text/html"]
+    assert rest[0].text == "the rest\n" and str(results.folder) not in nbformat.writes(notebook)
 
 
-def test_only_executes_one_chapter_and_keeps_the_others(chapter, tmp_path, monkeypatch):
-    def render(mirror):
-        (mirror / "html" / "chapters").mkdir(parents=True)
-        for path in mirror.glob("chapters/*.ipynb"):
-            (mirror / "html" / "chapters" / f"{path.stem}.html").write_text(path.read_text())
-        return mirror / "html"
-
-    monkeypatch.setattr(building, "render", render)
-    monkeypatch.setattr(building, "execute_chapter", lambda _, to, given: to.write_text(str(given)))
-    chapter.with_name("two.md").write_text(CHAPTER)
-    (tmp_path / "_config.yml").touch()
-    (tmp_path / "_toc.yml").write_text("root: chapters/one\nchapters: [{file: chapters/two}]")
-
-    def build(size, only):
-        html = build_book(tmp_path, tmp_path / "build", {"size": size}, only)
-        return [(html / "chapters" / f"{name}.html").read_text() for name in ("one", "two")]
-
-    one, two = build(1, "one")
-    assert one == "{'size': 1}" and "has not run this chapter" in two
-    assert build(2, "two") == ["{'size': 1}", "{'size': 2}"]
+def test_an_earlier_release_s_results_may_lack_anything_but_may_not_be_damaged(tmp_path, jobless):
+    manifest = (results := jobless()).folder / "manifest.json"
+    job = {"files": {"cases.jsonl": {"bytes": 1}}}
+    manifest.write_text(json.dumps(results.about | {"format": 1, "jobs": {"cases": job}}))
+    cells = OPEN, "results.about['rivals']", "results.rows('cases')"
+    with pytest.raises(RecipeplanError, match=r"code cell 5: .*cases.jsonl is damaged"):
+        execute_chapter(write(tmp_path / "one.md", *cells), type(results)(results.folder), {})
 
 
-def test_a_warning_fails_the_build_and_the_last_book_stays(chapter, tmp_path):
-    (tmp_path / "_config.yml").write_text("execute: {execute_notebooks: 'off'}")
-    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: chapters/one")
-    (tmp_path / "build" / "html").mkdir(parents=True)
-    with pytest.raises(RecipeplanError, match="nowhere"):
-        build_book(tmp_path, tmp_path / "build", {})
-    assert (tmp_path / "build" / "html").exists()
+def test_only_keeps_another_chapter_only_if_it_shows_the_same_results(
+    tmp_path, jobless, monkeypatch
+):
+    monkeypatch.setattr(building, "execute_chapter", lambda source, *_: read_chapter(source))
+    for name in ("one", "two"):
+        write(tmp_path / "chapters" / f"{name}.md")
+    toc = "root: chapters/one\nparts: [{chapters: [{file: chapters/two}]}]"
+    (tmp_path / "_toc.yml").write_text(toc)
+    (tmp_path / "source").mkdir()
+
+    def build(results, only):
+        notebooks = execute_book(tmp_path, tmp_path, results, {}, only)
+        for name, notebook in notebooks.items():
+            nbformat.write(notebook, tmp_path / "source" / f"{name}.ipynb")
+        return [re.search("alpha=0.9|beams=2|not run", n.cells[0].source)[0] for n in notebooks.values()]
+
+    first, second = jobless("alpha=0.9"), jobless("beams=2")
+    assert build(first, "one") == ["alpha=0.9", "not run"]
+    assert build(first, "two") == ["alpha=0.9", "alpha=0.9"]
+    assert build(second, "two") == ["not run", "beams=2"]
 
 
 @pytest.mark.parametrize(("line", "profile"), [({"text": "Mix."}, "paper"), ("Mix.", "small")])
@@ -101,32 +103,25 @@ def test_only_recipe1m_s_layout_picks_the_paper_profile(tmp_path, line, profile)
     assert default_profile(str(tmp_path / "data.json")) == profile
 
 
-@pytest.mark.parametrize(
-    "option", ["--profile=smoke", "--set=alpha=0.3", f"--data={ROOT}/README.md"]
-)
-def test_only_the_small_profile_may_replace_the_recorded_run(option, capsys, monkeypatch):
-    monkeypatch.setattr(pipeline, "record", lambda run: pytest.fail("it went on to record"))
-    assert main(["record", "--profile=small", option]) == 2
-    assert "would replace the recorded run" in capsys.readouterr().err
-
-
-def test_a_link_names_a_file_for_jupyterlab_and_a_page_or_a_label_for_the_book(chapter):
-    for path in ROOT.glob("chapters/*.md"):
-        links = re.findall(r"\]\(([\w.-]+)(?:#([\w-]+))?\)", path.read_text(encoding="utf-8"))
-        for name, label in links:
-            target = path.with_name(name).read_text(encoding="utf-8")
-            assert not label or f"({label})=" in target, f"{path.name}: {name}#{label}"
-    chapter.write_text(CHAPTER.replace("(nowhere)", "(two.md) [b](two.md#top) [c](https://a.md)"))
-    assert read_chapter(chapter).cells[0].source.endswith("(two) [b](top) [c](https://a.md)")
+@pytest.mark.parametrize("path", chapters(ROOT).values(), ids=chapters(ROOT))
+def test_jupyterlab_can_show_a_chapter_and_follow_its_links(path):
+    notebook = read_chapter(path)
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    assert re.findall(r"(?m)^\([\w-]+\)=|^:::|\{\w+\}`", prose) == []
+    for name, label in re.findall(r"\]\(([\w.-]+)(?:#([\w-]+))?\)", prose):
+        target = path.with_name(name).read_text(encoding="utf-8")
+        is_caption = label.startswith(("tab-", "fig-"))  # which the smoke run follows
+        assert not label or is_caption or f'<span id="{label}"></span>' in target, (name, label)
+    assert "Results(" not in str(notebook) or "folder" in declared_parameters(notebook)
 
 
 def test_the_book_is_short():
-    pages = [(ROOT / f"{page}.md").read_text(encoding="utf-8") for page in building.chapters(ROOT)]
+    pages = [path.read_text(encoding="utf-8") for path in chapters(ROOT).values()]
     assert len(pages) <= 20 and sum(len(page.split()) for page in pages) <= 24_000
     assert len((ROOT / "README.md").read_text(encoding="utf-8").split()) < 700
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("chapters/*.md")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", WITH_CODE, ids=lambda path: path.stem)
 def test_saving_a_chapter_in_jupyterlab_changes_nothing(tmp_path, path):
     for source in (path, path.with_name("jupytext.toml")):
         shutil.copy(source, tmp_path)
@@ -149,10 +144,3 @@ def test_a_launcher_starts_again_only_if_a_training_has_asked_for_a_smaller_pass
     with pytest.raises(RecipeplanError, match="ended with status 1"):
         worker.launch(f"sh -c '{script}'", {"runs": str(tmp_path)})
     assert (tmp_path / "starts").read_text() == "\n\n"
-
-
-def test_make_pdf_says_what_to_install_before_it_builds(monkeypatch, capsys):
-    monkeypatch.setattr(shutil, "which", lambda name: None)
-    monkeypatch.setattr(building, "build_book", lambda *_: pytest.fail("it went on to build"))
-    assert main(["pdf"]) == 2
-    assert "apt install chromium" in capsys.readouterr().err

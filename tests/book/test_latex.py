@@ -4,18 +4,19 @@ import subprocess
 
 import pytest
 
-from recipeplan.book.cells import INTERVALS, as_latex, cell, reported
+from recipeplan.book.cells import INTERVALS, as_document, as_latex, cell, reported
 from recipeplan.metrics.statistics import Difference, Score
 
 SENTENCE = "Stir the sauce over a low heat until it is thick enough to coat the back of a spoon. "
 ODD = (
-    r"*[x] \end{table} 100% & $5 #1 a_b ~^<|> ⅓ cup, 350 °F, α ≥ τ ✓ Phở «ðø» 豆腐 🍜" + "\n\n\x07"
+    r"*[x] \end{table} 100% & $5 #1 a_b ~^<|> ⅓ cup, 350 °F, α ≥ τ ✓✗≠†●◆◇ Phở «ðø» 豆腐 🍜" + "\n\n\x07"
 )
 TABLES = {
     "narrow": [["Beam", Score(6.1, 5.0, 7.2), reported(12.2)]],
     "wide": [["Nearest recipe, copied", *[Difference(-1.2, 0.55, 100)] * 6]] * 6,
     "wordy": [[SENTENCE, SENTENCE * 3, 1]] * 4,
     "tall": [[f"setting_{n}", n] for n in range(30)],
+    "long": [[SENTENCE * 2, "cooking"]] * 40,
     "odd": [[ODD, ODD]] * 2,
 }
 
@@ -52,15 +53,10 @@ def test_no_character_is_lost():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
-@pytest.mark.parametrize("layout", ["onecolumn", "twocolumn"])
-def test_every_shape_of_table_compiles_and_fits_a_page(tmp_path, layout):
-    tables = [latex(rows, ODD if name == "odd" else "Table 4. A") for name, rows in TABLES.items()]
-    packages = tables[0].splitlines()[0].removeprefix("% Needs ")
-    body = "\\clearpage\n".join(tables)
-    (tmp_path / "a.tex").write_text(
-        rf"\documentclass[{layout}]{{article}}{packages}\begin{{document}}{body}\end{{document}}",
-        encoding="utf-8",
-    )
+@pytest.mark.parametrize("name", TABLES)
+def test_every_shape_of_table_compiles_and_fits_the_page(tmp_path, name):
+    table = latex(TABLES[name], ODD if name == "odd" else "Table 4. A")
+    (tmp_path / "a.tex").write_text(as_document(table), encoding="utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "a.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     log = (tmp_path / "a.log").read_text(errors="replace")

@@ -18,7 +18,8 @@ def test_the_chapters_follow_the_schema(tmp_path):
     command = ["make", "reproduce", "PROFILE=smoke", f"RUNS={tmp_path}/runs", f"BUILD={tmp_path}"]
     command += ["DATA=examples/bicycle.jsonl", "SCHEMA=examples/bicycle.toml"]
     command += [
-        f"VENV={os.path.relpath(sys.prefix, ROOT)}",
+        f"VENV={sys.prefix}",
+        f"--old-file={sys.prefix}/.recipeplan-installed",
         f"LAUNCH={LAUNCH} --local-addr 127.0.0.1",
     ]
     on_cpu = {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo"}

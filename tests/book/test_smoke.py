@@ -2,107 +2,177 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
-from html import escape
 from urllib.parse import unquote
 
+import nbformat
 import pytest
 from bs4 import BeautifulSoup
-from recipeplan.experiments.results import Results
 
 import recipeplan
-from recipeplan import shipped
-from recipeplan.book.building import chapters, execute_chapter
-from recipeplan.book.report import build_report
+from recipeplan.book.building import chapters
+from recipeplan.book.executing import execute_chapter, has_code, read_chapter
+from recipeplan.book.report import print_report, report_html
 from recipeplan.cli import main
-from recipeplan.experiments import cases, geluykens, liu
+from recipeplan.experiments import liu, pipeline
 from recipeplan.experiments.data import sample
-from recipeplan.experiments.outputs import outputs, outputs_job, plans
-from recipeplan.experiments.pipeline import all_jobs, record
+from recipeplan.experiments.outputs import outputs, outputs_job
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_job, generator_job
-from recipeplan.metrics.scoring import GELUYKENS_METRICS, METRICS
+from recipeplan.experiments.training import generator_job
 from recipeplan.runtime.files import read_rows, write_rows
-from recipeplan.settings import ROOT
-from recipeplan.store.jobs import Store, fill_rows
-
-PROSE = {"protocol", "formats", "credits"}
-TABLES = {
-    "method": "Figure 1.",
-    "tagging": "Table 1.",
-    "plan-lengths": "Figure 2.",
-    "case-studies": "Table 6.",
-    "planner": "Table 2.",
-    "classifier": "Table 3.",
-    "generation": "Table 4.",
-    "human-evaluation": "Table 5, by people",
-    "translation": "Table 2.",
-    "translation-results": "Table 4, P2",
-}
+from recipeplan.settings import RESULTS, ROOT
+from recipeplan.store.results import PLAN_AWARE, Results, write_results
 
 
 def built(runs):
     return {path.parent: path.stat().st_mtime_ns for path in runs.glob("*/*/manifest.json")}
 
 
+def ours():
+    return {path: path.stat().st_mtime_ns for path in RESULTS.rglob("*")}
+
+
 @pytest.fixture(scope="module")
 def smoke(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("smoke") / "a folder with spaces"
+    folder, before = tmp_path_factory.mktemp("smoke") / "a folder with spaces", ours()
     command = ["make", "reproduce", "PROFILE=smoke", f"RUNS={folder}/runs", f"BUILD={folder}/build"]
-    command.append(f"VENV={os.path.relpath(sys.prefix, ROOT)}")
+    command += [f"VENV={sys.prefix}", f"--old-file={sys.prefix}/.recipeplan-installed"]
     with subprocess.Popen(command, cwd=ROOT, start_new_session=True) as first:
         while not any(folder.glob("runs/planner/*.partial")):
             assert first.poll() is None, "the run ended before it trained the planner"
             time.sleep(0.05)
         os.killpg(first.pid, signal.SIGKILL)
     before_kill = built(folder / "runs")
-    subprocess.run(command, cwd=ROOT, check=True)
-    return folder, before_kill
+    printed = subprocess.check_output(command, cwd=ROOT, text=True)
+    assert ours() == before
+    return folder, before_kill, printed
 
 
 @pytest.fixture(scope="module")
 def run(smoke):
-    return Run.open("smoke", recorded=False, runs=smoke[0] / "runs")
+    return Run.open("smoke", runs=smoke[0] / "runs")
+
+
+@pytest.fixture(scope="module")
+def results(run):
+    return Results(pipeline.results_folder(run))
+
+
+@pytest.fixture(scope="module")
+def site(smoke):
+    return smoke[0] / "build" / "html"
+
+
+@pytest.fixture(scope="module")
+def pages(site):
+    paths = {name: site / "chapters" / f"{name}.html" for name in chapters(ROOT)}
+    return {name: BeautifulSoup(path.read_bytes(), "html.parser") for name, path in paths.items()}
 
 
 def test_what_was_finished_before_the_kill_is_not_built_again(smoke):
-    folder, before_kill = smoke
-    assert "classifier" in {path.parent.name for path in before_kill}
+    folder, before_kill, _ = smoke
+    assert "corpus" in {path.parent.name for path in before_kill}
     assert before_kill.items() < built(folder / "runs").items()
     assert not any(folder.glob("runs/*/*.partial"))
 
 
-@pytest.mark.parametrize("chapter", sorted({p.split("/")[1] for p in chapters(ROOT)} - PROSE))
-def test_every_chapter_has_its_page_and_its_table(smoke, chapter):
-    page = (smoke[0] / "build" / "html" / "chapters" / f"{chapter}.html").read_text(
-        encoding="utf-8"
-    )
-    results = re.findall(r'<p id="([^"]+)" class="result-caption">', page)
-    assert len(results) == len(set(results))
-    assert f'" class="result-caption">{TABLES.get(chapter, "")}' in page
-    assert page.count("profile smoke") == page.count("Toy result. Ours: profile smoke")
-    assert "Ours: profile small" not in page
-    assert "≠ The cell" not in page
-    assert str(smoke[0]) not in page
-    assert "CC BY-SA 4.0" in page.rpartition('<footer class="bd-footer-content')[2]
+def test_it_ends_with_the_reader_s_findings_beside_ours(smoke, results):
+    *_, findings = smoke[2].partition("Your results")
+    figure = r" +[\d.]+ \([\d.]+, [\d.]+\)"
+    yours, our = re.search(rf"BLEU: Plan-aware({figure})({figure})", findings).groups()
+    assert float(yours.split()[0]) < 5 < float(our.split()[0])
+    assert re.search("follows the plan better.*  Inconclusive +Reproduced", findings)
+    assert f"make book RESULTS='{results.folder}'" in findings
 
 
-def test_changing_alpha_in_a_cell_decodes_again_and_trains_nothing(smoke, tmp_path):
-    runs = smoke[0] / "runs"
-    before = built(runs)
-    parameters = {"profile": "smoke", "recorded": False, "runs": str(runs), "alpha": 0.7}
-    execute_chapter(ROOT / "chapters" / "generation.md", tmp_path / "out.ipynb", parameters)
-    new = built(runs).items() - before.items()
-    assert sorted(path.parent.name for path, _ in new) == ["outputs", "scores"]
-    assert "alpha=0.7" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
+@pytest.mark.parametrize("chapter", chapters(ROOT))
+def test_every_chapter_shows_the_reader_s_results_and_all_of_them(smoke, pages, chapter):
+    page = pages[chapter]
+    names = [caption["id"] for caption in page.select(".result-caption")]
+    assert len(names) == len(set(names))
+    lines = " ".join(line.text for line in page.select(".result-source"))
+    assert "The study;" not in lines and not page.select(".missing")
+    if "Your run" in lines:
+        assert page.select_one(".notice").text.startswith("Toy result. Your run: profile smoke.")
+    assert "≠ The cell" not in page.text and str(smoke[0]) not in str(page)
+
+
+def test_no_link_is_dead_and_none_leaves_the_site_s_folder(site, pages):
+    for name, page in pages.items():
+        assert not page.select("script[src*='//'], link[href*='//'], img[src^=http], iframe")
+        for link in page.select("a[href], link[href], [src]"):
+            address = link.get("href") or link["src"]
+            if address.startswith(("http", "data:")):
+                continue
+            file, _, label = unquote(address.partition("?")[0]).partition("#")
+            target = (site / "chapters" / (file or f"{name}.html")).resolve()
+            assert target.is_relative_to(site.resolve()) and target.exists(), (name, address)
+            if label.startswith(("tab-", "fig-")):
+                assert pages[target.stem].find(id=label), (name, address)
+    assert list(site.glob("rate/pairs-*.html")) and not list(site.rglob("*.key.json"))
+
+
+def test_each_of_the_papers_tables_and_figures_leads_to_ours(pages):
+    links = pages["credits"].find(id="papers-tables").find_next("table").select("tbody a")
+    assert len(links) == 16
+    for link in links:
+        page, _, label = link["href"].partition(".html#")
+        kind, number = link.text.split()
+        caption = pages[page].find(id=label)
+        caption = caption if caption.name == "p" else caption.find_next(class_="result-caption")
+        assert re.match(rf"{kind}s? (\d and )?{number}", caption.text)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_every_latex_download_compiles(pages, tmp_path):
+    links = (link for page in pages.values() for link in page.select("a[download$='.tex']"))
+    files = [unquote(link["href"].partition(",")[2]) for link in links]
+    starts, tables = zip(*(text.split(r"\begin{document}") for text in files), strict=True)
+    (start,) = set(starts)  # so one run will do for them all
+    body = "".join(table.replace(r"\end{document}", r"\clearpage") for table in tables)
+    (tmp_path / "a.tex").write_text(rf"{start}\begin{{document}}{body}\end{{document}}", "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "a.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert done.returncode == 0 and len(files) > 30, done.stdout[-1500:]
+
+
+def test_no_page_scrolls_sideways_on_a_small_phone(site, page):
+    page.set_viewport_size({"width": 320, "height": 640})
+    for name in chapters(ROOT):
+        page.goto((site / "chapters" / f"{name}.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320, name
+
+
+def test_the_report_is_a_paper_with_no_word_of_the_site(site, results, page, tmp_path):
+    paths = {name: site.parent / "source" / f"{name}.ipynb" for name in chapters(ROOT)}
+    html = report_html(ROOT, {name: nbformat.read(p, 4) for name, p in paths.items()}, results)
+    page.set_content(html)
+    assert page.locator("h2 + h2, h3 + h2, h3 + h3").all_inner_texts() == []  # an empty section
+    of_the_site = r"make lab|JupyterLab|\b[Cc]lick|\b(?:[Tt]his|[Tt]he) (?:cell|page|chapter)s?\b"
+    assert re.findall(f".{{,40}}(?:{of_the_site}).{{,40}}", page.inner_text("body")) == []
+    cited = page.inner_text(".references")
+    assert "LoRA" in cited and "Stein" in cited
+    print_report(html, tmp_path / "report.pdf")
+    assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("chapter", pipeline._CHAPTER_JOBS)
+def test_a_chapter_reads_only_the_jobs_that_are_listed_for_it(run, results, tmp_path, chapter):
+    jobs = {name: run.store.find(job) for name, job in pipeline.named_jobs(run, chapter).items()}
+    about = {name: part for name, part in results.about.items() if name not in ("jobs", "files")}
+    write_results(tmp_path / "results", about, jobs, {})
+    if has_code(notebook := read_chapter(source := chapters(ROOT)[chapter])):
+        notebook = execute_chapter(source, Results(tmp_path / "results"), {})
+    assert "Something is left out" not in str(notebook)
 
 
 def test_decoding_goes_on_from_the_rows_that_it_finds(run, tmp_path):
-    system = liu.baselines(run)["Top-k"][0]
+    system = liu.table_4(run)["Top-k"][0]
     whole = outputs(run, system)
     whole[2]["instructions"] = ["written before the kill"]
     write_rows(tmp_path / "outputs.jsonl", [whole[2]])
@@ -110,124 +180,14 @@ def test_decoding_goes_on_from_the_rows_that_it_finds(run, tmp_path):
     assert read_rows(tmp_path / "outputs.jsonl") == whole
 
 
-def test_a_recorded_run_needs_nothing_but_the_corpus_and_drops_old_jobs(smoke, tmp_path):
-    results, weights = tmp_path / "results", tmp_path / "weights"
-    for seeds in (3, None):
-        run = Run.open("smoke", recorded=False, runs=smoke[0] / "runs", sampling_seeds=seeds)
-        record(run, results, weights)
-    elsewhere = replace(run, store=Store(tmp_path / "runs", [results, weights]))
-    found = {elsewhere.store.find(job) for job in all_jobs(elsewhere)}
-    assert found == {*results.glob("*/*"), *weights.glob("*/*")}
-    assert not (results / "corpus").exists()
-
-
-def test_all_ten_translators_are_scored_on_every_output(run):
-    entries = geluykens.entries(run)
-    assert len(entries) == 10
-    for entry in entries:
-        rows = Results.of(run).eight_metrics(entry)
-        counts = {METRICS[m].total([rows]).recipes for m in GELUYKENS_METRICS if "tau" not in m}
-        assert counts == {run.settings.translation_recipes}
-
-
-def test_a_larger_sample_takes_the_outputs_of_a_smaller_one(run, monkeypatch):
-    asked = []
-
-    def spy(path, recipes, make, *rest):
-        fill_rows(path, recipes, lambda left: asked.extend(left) or make(left), *rest)
-
-    monkeypatch.setattr("recipeplan.experiments.outputs.fill_rows", spy)
-    larger = run.changed(test_recipes=3, max_new_tokens=5)
-    system = liu.baselines(larger)["Beam"][0]
-    first = outputs(larger.changed(test_recipes=2), system)
-    assert outputs(larger, system)[:2] == first
-    assert len(asked) == 3
-
-
-def test_each_claim_links_to_a_table_that_holds_its_figure(smoke):
-    def read(name):
-        return BeautifulSoup((smoke[0] / "build/html/chapters" / name).read_bytes(), "html.parser")
-
-    rows = read("overview.html").select("table.result tbody tr")
-    assert len(rows) == 8 and any(row.svg for row in rows)
-    for row in rows:
-        name, _, anchor = row.a["href"].partition("#")
-        table = read(name).find(id=anchor).find_next("table")
-        assert row.find(attrs={"data-column": "Ours"}).text.strip("–") in table.text
-
-
-def test_the_report_has_the_papers_parts_and_no_link_that_leads_nowhere(smoke, page):
-    report = build_report(ROOT, smoke[0] / "build")
-    assert report.read_bytes().startswith(b"%PDF")
-    page.goto((smoke[0] / "build/report/_build/singlehtml/index.html").as_uri())
-    titles = page.locator("h2").all_inner_texts()
-    assert {"Generation", "Five models", "References"} <= {*titles} and "Reproducing" not in titles
-    links = page.locator(".body a[href]:visible").evaluate_all("all => all.map(a => a.href)")
-    targets = {unquote(link.partition("#")[2]) for link in links if link.startswith("file:")}
-    is_shown = "name => document.getElementById(name)?.checkVisibility()"
-    assert targets and [name for name in targets if not page.evaluate(is_shown, name)] == []
-
-
-def test_a_stored_generator_brings_its_run_s_planner_and_classifier(run, capsys):
-    folder, (system,) = run.folder(generator_job(run)), liu.table_4_systems(run)[liu.PLAN_AWARE]
-    written = recipeplan.generate_all(
-        sample(run, "test"), model=folder, alpha=system.decoding.alpha
-    )
-    for new, old in zip(written, outputs(run, system), strict=True):
-        assert run.schema.ids(new.plan) == plans(run, system)[new.id]
+def test_a_stored_generator_brings_its_run_s_planner_and_classifier(run, results, capsys):
+    folder, plans = run.folder(generator_job(run)), results.scores(PLAN_AWARE)[0]
+    recipes, cap = sample(run, "test"), run.settings.max_new_tokens
+    written = recipeplan.generate_all(recipes, model=folder, max_new_tokens=cap)
+    for new, old, scored in zip(written, results.outputs(PLAN_AWARE), plans, strict=True):
+        assert run.schema.ids(new.plan) == scored["plan"]
         assert " ".join(new.instructions).lower() == " ".join(old["instructions"]).lower()
-    assert shipped.part_of_run(folder, "classifier") == run.folder(classifier_job(run))
 
     assert main(["runs", str(run.store.root)]) == 0
     line = next(x for x in capsys.readouterr().out.splitlines() if folder.name in x)
     assert re.search(r"\d{4}-\d\d-\d\d +smoke +Wikibooks Cookbook +whole", line)
-
-
-def test_no_link_is_dead_and_none_leaves_the_site_s_folder(smoke):
-    site = smoke[0] / "build" / "html"
-    for page in site.glob("chapters/*.html"):
-        text = page.read_text(encoding="utf-8")
-        assert not re.search(r"""<(script|link|img|iframe)[^>]*(src|href)=["'](https?:)?//""", text)
-        for target in re.findall(r"""(?:src|href)="(?!https?:|data:|#)([^"#?]+)""", text):
-            assert (page.parent / target).resolve().is_relative_to(site.resolve())
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
-    assert not list(site.rglob("*.key.json"))
-
-
-def test_the_explorer_switches_recipes_and_has_none_that_is_rated(smoke, run, page):
-    recipes, explorer = sample(run, "test"), smoke[0] / "build/html/chapters/case-studies.html"
-    rated = {item["title"] for item in cases.studies(run)["pairs-1"].page["items"]}
-    text = explorer.read_text(encoding="utf-8")
-    assert [escape(r.title) in text for r in recipes] == [r.title not in rated for r in recipes]
-    page.goto(explorer.as_uri())
-    page.select_option(".switcher select", label=recipes[1].title)
-    page.reload()
-    assert page.locator(".panel:visible .dish").all_inner_texts() == [recipes[1].title]
-    assert page.locator(".panel:visible .plan .stage").count()
-    assert page.locator(".panel:visible .version > b").first.inner_text() == "A person"
-
-
-def test_imported_ratings_fill_the_chapter_s_tables(smoke, run, tmp_path):
-    """These answers are test data, and reach no book."""
-    pages, files = cases.studies(run), []
-    for name, answer in [
-        ("pairs-1", "fluency_a,fluency_b,quality\n{},4,4,both"),
-        ("stages", "stage\n{},final"),
-    ]:
-        files.append(tmp_path / f"{name}.csv")
-        files[-1].write_text("study,rater,item," + answer.format(f"{pages[name].id},r,item-1"))
-    keys = [f"--key={path}" for path in smoke[0].glob("build/keys/*")]
-    assert main(["rate", "import", *map(str, files), *keys, "--into", str(tmp_path)]) == 0
-
-    parameters = {
-        "profile": "smoke",
-        "recorded": False,
-        "runs": str(smoke[0] / "runs"),
-        "ratings": str(tmp_path),
-    }
-    execute_chapter(ROOT / "chapters" / "human-evaluation.md", tmp_path / "out.ipynb", parameters)
-    shown = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
-    assert all(text in shown for text in ("4.00 <small>", "1 steps with a majority"))
-    assert "imported human ratings." in shown and "awaits raters. " not in shown
-    execute_chapter(ROOT / "chapters" / "generation.md", tmp_path / "out.ipynb", parameters)
-    assert "minus the reported figure" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
