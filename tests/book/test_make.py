@@ -7,7 +7,7 @@ import pytest
 
 from recipeplan.book import __main__, building, report
 from recipeplan.book.__main__ import main
-from recipeplan.experiments import pipeline, training, verify
+from recipeplan.experiments import own_systems, pipeline, training, verify
 from recipeplan.experiments.run import Run
 from recipeplan.settings import RESULTS, ROOT, STUDY
 
@@ -70,14 +70,14 @@ def test_a_build_replaces_its_own_files_and_keeps_all_others(capsys):
 def test_every_path_may_start_at_the_home_folder(built, jobless, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
     jobless(folder=home / "theirs")
-    (home / "systems").mkdir()
+    monkeypatch.setattr(own_systems, "own_systems", lambda _, folder, *__: built.append(folder))
     for name in ("bicycle.jsonl", "bicycle.toml"):
         shutil.copy(ROOT / "examples" / name, home)
     assert make("book", "--build=~/book", "--results=~/theirs", "--systems=~/systems") == 0
     own = Run.open("", str(home / "bicycle.jsonl"), f"schema={home}/bicycle.toml", home / "runs")
     jobless(folder=pipeline.results_folder(own))
     assert make("book", "--runs=~/runs", "--data=~/bicycle.jsonl", "--schema=~/bicycle.toml") == 0
-    assert built == [home / "theirs", pipeline.results_folder(own)]
+    assert built == [f"{home}/systems", home / "theirs", pipeline.results_folder(own)]
     assert (home / "book" / "html").is_dir() and not Path("~").exists()
 
 
