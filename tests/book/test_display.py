@@ -123,7 +123,9 @@ def test_the_line_under_a_result_names_whose_it_is(jobless, overrides, run):
     assert display.source(Results(), "a sample") == "The study; Allrecipes; a sample."
 
 
-@pytest.mark.parametrize(("site", "link"), [("", "data.md#a"), ("https://a/", "https://a/data.html#a")])
+@pytest.mark.parametrize(
+    ("site", "link"), [("", "data.md#a"), ("https://a/", "https://a/data.html#a")]
+)
 def test_in_jupyterlab_and_on_colab_a_result_s_link_leads_somewhere(shown, monkeypatch, site, link):
     monkeypatch.setenv(display.SITE_ADDRESS, site)
     display.show('<a href="data.html#a">')

@@ -88,7 +88,9 @@ def test_only_keeps_another_chapter_only_if_it_shows_the_same_results(
         notebooks = execute_book(tmp_path, tmp_path, results, {}, only)
         for name, notebook in notebooks.items():
             nbformat.write(notebook, tmp_path / "source" / f"{name}.ipynb")
-        return [re.search("alpha=0.9|beams=2|not run", n.cells[0].source)[0] for n in notebooks.values()]
+        return [
+            re.search("alpha=0.9|beams=2|not run", n.cells[0].source)[0] for n in notebooks.values()
+        ]
 
     first, second = jobless("alpha=0.9"), jobless("beams=2")
     assert build(first, "one") == ["alpha=0.9", "not run"]

@@ -9,7 +9,8 @@ from recipeplan.metrics.statistics import Difference, Score
 
 SENTENCE = "Stir the sauce over a low heat until it is thick enough to coat the back of a spoon. "
 ODD = (
-    r"*[x] \end{table} 100% & $5 #1 a_b ~^<|> ⅓ cup, 350 °F, α ≥ τ ✓✗≠†●◆◇ Phở «ðø» 豆腐 🍜" + "\n\n\x07"
+    r"*[x] \end{table} 100% & $5 #1 a_b ~^<|> ⅓ cup, 350 °F, α ≥ τ ✓✗≠†●◆◇ Phở «ðø» 豆腐 🍜"
+    + "\n\n\x07"
 )
 TABLES = {
     "narrow": [["Beam", Score(6.1, 5.0, 7.2), reported(12.2)]],

@@ -94,7 +94,8 @@ def test_a_page_links_to_its_source_and_to_a_notebook_that_installs_the_project(
     assert '"peft>=0.22"' in install.source
     pages = "https://someone.github.io/recipes/chapters"
     assert re.findall(r"\]\((.*?)\)", title.source) == [
-        f"{pages}/{target}" for target in ("zeta.html#tab-4-gpt-2", "zeta.html#zeta-end", "front.html")
+        f"{pages}/{target}"
+        for target in ("zeta.html#tab-4-gpt-2", "zeta.html#zeta-end", "front.html")
     ]
 
 

@@ -105,7 +105,9 @@ def write_site(root: Path, notebooks: Mapping[str, Any], draft: Path) -> None:
     with TemporaryDirectory() as scratch:
         mirror = Path(scratch)
         shutil.copytree(root / _STATIC, mirror / _STATIC)
-        (mirror / "_config.yml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
+        (mirror / "_config.yml").write_text(
+            yaml.safe_dump(config, sort_keys=False), encoding="utf-8"
+        )
         for name in ("_toc.yml", "references.bib"):
             shutil.copy(root / name, mirror)
         for name, notebook in notebooks.items():

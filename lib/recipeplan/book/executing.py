@@ -32,6 +32,7 @@ _ENVIRONMENT = {
 }
 
 log = logging.getLogger(__name__)
+logging.getLogger("papermill").setLevel(logging.ERROR)  # it takes `a = b = ""` for no parameter
 
 
 def read_chapter(source: Path) -> Any:
