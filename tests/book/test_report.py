@@ -25,8 +25,9 @@ Last words.
 ## The papers
 
 We use LoRA (Hu et al.,
-2022). Table 4 is ours, their Table 4 is not, and Table 5 is left out. <span class="site">Click.</span>
-See [the others](translation-results.md#tab-4-p1), [the filter](data.md#filter) and [more](usage.md).
+2022). Table 4 is ours, their Table 4 is not, and Table 5 is left out.
+<span class="site">Click.</span> See [the others](translation-results.md#tab-4-p1),
+[the filter](data.md#filter) and [more](usage.md).
 
 +++ {"tags": ["abstract"]}
 

@@ -20,6 +20,7 @@ from string import ascii_uppercase
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import matplotlib
 from bs4 import BeautifulSoup
 from latex2mathml.converter import convert
 from markdown_it import MarkdownIt
@@ -62,6 +63,8 @@ def report_html(root: Path, notebooks: Mapping[str, Any], results: Results) -> s
     lines = [config["author"], made, *([] if results.is_ours else [not_ours(results)])]
     sheets = (root / "chapters" / "_static" / f"{name}.css" for name in ("book", "report"))
     style = "".join(sheet.read_text(encoding="utf-8") for sheet in sheets)
+    # With matplotlib's typeface, the pages break alike on every machine.
+    style = style.replace("FONTS", Path(matplotlib.get_data_path(), "fonts", "ttf").as_uri())
     title, byline = escape(outline["title"]), "<br>".join(map(escape, lines))
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
