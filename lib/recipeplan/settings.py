@@ -88,11 +88,11 @@ class Scratch(Translating):
     base: Literal["lstm", "cnn", "transformer"]
     vocabulary: PositiveInt = 8000
     width: PositiveInt = 512
-    dropout: float = 0.2
+    dropout: float = 0.1
     layers: PositiveInt = 1  # on each side of an LSTM or a Transformer
     feed_forward: PositiveInt = 1024
     heads: PositiveInt = 4
-    convolutions: str = "4x512x3"  # layers, channels and kernel; groups are joined by +
+    convolutions: str = "6x384x5"  # layers, channels and kernel; groups are joined by +
     tied: bool = True  # one table of embeddings, and a start from which attention can copy
 
     def __post_init__(self) -> None:
@@ -178,12 +178,12 @@ class Settings:
 
     # The models below that run. In an epoch, each sees every recipe once for each of `problems`.
     translators: Annotated[tuple[TranslatorName, ...], _LISTED] = TRANSLATORS[:5]
-    lstm: Scratch = Scratch("lstm", 10, 256, 3e-3, 300, 0.01)
-    cnn: Scratch = Scratch("cnn", 10, 256, 2e-3, 300, 0.01)
-    transformer: Scratch = Scratch("transformer", 10, 256, 1e-3, 300, 0.01, layers=3)
-    gpt2: Translating = Translating(_GPT2, 3, 64, 1e-3, 100, 0.01, lora_rank=16)
-    bart: Translating = Translating(_BART, 3, 128, 1e-3, 100, 0.01, lora_rank=16)
-    bart_from_scratch: Translating = Translating(_BART, 10, 128, 3e-4, 600, random_start=True)
+    lstm: Scratch = Scratch("lstm", 6, 256, 2.5e-3, 200, 0.01, dropout=0.2)
+    cnn: Scratch = Scratch("cnn", 6, 128, 1e-3, 300, 0.01)
+    transformer: Scratch = Scratch("transformer", 6, 128, 7e-4, 300, 0.01, layers=3)
+    gpt2: Translating = Translating(_GPT2, 2, 64, 1e-3, 100, 0.01, lora_rank=16)
+    bart: Translating = Translating(_BART, 2, 64, 1e-3, 100, 0.01, lora_rank=16)
+    bart_from_scratch: Translating = Translating(_BART, 6, 128, 3e-4, 600, random_start=True)
     problems: Annotated[tuple[Problem, ...], _Checked(min_length=1), _LISTED] = PROBLEMS
     translation_recipes: PositiveInt = 500  # the test recipes after Table 4's
     translation_validation: PositiveInt = 200  # choose the checkpoint and the length penalty
@@ -236,7 +236,7 @@ def _tiny_scratch(base: Any) -> Scratch:
 def _paper_scratch(base: Any, **sizes: Any) -> Scratch:
     """The release has training settings only for the Transformer, so all three take those."""
     trained = Scratch(base, 1, 128, 3e-4, 600, updates=100_000, smoothing=0.1)
-    return replace(trained, **{"vocabulary": 32_000, "dropout": 0.1, "tied": False} | sizes)
+    return replace(trained, **{"vocabulary": 32_000, "tied": False} | sizes)
 
 
 _ANY_CORPUS = Settings(corpus_sha256="", near_copy_bleu=25, bf16_training=False)

@@ -10,6 +10,7 @@ RECIPES = [
     Procedure.from_text("Tea", ["tea"], ["Brew it.", "Pour, hot!"], "1"),
     Procedure.from_text("Rice Pot", ["2 cups rice", "salt (optional)", "oil"], ["Boil rice."], "2"),
 ]
+LINES = [line for r in RECIPES for line in (r.title, *r.ingredients, *r.instructions)]
 SIZES = {"vocabulary": 330, "width": 32, "feed_forward": 32, "dropout": 0.0, "updates": 80}
 
 
@@ -33,7 +34,7 @@ def settings(request, tmp_path_factory):
     from recipeplan.translation.networks import learn_vocabulary
 
     torch.manual_seed(0)
-    folder, tokenizer = tmp_path_factory.mktemp("base"), learn_vocabulary(RECIPES, 330)
+    folder, tokenizer = tmp_path_factory.mktemp("base"), learn_vocabulary(LINES, 330)
     shared = {"vocab_size": len(tokenizer), "eos_token_id": 1, "bos_token_id": 1}
     if request.param == "gpt2":
         config = GPT2Config(n_embd=32, n_layer=1, n_head=2, **shared)

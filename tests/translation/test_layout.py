@@ -6,9 +6,13 @@ from recipeplan.translation.layout import MAX_TARGET_TOKENS, TranslationLayout
 from recipeplan.translation.networks import learn_vocabulary
 
 
+def lines_of(recipes):
+    return [line for r in recipes for line in (r.title, *r.ingredients, *r.instructions)]
+
+
 @pytest.fixture(scope="module")
 def tokenizer(recipes):
-    return learn_vocabulary(recipes, 400)
+    return learn_vocabulary(lines_of(recipes), 400)
 
 
 def test_each_problem_has_the_title_on_its_own_side(tokenizer, recipes):
@@ -46,7 +50,7 @@ def test_a_target_that_is_cut_short_does_not_end(tokenizer):
 
 def test_the_same_corpus_gives_the_same_vocabulary(tokenizer, recipes):
     """A resumed run learns it again."""
-    assert learn_vocabulary(recipes, 400).get_vocab() == tokenizer.get_vocab()
+    assert learn_vocabulary(lines_of(recipes), 400).get_vocab() == tokenizer.get_vocab()
 
 
 def test_the_paper_profile_has_the_release_s_convolutions():

@@ -1,7 +1,7 @@
 """Decoding a sample of recipes, and scoring what was written."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -76,7 +76,11 @@ def outputs_job(run: Run, system: System) -> Job:
     def build(folder: Path) -> None:
         fill_rows(folder / "outputs.jsonl", system.sample(run), decoded)
 
-    inputs = {**asdict(decoding), **_sample_of(run, system)}
+    names = ("method", "max_new_tokens", "width", "seed")
+    inputs = {name: getattr(decoding, name) for name in names} | _sample_of(run, system)
+    inputs["alpha"] = decoding.alpha if decoding.method in _GUIDED else 0
+    if decoding.no_repeat:
+        inputs["no_repeat_words"] = decoding.no_repeat
     if system.model == "language_model":
         parents = [corpus_job(run)]
         inputs |= identity_of(run.settings.language_model)
@@ -86,13 +90,11 @@ def outputs_job(run: Run, system: System) -> Job:
         parents = [WEIGHTS[system.model](run)]
     if decoding.method in _GUIDED:
         parents.append(WEIGHTS["classifier"](run))
-    else:
-        del inputs["alpha"]
     if system.reads_plans:
         parents.append(_plan_source(run, system))
     if decoding.method == "neurologic":  # its clauses are the parser's ingredients
-        inputs["parser"] = ingredients.MATCHER
-    return Job("outputs", 2, inputs, build, parents, shared=True)
+        inputs["clauses"] = ingredients.MATCHER
+    return Job("outputs", 1, inputs, build, parents, shared=True)
 
 
 def _nearest_job(run: Run, system: System) -> Job:
@@ -229,4 +231,5 @@ def _plan_source(run: Run, system: System) -> Job:
 def _sample_of(run: Run, system: System) -> dict[str, Any]:
     size = sample_size(run, system.split)
     count = min(size, system.recipes or size)
-    return {"split": system.split, "plans": system.plans, **sample_identity(run, count)}
+    rotated = {"plans": "another recipe's"} if system.plans == "another" else {}
+    return {"split": system.split, **rotated, **sample_identity(run, count)}

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
+from torch.nn.functional import linear, pad
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments, set_seed
@@ -267,6 +268,8 @@ def _fit(
     model.to(placement.torch_device())
     if settings.lora_rank and placement.torch_dtype() == torch.float32:
         pack_adapted_layers(model)
+    elif settings.lora_rank and model.get_output_embeddings():
+        _align_vocabulary(model.get_output_embeddings())
 
     trainer = DistributedTrainer(
         model,
@@ -320,9 +323,22 @@ def _with_lora(model: Any, task: Task, settings: Training, new_ids: list[int]) -
         trainable_token_indices=new_ids or None,
     )
     adapted: Any = get_peft_model(model, config)
+    for module in adapted.modules():  # in mixed precision, each input would go to float32 and back
+        module.cast_input_dtype_enabled = False
     # The new rows are in the adapter. Without this, every checkpoint holds the whole table too.
     adapted.save_pretrained = partial(adapted.save_pretrained, save_embedding_layers=False)
     return adapted
+
+
+def _align_vocabulary(head: Any) -> None:
+    """A GPU's quick products need a multiple of eight columns, which few vocabularies have."""
+
+    def forward(hidden: torch.Tensor) -> torch.Tensor:
+        weight = head.weight
+        return linear(hidden, pad(weight, (0, 0, 0, -len(weight) % 8)))[..., : len(weight)]
+
+    if getattr(head, "bias", None) is None:
+        head.forward = forward
 
 
 def _arguments(
@@ -347,6 +363,7 @@ def _arguments(
         use_cpu=device.type == "cpu",
         seed=seed,
         logging_steps=0.02,
+        logging_nan_inf_filter=False,  # it would wait for the GPU at every pass
         save_strategy="no",  # `Resumable` decides
         save_total_limit=2,
         remove_unused_columns=False,

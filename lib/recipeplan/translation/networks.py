@@ -22,7 +22,6 @@ from transformers import (
 from transformers.modeling_outputs import Seq2SeqLMOutput
 
 from recipeplan.decoding.engines import CACHE
-from recipeplan.recipes import Procedure
 from recipeplan.runtime.parallel import map_items
 from recipeplan.settings import Scratch
 from recipeplan.translation.layout import SEPARATORS, moses_tokens
@@ -299,7 +298,7 @@ AutoConfig.register(ConvS2SConfig.model_type, ConvS2SConfig)
 AutoModelForSeq2SeqLM.register(ConvS2SConfig, ConvS2S)
 
 
-def learn_vocabulary(recipes: Iterable[Procedure], size: int) -> Any:
+def learn_vocabulary(lines: Iterable[str], size: int) -> Any:
     """BPE over bytes, so that no character is unknown."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -310,7 +309,6 @@ def learn_vocabulary(recipes: Iterable[Procedure], size: int) -> Any:
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    lines = (line for r in recipes for line in (r.title, *r.ingredients, *r.instructions))
     spaced = list(map_items(lambda line: f" {' '.join(moses_tokens(line))}", lines))
     tokenizer.train_from_iterator(spaced, trainer)
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token=_PAD, eos_token=_END)

@@ -42,8 +42,9 @@ def translation_task(
 
     def start() -> tuple[Any, Any]:
         if scratch:
-            first = (Procedure.from_text(**row) for row in islice(recipes, _VOCABULARY_RECIPES))
-            tokenizer = learn_vocabulary(first, scratch.vocabulary)
+            rows = islice(recipes, _VOCABULARY_RECIPES)
+            lines = (x for r in rows for x in (r["title"], *r["ingredients"], *r["instructions"]))
+            tokenizer = learn_vocabulary(lines, scratch.vocabulary)
             model = new_network(scratch, tokenizer)
         else:
             model, tokenizer = load_base(auto_class, settings.base, SEPARATORS, settings.tiny)
