@@ -53,6 +53,7 @@ _COLUMN, _PAGE = 40, 70  # characters across
 _LINES = 30  # in a table that leaves room on its page for a long caption
 _PACKAGES = r"\usepackage{array, booktabs, longtable}"
 INTERVALS = "Small figures are 95% intervals."
+BRACKETED = "Figures in brackets are 95% intervals."  # on paper
 _PAIRED = "Tests are paired, and intervals and p are {} for the number of comparisons."
 _REPORTED = "Figures marked “reported” are the paper’s, on Recipe1M+."
 _OTHER = " † Another definition made that figure, so its size does not compare with ours."
@@ -172,7 +173,7 @@ def as_latex(head: Sequence[str], rows: Sequence[Sequence[Cell]], caption: str, 
     table = style.to_latex(
         environment="longtable" if is_long else "table*" if width > _COLUMN else "table",
         column_format=_wrapping(columns) if width > _PAGE else "l" * len(columns),
-        caption=_latex(f"{title} {source.replace('Small figures', 'Figures in brackets')}"),
+        caption=_latex(f"{title} {source.replace(INTERVALS, BRACKETED)}"),
         label=anchor(caption).encode("ascii", "ignore").decode(),
         position_float=None if is_long else "centering",
         hrules=True,

@@ -30,6 +30,7 @@ from pybtex.richtext import Text
 from pybtex.style.formatting.plain import Style
 
 from recipeplan.book.building import not_ours, read_config
+from recipeplan.book.cells import BRACKETED, INTERVALS
 from recipeplan.book.executing import tags
 from recipeplan.errors import RecipeplanError
 from recipeplan.store.results import Results
@@ -86,7 +87,8 @@ def _blocks(cell: Any) -> list[Any]:
         reader = MarkdownIt("commonmark", {"typographer": True}).enable(["table", "smartquotes"])
         page = _parsed(reader.use(dollarmath_plugin, renderer=_math).render(cell.source))
     else:
-        page = _parsed("".join(out.get("data", {}).get("text/html", "") for out in cell.outputs))
+        html = "".join(output.get("data", {}).get("text/html", "") for output in cell.outputs)
+        page = _parsed(html.replace(INTERVALS, BRACKETED))
     for element in page.select(_ONLY_ON_A_SCREEN):
         element.extract()
     for folded in page("details"):
@@ -162,9 +164,10 @@ def _chapter(element: Any) -> str:
 def _number_results(paper: Any, papers: Mapping[str, str]) -> dict[tuple[str, str], str]:
     """Number each caption. Gives our first number for a chapter's or a paper's "Table 4"."""
     for table in paper.find_all("table", recursive=False):  # in the prose, so it has no caption
-        title = table.find_previous(_HEADING).text.lstrip("0123456789. ").split(": ")[-1]
+        heading = table.find_previous(_HEADING)
+        title = heading.text.lstrip("0123456789. ").split(": ")[-1]
         table.insert_before(caption := paper.new_tag("p", attrs={"class": "result-caption"}))
-        caption.string = title
+        caption.string = title if heading.name == "h4" else f"{title}, by {table.th.text.lower()}"
     counts: Counter[str] = Counter()
     ours: dict[tuple[str, str], str] = {}
     for caption in paper.select(".result-caption"):
@@ -214,7 +217,7 @@ def _number_of(element: Any) -> str:
     heading = element if element.name in ("h2", "h3") else element.find_previous(["h2", "h3"])
     found = re.match(r"([\d.]+)|Appendix \w|", heading.text)
     assert found
-    return str(element.get("data-number") or (f"§{found[1]}" if found[1] else found[0]))
+    return str(element.get("data-number") or (f"Section {found[1]}" if found[1] else found[0]))
 
 
 def _references(bibliography: Path, paper: Any) -> Any:
