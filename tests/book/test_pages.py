@@ -141,7 +141,7 @@ def test_a_phone_gets_a_figure_that_is_drawn_for_it(site, page):
     assert pixels_an_inch >= 70  # so that type of 10 points is about 10 pixels high
 
 
-def test_a_highlighted_link_reads_in_dark_mode_and_a_verdict_on_paper(site, page):
+def test_a_link_reads_in_dark_mode_and_a_verdict_on_paper(site, page):
     def style(selector, name):
         return page.eval_on_selector(selector, f"found => getComputedStyle(found).{name}")
 
@@ -154,6 +154,8 @@ def test_a_highlighted_link_reads_in_dark_mode_and_a_verdict_on_paper(site, page
     page.goto(f"{site}/chapters/zeta.html#tab-4-gpt-2")
     link, behind = style(":target a", "color"), style(":target", "backgroundColor")
     assert luminance(link) / luminance(behind) >= 4.5 and "rgba" not in behind
+    link, stripe = style("table.result a", "color"), style("tbody tr", "backgroundColor")
+    assert luminance(link) / luminance(stripe) >= 4.5 and "rgba" not in stripe
     page.eval_on_selector(
         ":target", "(at, html) => at.innerHTML = html", cells.verdict("Reproduced").html
     )

@@ -122,9 +122,7 @@ def test_each_of_the_papers_tables_and_figures_leads_to_ours(pages):
     for link in links:
         page, _, label = link["href"].partition(".html#")
         kind, number = link.text.split()
-        caption = pages[page].find(id=label)
-        caption = caption if caption.name == "p" else caption.find_next(class_="result-caption")
-        assert re.match(rf"{kind}s? (\d and )?{number}", caption.text)
+        assert re.match(rf"{kind}s? (\d and )?{number}", pages[page].find(id=label).text)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")

@@ -22,6 +22,7 @@ SAME, DIFFERENT = "✓ The cell and the library give the same", "≠ The cell an
 _STYLE = ROOT / "chapters" / "_static" / "book.css"
 SITE_ADDRESS = "RECIPEPLAN_SITE"  # the variable that holds the published chapters', on Colab
 _WIDTH, _ON_A_PHONE = 7.0, 3.8  # inches
+_IN_A_CELL = 8  # points, for text among the data
 _SHADES = {"vmin": 0, "vmax": 1, "cmap": "Blues", "cbar": False}
 _CHANGES_NAMED = 3
 
@@ -110,6 +111,7 @@ def figure(
     """
     import seaborn as sns
     from matplotlib import rcdefaults
+    from matplotlib.artist import setp
     from matplotlib.figure import Figure
 
     rcdefaults()  # in place of a reader's own style
@@ -122,6 +124,7 @@ def figure(
     # Shrunk to a phone, its text could not be read. So it is drawn again, a panel to a row.
     for panel, place in zip(axes, canvas.add_gridspec(len(axes)), strict=True):
         panel.set_subplotspec(place)
+        setp(panel.texts, size=_IN_A_CELL)
     canvas.set_size_inches(_ON_A_PHONE, height * len(axes) / len(panels.split(";")))
     narrow = f'<source media="(max-width: 600px)" srcset="{_drawn(canvas)}">'
     _captioned(f"<picture>{narrow}{wide}</picture>", caption, escape(source))
@@ -138,12 +141,13 @@ def stage_grid(axes: Any, values: Any, stages: Sequence[str], columns: Sequence[
     from matplotlib.patches import Rectangle
 
     labels = {"xticklabels": list(columns), "yticklabels": list(stages)}
-    numbers = {"annot": len(columns) <= 10, "fmt": ".2f", "annot_kws": {"size": 8}}
+    numbers = {"annot": len(columns) <= 10, "fmt": ".2f", "annot_kws": {"size": _IN_A_CELL}}
     sns.heatmap(list(zip(*values, strict=True)), ax=axes, **labels, **numbers, **_SHADES)
     for column, own in enumerate(values):
         corner = column, own.index(max(own))
         axes.add_patch(Rectangle(corner, 1, 1, fill=False, ec="#D55E00", lw=2, clip_on=False))
     axes.tick_params("y", rotation=0)
+    axes.tick_params("x", rotation=45 * any(len(str(name)) > 2 for name in columns))
 
 
 def source(results: Results, sample: str) -> str:

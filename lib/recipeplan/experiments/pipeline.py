@@ -42,14 +42,15 @@ from recipeplan.store.jobs import FINISHED, Job
 from recipeplan.store.results import SCHEMA, Results, write_results
 
 _KEPT_TRANSLATORS = ("gpt2", "bart")  # adapters are small; the others' weights stay in the store
-_PLANS = ("planner", "plans/", "reference_plans")
+_PLANS = ("plans/", "reference_plans")
 # The starts of the names of the jobs that a chapter reads. One that is not listed reads any.
 _CHAPTER_JOBS = {
     **dict.fromkeys(["protocol", "reproducing", "own-system", "usage", "python", "formats"], ()),
-    **dict.fromkeys(["planner", "plan-lengths"], _PLANS),
     "credits": (),
+    "method": ("generator", "classifier", "planner", "recipes"),
+    "planner": (*_PLANS, "planner", "recipes"),
+    "plan-lengths": _PLANS,
     "classifier": ("classifie", "near_copies"),
-    "method": ("generator", "classifier", "planner"),
     "translation": ("counts",),
     "translation-results": ("translations/", "eight_metrics/"),
 }
