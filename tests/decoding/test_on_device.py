@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 from transformers import GPT2Config
 
-from recipeplan.decoding import core, loop
+from recipeplan.decoding import core, engines, loop
 from recipeplan.decoding.beam import BeamSearch
 from recipeplan.decoding.core import Batch, NoRepeatNGram, prefill, reorder, select, step
 from recipeplan.decoding.engines import open_engine
@@ -99,6 +99,20 @@ def test_a_batch_is_halved_when_apple_s_gpu_is_full(model, prompts, write, monke
     message = "any other fault"
     with pytest.raises(RuntimeError, match=message):
         write(model, prompts, greedy, 5)
+
+
+def test_a_gpu_s_plain_attention_changes_no_token(model, prompts, write, search, monkeypatch):
+    def written(model):
+        searches = [BeamSearch(3, 12, {0}) for _ in prompts]
+        return write(model, prompts, greedy, rows=4), search(model, prompts, searches, at_once=4)
+
+    fused, plain = deepcopy(model), deepcopy(model)
+    fused.set_attn_implementation("sdpa")
+    monkeypatch.setattr(engines, "_PLAIN_ATTENTION", set())
+    expected = written(fused)
+    engines._PLAIN_ATTENTION.add((model.config.model_type, model.device.type, torch.float32))
+    monkeypatch.setattr(engines, "row_bucket", lambda rows, _: rows + 1)  # a GPU has spare rows
+    assert written(plain) == expected and plain.config._attn_implementation == "eager"
 
 
 def test_a_gpu_meets_few_shapes():

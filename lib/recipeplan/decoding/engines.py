@@ -30,6 +30,8 @@ _WAITED = -1
 _COLUMNS = 32  # the cache is copied whenever it grows by so many
 _SPARE = 8  # times the memory that is needed; only the pages that are written take any
 _HIDDEN = -1e30
+# Where plain products attend to a cache faster than the fused kernel: 1.5 to 1.8 times on an H100.
+_PLAIN_ATTENTION = {("gpt2", "cuda", torch.float32)}
 
 
 class _Layer(DynamicLayer):
@@ -123,6 +125,8 @@ class Causal:
     def __init__(self, model: Any, layers: int, room: int) -> None:
         self.device, self._dtype = model.device, model.dtype
         self._model, self._cache = model, InPlaceCache(layers, room)
+        if (model.config.model_type, self.device.type, self._dtype) in _PLAIN_ATTENTION:
+            model.set_attn_implementation("eager")
 
     def prefill(self, first_row: int, prompts: Sequence[list[int]]) -> Sequence[list[int]]:
         all_rows = row_bucket(first_row + len(prompts), self.device)
