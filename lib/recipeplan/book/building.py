@@ -25,8 +25,8 @@ from recipeplan.book.display import SITE_ADDRESS, whose
 from recipeplan.book.executing import declared_parameters, execute_chapter, has_code, read_chapter
 from recipeplan.book.folder import COLAB, NOTEBOOKS, SITE
 from recipeplan.errors import RecipeplanError
+from recipeplan.runtime.devices import cores
 from recipeplan.runtime.files import digest
-from recipeplan.runtime.parallel import cores
 from recipeplan.store.results import Results
 
 _STATIC = "chapters/_static"

@@ -33,9 +33,8 @@ from recipeplan.experiments.training import (
 )
 from recipeplan.metrics.scoring import wordnet
 from recipeplan.recipes.tagger import english
-from recipeplan.runtime.devices import Placement, hardware, release_memory
+from recipeplan.runtime.devices import Placement, cores, hardware, release_memory
 from recipeplan.runtime.files import checksum, digest, user_path, write_json
-from recipeplan.runtime.parallel import cores
 from recipeplan.settings import Scratch
 from recipeplan.shipped import forget_models
 from recipeplan.store.jobs import FINISHED, Job

@@ -25,9 +25,8 @@ from transformers.utils import cached_file, logging
 from recipeplan.errors import MissingResource, RecipeplanError, first_line
 from recipeplan.recipes.schema import Schema, cooking_schema
 from recipeplan.recipes.words import Separator, prompt_pieces
-from recipeplan.runtime.devices import AUTO, FLOAT32, INT8, Placement
+from recipeplan.runtime.devices import AUTO, FLOAT32, INT8, Placement, cores
 from recipeplan.runtime.files import read_json, write_json
-from recipeplan.runtime.parallel import cores
 
 CARD, FORMAT = "recipeplan.json", 1  # is saved beside trained weights, and says how they were made
 ADAPTER, _ADAPTER_CONFIG = "adapter_model.safetensors", "adapter_config.json"

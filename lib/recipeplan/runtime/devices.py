@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recipeplan.errors import RecipeplanError, first_line
-from recipeplan.runtime.parallel import cores
 from recipeplan.settings import PACKAGE, ROOT
 
 if TYPE_CHECKING:
@@ -205,6 +204,14 @@ def hardware(device: "torch.device") -> str:
     if device.type == "cuda":
         return str(torch.cuda.get_device_name(device))
     return f"Apple GPU, {processor()}" if device.type == "mps" else processor()
+
+
+@cache
+def cores() -> int:
+    """Those that this process may use, within a container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def processor() -> str:

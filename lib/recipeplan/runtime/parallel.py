@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
-from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
+
+from recipeplan.runtime.devices import cores
 
 # `Dataset.map` cannot do this: it needs its whole input first, and its workers outlive a killed run
 # and keep the store's lock.
@@ -22,14 +23,6 @@ ITEMS_AT_ONCE = 1000
 _BATCHES_ALONE = 4  # a short stream starts no process, and a long one loads its models first
 
 _function: Callable[[Any], Any]  # in a worker
-
-
-@cache
-def cores() -> int:
-    """Those that this process may use, within a container's quota."""
-    from joblib import cpu_count
-
-    return int(cpu_count())
 
 
 def workers() -> int:
