@@ -25,6 +25,7 @@ _NAMES = {  # by the module that defines them. A module's own name gives the mod
     "experiments.data": "with_corpus labelled_split liu_split",
     "experiments.own_systems": "own_systems try_out",
     "experiments.run": "Run",
+    "decoding.neurologic": "NeuroLogic",
     "models.classifier": "StageClassifier",
     "models.generator": "Generator",
     "models.planner": "Planner",
