@@ -13,6 +13,7 @@ from recipeplan.decoding import core, engines, loop
 from recipeplan.decoding.beam import BeamSearch
 from recipeplan.decoding.core import Batch, NoRepeatNGram, prefill, reorder, select, step
 from recipeplan.decoding.engines import open_engine
+from recipeplan.decoding.neurologic import NeuroLogic, PhraseTable, Tuning
 from recipeplan.decoding.rules import Guide, greedy, plan_aware, top_k
 
 
@@ -73,7 +74,8 @@ class Indifferent(Guide):
 
 
 @pytest.mark.parametrize(
-    ("method", "most"), [("greedy", 1), ("top-k", 1), ("plan-aware", 4), ("beam", 1)]
+    ("method", "most"),
+    [("greedy", 1), ("top-k", 1), ("plan-aware", 4), ("beam", 1), ("neurologic", 1)],
 )
 def test_the_host_reads_few_times_a_token(model, prompts, write, search, method, most):
     """Plan-aware also reads the candidates' log probabilities, and the guide's two answers."""
@@ -82,6 +84,11 @@ def test_the_host_reads_few_times_a_token(model, prompts, write, search, method,
     with model.register_forward_hook(lambda *_: passes.append(1)), Reads() as reads:
         if method == "beam":
             search(model, prompts, [BeamSearch(3, 12, {0}) for _ in prompts], at_once=4)
+        elif method == "neurologic":
+            table = PhraseTable([[[[3]], [[4, 5]]]], torch.zeros(12, device=model.device).bool())
+            search(
+                model, prompts, [NeuroLogic(table, 0, Tuning(), 0, 3, 12, {0}) for _ in prompts], 4
+            )
         else:
             write(model, prompts, rules[method], 12, plans=[[0]] * len(prompts), rows=4)
     assert 12 < len(passes) <= reads.count <= most * len(passes)

@@ -100,10 +100,8 @@ def avoiding(
     recipe: Procedure,
     text_of: Callable[[Sequence[int]], str],
     required: Iterable[str] = (),
-) -> Constraints | None:
+) -> Constraints:
     """Avoiding "egg" leaves a recipe's "eggplant" alone, and "cream" a required "cream cheese"."""
-    if not avoid:
-        return None
     return Constraints(text_of, banned_phrases(avoid), {*own_words(recipe), *required})
 
 

@@ -82,7 +82,7 @@ def neurologic_decoder(decoding: Decoding, context: Context) -> Decoder:
 
     def start(text: Transcript) -> NeuroLogic:
         recipe, length = text.prompt.recipe, len(text.prompt.tokens)
-        bans = avoiding(avoid, recipe, layout.spelling, chain(*names[recipe]))
+        bans = avoiding(avoid, recipe, layout.spelling, chain(*names[recipe])) if avoid else None
         return NeuroLogic(table, places[recipe], FOR_RECIPES, length, beams, *ends_of(text), bans)
 
     return Decoder(start, by_beams, beams)

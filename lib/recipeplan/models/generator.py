@@ -108,7 +108,7 @@ class Generator:
 
         def start(position: int) -> Any:
             reported.append(0)
-            bans = avoiding(avoid, recipes[position], layout.spelling)
+            bans = avoiding(avoid, recipes[position], layout.spelling) if avoid else None
             return decoder.start(Transcript(layout, prompts[position], bans))
 
         def instructions(position: int, search: Any) -> list[str]:

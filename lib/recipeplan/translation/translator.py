@@ -115,7 +115,7 @@ class Translator:
         layout, limit = self.layout, min(max_new_tokens, MAX_TARGET_TOKENS)
 
         def start(position: int) -> TaskSearch:
-            bans = avoiding(avoid, recipes[position], layout.spelling)
+            bans = avoiding(avoid, recipes[position], layout.spelling) if avoid else None
             return TaskSearch(beams, limit, {layout.end}, bans=bans)
 
         def candidate(position: int, search: BeamSearch, one: Hypothesis) -> Candidate:
@@ -141,7 +141,7 @@ class Translator:
         layout, sources = self.layout, list(map(self.layout.source, recipes))
 
         def start(position: int) -> BeamSearch:
-            bans = avoiding(avoid, recipes[position], layout.spelling)
+            bans = avoiding(avoid, recipes[position], layout.spelling) if avoid else None
             return BeamSearch(TITLE_BEAMS, TITLE_TOKENS, {layout.title_end, layout.end}, bans=bans)
 
         results = decode(
