@@ -13,7 +13,7 @@ from recipeplan.decoding.core import NoRepeatNGram
 from recipeplan.decoding.loop import decode
 from recipeplan.decoding.neurologic import AS_RELEASED, NeuroLogic, PhraseTable, Tuning
 
-PER_TOKEN = Tuning(length_penalty=1, counts_prompt=False)
+PER_TOKEN = Tuning(length_penalty=1)
 START = 30  # the toy's last token, which only prompts hold
 # What the authors' search (GXimingLu/neurologic_decoding at 6694be9, with the settings of its
 # lm/decode.sh) wrote for `toy_case(0)`, `toy_case(1)` and so on.

@@ -24,14 +24,13 @@ class Tuning(NamedTuple):
     pool: int = 49  # so many of the likeliest continuations, over all beams, survive pruning
     clauses_behind: int = 2  # the most that a text may have fewer than the best
     early_stop: float = 1.5  # times the beam: the ranks from which a satisfied text may end
-    length_penalty: float = 0.2
-    counts_prompt: bool = True  # in a text's length
+    length_penalty: float = 0.2  # the power of a text's length, which counts its prompt
 
 
 AS_RELEASED = Tuning()
-# Chosen on validation. The release is for one sentence: its penalty halves a recipe, and it drops
-# a text that heats the oven while another lists the ingredients.
-FOR_RECIPES = Tuning(clauses_behind=_LAST_BIT + 1, length_penalty=1.0, counts_prompt=False)
+# Chosen on validation. The release is for one sentence. It drops a text that heats the oven while
+# another lists the ingredients, and its penalty can end a recipe as soon as all are named.
+FOR_RECIPES = Tuning(clauses_behind=_LAST_BIT + 1, length_penalty=1.0)
 
 
 class PhraseTable:
@@ -106,7 +105,7 @@ class NeuroLogic(BeamSearch):
         super().__init__(*search)
         self.table, self.root, self.tuning = table, table.roots[recipe], tuning
         self.width, self.kept = max(self.width, tuning.pool), 2 * self.beams
-        self._prompt_length = prompt_length * tuning.counts_prompt
+        self._prompt_length = prompt_length
 
     def score(self, log_prob: float, length: int) -> float:
         return float(log_prob / (self._prompt_length + length) ** self.tuning.length_penalty)
