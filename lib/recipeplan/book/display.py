@@ -122,8 +122,9 @@ def figure(
     yield axes if len(axes) > 1 else axes[0]
     wide = f'<img class="result" alt="{escape(caption)}" src="{_drawn(canvas)}">'
     # Shrunk to a phone, its text could not be read. So it is drawn again, a panel to a row.
-    for panel, place in zip(axes, canvas.add_gridspec(len(axes)), strict=True):
-        panel.set_subplotspec(place)
+    rows = canvas.add_gridspec(len(axes))
+    for row, panel in enumerate(axes):
+        panel.set_subplotspec(rows[row])
         setp(panel.texts, size=_IN_A_CELL)
     canvas.set_size_inches(_ON_A_PHONE, height * len(axes) / len(panels.split(";")))
     narrow = f'<source media="(max-width: 600px)" srcset="{_drawn(canvas)}">'
