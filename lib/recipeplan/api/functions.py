@@ -76,18 +76,9 @@ def score(
     ``model`` on the references. Without ``metrics``, one whose model or data cannot be had is left
     out with a warning.
     """
-    found = compare(
-        references,
-        {"": predictions},
-        plans={"": plans},
-        metrics=metrics,
-        model=model,
-        bertscore_model=bertscore_model,
-        schema=schema,
-        keep_steps=keep_steps,
-        device=device,
-        dtype=dtype,
-    )
+    scoring = Scoring(metrics, model, bertscore_model, schema, keep_steps, device, dtype)
+    warn_of_idle(scoring, scoring.idle())
+    found = compared(scoring.measure(references, {"": predictions}, {"": plans}))
     return {name: one.score for name, one in found[""].items()}
 
 
@@ -108,7 +99,6 @@ def compare(
 
     ``predictions`` and ``plans`` hold what `score` takes, under each system's name.
     """
-
     if not (isinstance(predictions, Mapping) and predictions):
         raise RecipeplanError("predictions must be a dict from each system's name to its recipes")
     if not isinstance(plans := plans or {}, Mapping) or plans.keys() - predictions.keys():

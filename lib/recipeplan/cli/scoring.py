@@ -70,7 +70,7 @@ def score(options: Namespace) -> None:
     elif options.latex:
         print(_as_latex(compared(measured), len(references)), end="")
     else:
-        (_print_scores if len(files) == 1 else _print_tests)(compared(measured), len(references))
+        _print_table(compared(measured), len(references))
 
 
 def _results_of(file: str) -> Results | None:
@@ -227,17 +227,14 @@ def _as_latex(found: Comparisons, count: int) -> str:
     return table + "".join(comments)
 
 
-def _print_scores(found: Comparisons, count: int) -> None:
-    print(f"{'metric':<30} value (95% interval), {count} recipes")
-    for name, one in next(iter(found.values())).items():
-        print(f"{name:<30} {_figure(name, one.score, count):<24}  {one.score.signature}")
-
-
-def _print_tests(found: Comparisons, count: int) -> None:
+def _print_table(found: Comparisons, count: int) -> None:
     first, width = next(iter(found)), max(map(len, found))
-    print(f"{count} recipes. Each difference is from {first}, with a paired test.")
-    print(f"\n  {'':<{width}}  {'value (95% interval)':<24}  difference")
+    tests = f" Each difference is from {first}, with a paired test." if len(found) > 1 else ""
+    print(f"{count} recipes. Figures in brackets are 95% intervals.{tests}")
     for name, base in found[first].items():
+        if not tests:
+            print(f"{name:<30} {_figure(name, base.score, count):<24}  {base.score.signature}")
+            continue
         print(f"{name}  {base.score.signature}")
         for file, own in found.items():
             test = "" if file == first else _test(found, file, name)
