@@ -49,7 +49,7 @@ def test_the_manual_states_the_formats_and_the_limits_that_the_code_has():
     from recipeplan.corpora import formats, lines
     from recipeplan.models import generator, loading, planner
     from recipeplan.ratings import study
-    from recipeplan.recipes import schema_file
+    from recipeplan.recipes import schema
     from recipeplan.store import jobs, results
     from recipeplan.translation import layout
 
@@ -58,7 +58,7 @@ def test_the_manual_states_the_formats_and_the_limits_that_the_code_has():
         f"job's `manifest.json` | {jobs.FORMAT} |",
         f"results folder's `manifest.json` | {results.FORMAT} |",
         f"`recipeplan.json` | {loading.FORMAT} |",
-        f"A schema | {schema_file.FORMAT} |",
+        f"A schema | {schema.FORMAT} |",
         f"`ratings/STUDY.json` | {study.FORMAT} |",
         f"{lines.MAX_RECIPE_CHARACTERS:,} characters, nested {lines.MAX_DEPTH} deep",
         f"| {formats.MAX_DOCUMENT_CHARACTERS >> 20} MB.",

@@ -1,6 +1,6 @@
 import pytest
 
-from recipeplan.corpora.fields import steps_of_reply, without_emphasis
+from recipeplan.corpora.lines import steps_of_reply, without_emphasis
 
 A, B = "Rinse the rice.", "Boil it for 12 minutes."
 LIST, NEEDS = f"1. {A}\n2. {B}", "- 1 cup rice\n- salt"

@@ -6,11 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recipeplan.metrics import plans
-from recipeplan.metrics.plans import (
-    best_fixed_plan,
-    feature_shares,
-    mbr_plan,
-)
 
 PREDICTED, REFERENCES = [[1, 2, 4, 6], [0, 2, 2]], [[1, 2, 3, 4, 6], [0, 2, 4]]
 PLANS = st.lists(st.lists(st.integers(0, 2), min_size=3, max_size=5), min_size=1, max_size=6)
@@ -42,16 +37,18 @@ def test_equal_histograms_can_hide_wrong_lengths():
     assert plans.length_mismatch(PREDICTED, PREDICTED[::-1]) == 0
 
 
-def test_the_mbr_plan_is_the_plan_nearest_the_others():
-    samples = [[5, 5], [1, 2, 4], [1, 2, 6], [0, 2, 4, 6], [1, 2, 4]]
-    assert mbr_plan(samples, {}, 7) == [1, 2, 4]
-    assert mbr_plan(samples, feature_shares([[1, 2, 6]]), 7) == [1, 2, 6]
+def test_f1_counts_what_a_plan_lacks_as_well_as_what_it_adds():
+    assert plans.ngram_f1([1, 2, 3], [1, 2, 3]) == 100
+    assert plans.ngram_f1([1, 2], [1, 2, 3]) == pytest.approx((80 + 200 / 3 + 0) / 3)
 
 
 @given(PLANS)
-def test_no_plan_of_its_length_beats_the_best_fixed_plan(references):
-    def match(plan):
-        return sum(ngram_match([plan] * len(references), references, n) for n in (1, 2, 3))
+def test_one_plan_s_best_fixed_plan_has_all_its_ngrams(references):
+    assert plans.ngram_f1(plans.best_fixed_plan(references[:1], 3), references[0]) == 100
 
-    best = best_fixed_plan(references, 3)
-    assert match(best) == pytest.approx(max(map(match, product(range(3), repeat=len(best)))))
+
+def test_the_best_fixed_plan_is_the_best_of_any_length():
+    references = [[0, 1, 2], [0, 1, 1, 2], [0, 1, 2, 2], [1, 2]]
+    every = (plan for length in range(1, 5) for plan in product(range(3), repeat=length))
+    best = max(every, key=lambda plan: sum(plans.ngram_f1(plan, one) for one in references))
+    assert plans.best_fixed_plan(references, 3) == list(best)

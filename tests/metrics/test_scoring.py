@@ -61,6 +61,6 @@ def test_meteor_has_nltk_s_known_value_and_finds_synonyms():
 
 
 def test_perplexity_pools_the_bits_of_all_tokens():
-    rows = [{"surprise": (2, 1, 4)}, {"surprise": (10, 3, 20)}]
+    rows = [{"nll": (2, 1, 4)}, {"nll": (10, 3, 20)}]
     assert METRICS["perplexity"].total([rows]).value == 8
     assert METRICS["bits_per_character"].total([rows]).value == 0.5

@@ -16,7 +16,7 @@ from recipeplan.api.generation import (
     procedure,
     warn_of_idle,
 )
-from recipeplan.corpora.fields import as_sentences
+from recipeplan.corpora.lines import as_sentences
 from recipeplan.corpora.reading import read_records
 from recipeplan.errors import MissingResource, RecipeplanError
 from recipeplan.metrics.ingredients import Lexicon

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from recipeplan.api.generation import procedure
 from recipeplan.cli.options import names, plan_of, print_json
-from recipeplan.corpora.fields import normalise
-from recipeplan.corpora.lines import Columns, cut_steps
+from recipeplan.corpora.fields import Columns, normalise
+from recipeplan.corpora.lines import cut_steps
 from recipeplan.corpora.reading import pair_records, read_records, share_columns
 from recipeplan.errors import RecipeplanError, warn_of_idle
 from recipeplan.runtime.files import Row, read_json, user_path

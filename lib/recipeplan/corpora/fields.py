@@ -1,112 +1,88 @@
-"""From a record in any known layout, or a model's reply, to a title, ingredients and steps."""
+"""From a record in any known layout, by its fields' names, to a title, ingredients and steps."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
-
-from markdown_it import MarkdownIt
 
 from recipeplan.corpora.lines import (
     AMOUNTS,
     LISTS,
+    NAMES,
     QUOTED,
     UNITS,
     BadRecord,
-    Columns,
     Items,
     Omissions,
     Repeated,
     blocks,
     cells,
     check_length,
-    cut_steps,
-    found_in,
-    is_numbered,
-    match_fields,
     numbered,
     one_line,
     parse_list,
     plain,
+    reply_cell,
     scalar,
     unmarked,
 )
+from recipeplan.errors import RecipeplanError
 
-_BLOCKS = MarkdownIt("zero").enable(["list", "heading", "lheading", "hr", "blockquote"])
-_INLINE = MarkdownIt("zero").enable(["emphasis", "backticks", "escape"])
-# As Qwen and DeepSeek, Magistral, and gpt-oss with and without its special tokens write them.
-_THOUGHTS = re.compile(
-    r"\A.*(?:</think(?:ing)?>|\[/THINK\]|<\|channel\|>final<\|message\|>)|\Aanalysis.*assistantfinal"
-    r"|(?:<think(?:ing)?>|\[THINK\]|<\|channel\|>analysis).*",
-    re.DOTALL,
-)
-_END_TOKEN = re.compile(
-    r"<\|(?:im_end|end|end_?of_?text|eo[tm]_id|return)\|>"
-    r"|<(?:/s|eos|end_of_turn|｜end▁of▁sentence｜)>"
-)
-_NO_TEXT = re.compile(r"<\|\w+\|>|<(?:s|bos|pad)>|^```.*", re.MULTILINE)  # other tokens; fences
-_OTHER_PART = re.compile(
-    r"(?i)(?:[\w'’]+ ){0,2}(?:ingredients?|equipment|notes?|tips?|variations?|nutrition\w*"
-    r"|suggestions?|you(?: will|['’]ll)? need)\b[^.]{0,30}"
-)
-_STEPS_PART = re.compile(r"(?i)\b(?:instructions|directions|method|steps?|preparation|how to)\b")
+Columns = Mapping[str, str]  # our field names -> a file's unusual ones
 
 
-def steps_of_reply(text: str) -> list[str]:
-    """Its list of steps if it has one, and else its lines. Neither has numbers or emphasis.
+def parse_columns(columns: str | Columns) -> Columns:
+    """From text such as ``"title=Dish,instructions=How to"``."""
+    if isinstance(columns, str):
+        pairs = (item.partition("=") for item in columns.split(",") if item.strip())
+        columns = {field.strip().lower(): name for field, _, name in pairs}
+    for field, name in columns.items():
+        if field not in NAMES or not plain(name):
+            raise RecipeplanError(
+                f"cannot map the column {field!r}: use FIELD=NAME, for one of {', '.join(NAMES)}"
+            )
+    return columns
 
-    Thoughts, headings, remarks around the list, and ingredients and notes are left out.
+
+def match_fields(names: Iterable[str], columns: Columns) -> Mapping[str, list[str]]:
+    """Our field names -> the record's, ignoring case, spaces and punctuation.
+
+    A name in ``columns`` comes before the usual ones, and serves no other field. A list may be
+    spread over numbered names, such as "Step 1" and "Step 2".
     """
-    lines = list(_kinds_of_line(_answer(text)))
-    for wanted in ("numbered", "bullet", "numbered, after another part", "prose"):
-        if places := [place for place, (kind, _) in enumerate(lines) if kind == wanted]:
-            span = lines[places[0] : places[-1] + 1]
-            steps = [line for kind, line in span if kind == wanted or "another" not in kind]
-            with suppress(BadRecord):  # twice, since a model may number a numbered step
-                steps = unmarked(unmarked(steps, "instructions", {}), "instructions", {})
-            return steps
-    return []
+    return _matches(tuple(names), tuple(columns.items()))
 
 
-def _answer(reply: str) -> str:
-    """What follows the thoughts, up to the first end token after some text."""
-    parts = (_NO_TEXT.sub("", part) for part in _END_TOKEN.split(_THOUGHTS.sub("", reply)))
-    return next(filter(str.strip, parts), "")
+@lru_cache(maxsize=256)
+def _matches(names: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> dict[str, list[str]]:
+    def called(wanted: str, field: str, among: Iterable[str]) -> list[str]:
+        found = [
+            name
+            for name in dict.fromkeys(among)
+            if plain(name) == wanted or (field in LISTS and numbered(name)[0] == wanted)
+        ]
+        return sorted(found, key=lambda name: numbered(name)[1])
+
+    mapped = {field: called(plain(name), field, names) for field, name in columns}
+    free = [name for name in names if not any(name in taken for taken in mapped.values())]
+    return {
+        field: found
+        for field, aliases in NAMES.items()
+        if (
+            found := mapped.get(field)
+            or next(filter(None, (called(alias, field, free) for alias in aliases.split())), None)
+        )
+    }
 
 
-def without_emphasis(text: str) -> str:
-    """The star of "9*13" stays."""
-    (parsed,) = _INLINE.parseInline(re.sub(r"(?<=\d)\*(?=\d)", r"\\*", text))
-    return "".join(token.content for token in parsed.children or ())
-
-
-def _kinds_of_line(text: str) -> Iterator[tuple[str, str]]:
-    """Each line that is no heading, and its kind. An item of a list is one line."""
-    part, kind, number = "", "prose", ""
-    tokens = _BLOCKS.parse(text)
-    for token, before in zip(tokens[1:], tokens, strict=False):
-        if token.type == "list_item_open" and token.level == 1:
-            kind = "numbered" if token.info else "bullet"
-            number = token.info and f"{token.info}{token.markup} "
-        elif token.type.endswith("list_close") and token.level == 0:
-            kind, part = "prose", part and ", after another part"
-        elif token.type == "inline":
-            content = token.content if kind == "prose" else token.content.replace("\n", " ")
-            for written in content.splitlines():
-                line = without_emphasis(written.strip())
-                is_bold = re.fullmatch(r"\*\*[^*]+(?<![.!])\*\*", written.strip())
-                is_heading = before.type == "heading_open" or is_bold or line.endswith(":")
-                if is_heading and _OTHER_PART.fullmatch(line):
-                    part = ", in another part"
-                elif is_heading and kind == "prose":
-                    part = "" if _STEPS_PART.search(line) else part
-                elif kind == "prose" and is_numbered(line):
-                    yield f"numbered{part}", line
-                elif kind == "prose" and part != ", in another part":
-                    yield kind, line
-                else:
-                    yield kind + part, number + line
-                number = ""
+def found_in(names: Iterable[Any], columns: Columns) -> dict[str, str]:
+    """Those of ``columns`` whose name is among a record's."""
+    matches = match_fields(names, columns)
+    return {
+        field: name
+        for field, name in columns.items()
+        if any(plain(name) in (plain(own), numbered(own)[0]) for own in matches.get(field, []))
+    }
 
 
 Fields = Mapping[str, Any]  # a record as its file has it
@@ -136,7 +112,7 @@ def normalise(
             raise BadRecord(f"no {columns.get(field, field)} field (found {found}){hint}")
     as_written = not columns and _is_exported(record, is_reply)
     if is_reply and "instructions" in values:
-        values["instructions"] = Repeated(map(_reply, cells(values["instructions"])))
+        values["instructions"] = Repeated(map(reply_cell, cells(values["instructions"])))
     lists = {f: record[f] if as_written else _lines(values, f, omitted) for f in LISTS}
     check_length([*lists["ingredients"], *lists["instructions"]])
     # Stages that were read off a prediction's own steps are no plan to measure it against.
@@ -160,27 +136,6 @@ def _is_exported(record: Fields, is_reply: bool) -> bool:
         return False
     lists = [record[field] for field in LISTS]
     return all(type(own) is list and all(isinstance(x, str) for x in own) for own in lists)
-
-
-def _reply(cell: Any) -> Any:
-    """The steps of a cell that is one text."""
-    text = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
-    if isinstance(text, list) and text and isinstance(text[-1], str):
-        return [*text[:-1], _END_TOKEN.split(text[-1])[0]]
-    if not isinstance(text, str):
-        return cell
-    if not _THOUGHTS.match(text) and parse_list(text.strip(), "instructions") is not None:
-        return cell
-    check_length([_answer(text)])
-    return "\n".join(steps_of_reply(text))
-
-
-def as_sentences(steps: Sequence[str], is_reply: bool = False) -> list[str]:
-    """Steps as a file's would be read, and then cut as the corpus is."""
-    with suppress(BadRecord):  # what a model wrote is scored, however poor
-        cell = _reply(list(steps)) if is_reply else list(steps)
-        steps = _lines({"instructions": cell}, "instructions", {})
-    return cut_steps(steps)
 
 
 def _values(record: Fields, columns: Columns, omitted: Omissions) -> dict[str, Any]:

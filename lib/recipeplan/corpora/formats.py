@@ -15,17 +15,15 @@ from pathlib import Path, PurePosixPath
 from types import SimpleNamespace
 from typing import IO, Any
 
-from recipeplan.corpora.fields import SECTIONS
+from recipeplan.corpora.fields import SECTIONS, Columns, match_fields
 from recipeplan.corpora.lines import (
     LISTS,
     MAX_DEPTH,
     BadRecord,
-    Columns,
     Located,
     as_record,
     fatal,
     is_list,
-    match_fields,
     plain,
 )
 from recipeplan.errors import RecipeplanError, first_line

@@ -1,4 +1,4 @@
-"""A record's lines: which names hold them, and how they lose their markup, nesting and numbers."""
+"""How a record's lines, or a model's reply, lose their markup, nesting and numbers."""
 
 import ast
 import html
@@ -7,14 +7,15 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from html.entities import html5
 from typing import Any
 
-from recipeplan.errors import RecipeplanError
+from markdown_it import MarkdownIt
+
 from recipeplan.recipes.schema import cooking_schema
 from recipeplan.recipes.words import STEP_NUMBER, words
 
@@ -74,52 +75,6 @@ NAMES = {
     "text": "input text",  # a whole recipe
 }
 
-Columns = Mapping[str, str]  # our field names -> a file's unusual ones
-
-
-def parse_columns(columns: str | Columns) -> Columns:
-    """From text such as ``"title=Dish,instructions=How to"``."""
-    if isinstance(columns, str):
-        pairs = (item.partition("=") for item in columns.split(",") if item.strip())
-        columns = {field.strip().lower(): name for field, _, name in pairs}
-    for field, name in columns.items():
-        if field not in NAMES or not plain(name):
-            raise RecipeplanError(
-                f"cannot map the column {field!r}: use FIELD=NAME, for one of {', '.join(NAMES)}"
-            )
-    return columns
-
-
-def match_fields(names: Iterable[str], columns: Columns) -> Mapping[str, list[str]]:
-    """Our field names -> the record's, ignoring case, spaces and punctuation.
-
-    A name in ``columns`` comes before the usual ones, and serves no other field. A list may be
-    spread over numbered names, such as "Step 1" and "Step 2".
-    """
-    return _matches(tuple(names), tuple(columns.items()))
-
-
-@lru_cache(maxsize=256)
-def _matches(names: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> dict[str, list[str]]:
-    def called(wanted: str, field: str, among: Iterable[str]) -> list[str]:
-        found = [
-            name
-            for name in dict.fromkeys(among)
-            if plain(name) == wanted or (field in LISTS and numbered(name)[0] == wanted)
-        ]
-        return sorted(found, key=lambda name: numbered(name)[1])
-
-    mapped = {field: called(plain(name), field, names) for field, name in columns}
-    free = [name for name in names if not any(name in taken for taken in mapped.values())]
-    return {
-        field: found
-        for field, aliases in NAMES.items()
-        if (
-            found := mapped.get(field)
-            or next(filter(None, (called(alias, field, free) for alias in aliases.split())), None)
-        )
-    }
-
 
 @lru_cache(maxsize=1024)
 def plain(name: str) -> str:
@@ -131,16 +86,6 @@ def numbered(name: str) -> tuple[str, int]:
     """A plain name without its last digits, and their value."""
     stem = plain(name).rstrip("0123456789")
     return stem, int(plain(name)[len(stem) :][:9] or 0)
-
-
-def found_in(names: Iterable[Any], columns: Columns) -> dict[str, str]:
-    """Those of ``columns`` whose name is among a record's."""
-    matches = match_fields(names, columns)
-    return {
-        field: name
-        for field, name in columns.items()
-        if any(plain(name) in (plain(own), numbered(own)[0]) for own in matches.get(field, []))
-    }
 
 
 # Tags are known by name, since an HTML parser would also take "<your sauce>" or "<a cup" for one.
@@ -552,3 +497,101 @@ def _opening_words() -> set[str]:
     schema = cooking_schema()
     verbs = (verb.split()[0] for verb in (*schema.verbs, *schema.light_verbs))
     return {*verbs, *_OPENERS.split()}
+
+
+_MARKDOWN = MarkdownIt("zero").enable(["list", "heading", "lheading", "hr", "blockquote"])
+_EMPHASIS = MarkdownIt("zero").enable(["emphasis", "backticks", "escape"])
+# As Qwen and DeepSeek, Magistral, and gpt-oss with and without its special tokens write them.
+_THOUGHTS = re.compile(
+    r"\A.*(?:</think(?:ing)?>|\[/THINK\]|<\|channel\|>final<\|message\|>)|\Aanalysis.*assistantfinal"
+    r"|(?:<think(?:ing)?>|\[THINK\]|<\|channel\|>analysis).*",
+    re.DOTALL,
+)
+_END_TOKEN = re.compile(
+    r"<\|(?:im_end|end|end_?of_?text|eo[tm]_id|return)\|>"
+    r"|<(?:/s|eos|end_of_turn|｜end▁of▁sentence｜)>"
+)
+_NO_TEXT = re.compile(r"<\|\w+\|>|<(?:s|bos|pad)>|^```.*", re.MULTILINE)  # other tokens; fences
+_OTHER_PART = re.compile(
+    r"(?i)(?:[\w'’]+ ){0,2}(?:ingredients?|equipment|notes?|tips?|variations?|nutrition\w*"
+    r"|suggestions?|you(?: will|['’]ll)? need)\b[^.]{0,30}"
+)
+_STEPS_PART = re.compile(r"(?i)\b(?:instructions|directions|method|steps?|preparation|how to)\b")
+
+
+def steps_of_reply(text: str) -> list[str]:
+    """Its list of steps if it has one, and else its lines. Neither has numbers or emphasis.
+
+    Thoughts, headings, remarks around the list, and ingredients and notes are left out.
+    """
+    lines = list(_kinds_of_line(_answer(text)))
+    for wanted in ("numbered", "bullet", "numbered, after another part", "prose"):
+        if places := [place for place, (kind, _) in enumerate(lines) if kind == wanted]:
+            span = lines[places[0] : places[-1] + 1]
+            steps = [line for kind, line in span if kind == wanted or "another" not in kind]
+            with suppress(BadRecord):  # twice, since a model may number a numbered step
+                steps = unmarked(unmarked(steps, "instructions", {}), "instructions", {})
+            return steps
+    return []
+
+
+def _answer(reply: str) -> str:
+    """What follows the thoughts, up to the first end token after some text."""
+    parts = (_NO_TEXT.sub("", part) for part in _END_TOKEN.split(_THOUGHTS.sub("", reply)))
+    return next(filter(str.strip, parts), "")
+
+
+def without_emphasis(text: str) -> str:
+    """The star of "9*13" stays."""
+    (parsed,) = _EMPHASIS.parseInline(re.sub(r"(?<=\d)\*(?=\d)", r"\\*", text))
+    return "".join(token.content for token in parsed.children or ())
+
+
+def _kinds_of_line(text: str) -> Iterator[tuple[str, str]]:
+    """Each line that is no heading, and its kind. An item of a list is one line."""
+    part, kind, number = "", "prose", ""
+    tokens = _MARKDOWN.parse(text)
+    for token, before in zip(tokens[1:], tokens, strict=False):
+        if token.type == "list_item_open" and token.level == 1:
+            kind = "numbered" if token.info else "bullet"
+            number = token.info and f"{token.info}{token.markup} "
+        elif token.type.endswith("list_close") and token.level == 0:
+            kind, part = "prose", part and ", after another part"
+        elif token.type == "inline":
+            content = token.content if kind == "prose" else token.content.replace("\n", " ")
+            for written in content.splitlines():
+                line = without_emphasis(written.strip())
+                is_bold = re.fullmatch(r"\*\*[^*]+(?<![.!])\*\*", written.strip())
+                is_heading = before.type == "heading_open" or is_bold or line.endswith(":")
+                if is_heading and _OTHER_PART.fullmatch(line):
+                    part = ", in another part"
+                elif is_heading and kind == "prose":
+                    part = "" if _STEPS_PART.search(line) else part
+                elif kind == "prose" and is_numbered(line):
+                    yield f"numbered{part}", line
+                elif kind == "prose" and part != ", in another part":
+                    yield kind, line
+                else:
+                    yield kind + part, number + line
+                number = ""
+
+
+def reply_cell(cell: Any) -> Any:
+    """The steps of a cell that is one text."""
+    text = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
+    if isinstance(text, list) and text and isinstance(text[-1], str):
+        return [*text[:-1], _END_TOKEN.split(text[-1])[0]]
+    if not isinstance(text, str):
+        return cell
+    if not _THOUGHTS.match(text) and parse_list(text.strip(), "instructions") is not None:
+        return cell
+    check_length([_answer(text)])
+    return "\n".join(steps_of_reply(text))
+
+
+def as_sentences(steps: Sequence[str], is_reply: bool = False) -> list[str]:
+    """Steps as a file's would be read, and then cut as the corpus is."""
+    with suppress(BadRecord):  # what a model wrote is scored, however poor
+        cell = reply_cell(list(steps)) if is_reply else list(steps)
+        steps = unmarked(Items("instructions", {}).lines(cell), "instructions", {})
+    return cut_steps(steps)

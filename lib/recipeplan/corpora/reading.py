@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 
-from recipeplan.corpora.fields import normalise
+from recipeplan.corpora.fields import Columns, found_in, normalise, parse_columns
 from recipeplan.corpora.formats import located_records
-from recipeplan.corpora.lines import BadRecord, Columns, Located, found_in, parse_columns
+from recipeplan.corpora.lines import BadRecord, Located
 from recipeplan.errors import RecipeplanError, first_line
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.files import Row, existing_corpus, write_text

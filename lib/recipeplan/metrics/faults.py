@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.records import Appliance
-from recipeplan.recipes.schema import Schema
+from recipeplan.recipes.schema import Appliance, Schema
 from recipeplan.recipes.words import fold, stems
 
 REPEATED, TITLE_NEEDS = "Repeated step", "Title needs"

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from recipeplan.corpora.fields import without_emphasis
-from recipeplan.corpora.lines import cut_steps, split_sentences
+from recipeplan.corpora.lines import cut_steps, split_sentences, without_emphasis
 from recipeplan.corpora.reading import pair_records, read_records
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure

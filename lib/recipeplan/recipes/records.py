@@ -396,35 +396,6 @@ def _measures_pattern(units: tuple[str, ...]) -> re.Pattern[str]:
 
 
 @dataclass(frozen=True)
-class Appliance:
-    """Something that one step readies and a later one must use. All but the name are patterns."""
-
-    name: str
-    readied: str
-    used: str
-    named: str  # the step that readies it must match this too
-
-
-@dataclass(frozen=True)
-class TitleNeed:
-    """What some step must say if the title asks for it. Both are regular expressions."""
-
-    name: str
-    title: str
-    steps: str
-
-
-@dataclass(frozen=True)
-class Domain:
-    procedure: str = "procedure"  # the prompt's words for one, and for what it needs
-    requirements: str = "requirements"
-    # These mark a finished text's faults. No decoder reads them.
-    repeats: bool = True  # whether a step may rightly come twice, as a wash does
-    appliances: tuple[Appliance, ...] = ()
-    title_needs: tuple[TitleNeed, ...] = ()
-
-
-@dataclass(frozen=True)
 class StepFilter:
     """Which steps are trained on and scored. The defaults are from section 4 of Liu et al."""
 
