@@ -1,13 +1,14 @@
 """What `generate` does when it is told nothing more."""
 
+import inspect
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
 import pytest
 
 import recipeplan
 from recipeplan import Procedure, shipped
-from recipeplan.api.generation import Options, _nearest_example, choose_decoding
+from recipeplan.api.generation import Options, _nearest_example, choose
 from recipeplan.cli import main
 from recipeplan.corpora.reading import read_records
 from recipeplan.decoding.methods import DECODERS
@@ -34,16 +35,28 @@ def prompts(monkeypatch):
     [
         ({}, None, "greedy", 0),
         ({}, ["final"], "strict", 0),
-        ({"method": "greedy"}, None, "greedy", 4),
-        ({"alpha": 0.5}, None, "plan-aware", 4),
-        ({"model": "small"}, ["final"], "plan-aware", 4),
-        ({"model": "bart"}, None, "beam", 6),
-        ({"model": "openai-community/gpt2"}, None, "greedy", 4),
+        ({"method": "greedy"}, None, "greedy", 5),
+        ({"alpha": 0.5}, None, "plan-aware", 5),
+        ({"beams": 3}, None, "beam", 0),
+        ({"beams": 3}, ["final"], "plan-beam", 0),
+        ({"model": "small"}, ["final"], "plan-aware", 0),
+        ({"model": "small", "beams": 3}, None, "plan-beam", 0),
+        ({"model": "bart"}, None, "beam", 0),
+        ({"model": "openai-community/gpt2"}, None, "greedy", 5),
     ],
 )
 def test_the_model_and_the_plan_choose_the_method(any_model, options, plan, method, no_repeat):
-    decoding = choose_decoding(Options(**{"model": any_model} | options), [plan])
+    decoding = choose(Options(**{"model": any_model} | options), [plan]).decoding
     assert (decoding.method, decoding.no_repeat) == (method, no_repeat)
+
+
+def test_the_options_are_in_the_signatures_and_no_other_is_taken():
+    for function in (recipeplan.generate, recipeplan.generate_all):
+        shown = inspect.signature(function).parameters
+        assert list(shown)[-len(fields(Options)) :] == [one.name for one in fields(Options)]
+        assert shown["beams"].kind == inspect.Parameter.KEYWORD_ONLY
+    with pytest.raises(recipeplan.RecipeplanError, match="option 'beam'; did you mean 'beams'"):
+        recipeplan.generate("Soup", ["leeks"], beam=3)
 
 
 def test_a_removed_method_is_refused_like_any_unknown_one():
@@ -64,7 +77,7 @@ def test_a_file_s_plans_are_followed_and_the_other_recipes_have_none(any_model, 
     assert scores["plan_match"].value == 0
 
 
-@pytest.mark.parametrize("method", [*DECODERS, "bart"])
+@pytest.mark.parametrize("method", [*DECODERS, "adapter", "bart"])
 def test_on_step_gets_every_step_in_order(method):
     told = []
     options = {"model": "bart"} if method == "bart" else {"model": "small", "method": method}

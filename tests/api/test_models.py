@@ -76,6 +76,15 @@ def test_a_rule_takes_the_place_of_a_method():
     assert "salt" in greedy[0] and "salt" not in " ".join(steps(model="small", rule=no_salt))
 
 
+def test_a_rule_that_gives_the_log_probabilities_is_a_beam_search_of_that_many_beams(any_model):
+    def plain(candidates):
+        return candidates.log_probs
+
+    ruled = steps(model=any_model, rule=plain, beams=3, candidates=6)
+    assert ruled == steps(model=any_model, method="beam", beams=3)
+    assert ruled != steps(model=any_model, rule=plain)
+
+
 def test_equation_3_is_one_line_as_a_rule():
     def steps(**options):
         return recipeplan.generate(
@@ -101,10 +110,13 @@ def test_a_source_that_bart_would_cut_is_refused():
     ("options", "message"),
     [
         ({"rule": lambda c: c.log_probs[0]}, r"shape \[1, 5\], not \[5\]"),
+        ({"scorer": "fast"}, "scorer must be a function"),
+        ({"beams": 0}, "beams must be more than 0"),
+        ({"method": "adapter"}, "weights of its own, which this model lacks"),
         ({"rule": lambda c: None}, "a score for each candidate"),
         ({"rule": lambda c: c.log_probs, "method": "beam"}, "takes the place of a method"),
     ],
 )
-def test_a_mistaken_rule_is_named(any_model, options, message):
+def test_a_mistaken_option_is_named(any_model, options, message):
     with pytest.raises(recipeplan.RecipeplanError, match=message):
         steps(model=any_model, **options)

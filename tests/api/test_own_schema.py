@@ -1,25 +1,26 @@
 """A schema of one's own, from the run store to the command line."""
 
 import json
+from functools import partial
 
 import pytest
 
 import recipeplan
 from recipeplan.cli import main
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import cases
-from recipeplan.experiments.planning import classified_job, prior_job
+from recipeplan.experiments.data import gold_instructions
+from recipeplan.experiments.planning import classified_job
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_job, generator_job, planner_job
+from recipeplan.experiments.training import adapter_job, classifier_job, generator_job, planner_job
+from recipeplan.models.layouts import SeparatorLayout
 from recipeplan.settings import ROOT
-from recipeplan.store.jobs import siblings
 
 DATA, SCHEMA = (str(ROOT / "examples" / f"bicycle.{ending}") for ending in ("jsonl", "toml"))
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return Run.open("smoke", DATA, recorded=False, runs=tmp_path_factory.mktemp("r"), schema=SCHEMA)
+    return Run.open("smoke", DATA, {"schema": SCHEMA}, tmp_path_factory.mktemp("r"))
 
 
 def test_tagging_and_scoring_follow_the_schema(capsys):
@@ -37,14 +38,13 @@ def test_tagging_and_scoring_follow_the_schema(capsys):
 
 
 def test_the_keys_of_what_learns_from_labels_follow_it(run):
-    cooking = Run.open("smoke", DATA, recorded=False, runs=run.store.root)
+    cooking = Run.open("smoke", DATA, runs=run.store.root)
     jobs = (generator_job, planner_job, classifier_job)
     assert [job(run).key == job(cooking).key for job in jobs] == [True, False, False]
 
 
 def test_its_own_models_plan_and_steer(run, any_model, capsys):
     planner, classifier = (str(run.folder(s(run))) for s in (planner_job, classifier_job))
-    assert [run.folder(prior_job(run))] == siblings(run.folder(planner_job(run)), "prior")
     own = ["--schema", SCHEMA, "--planner", planner, "--classifier", classifier]
     more = ["--model", str(any_model), "--method", "plan-aware", "--max-new-tokens", "4", "--json"]
     assert main(["generate", "--title", "Bell", "--ingredient", "bell", *own, *more]) == 0
@@ -56,14 +56,36 @@ def test_its_own_models_plan_and_steer(run, any_model, capsys):
         recipeplan.generate("Bell", ["bell"], schema=SCHEMA, classifier=planner, model=any_model)
 
 
-def test_the_shipped_weights_are_refused_by_name(any_model):
-    with pytest.raises(RecipeplanError, match=r"shipped classifier.*general.*remark.*--classifier"):
+def test_the_study_s_weights_are_refused_by_name(any_model):
+    with pytest.raises(RecipeplanError, match=r"study.classifier.*general.*remark.*--classifier"):
         recipeplan.generate(
             "Bell", ["bell"], schema=SCHEMA, plan=["remark"], model=any_model, alpha=0.5
         )
 
 
+def test_beam_search_needs_no_planner(any_model):
+    options = {"model": any_model, "method": "beam", "max_new_tokens": 8}
+    found = recipeplan.generate("Bell", ["bell"], schema=SCHEMA, **options)
+    planned = recipeplan.generate("Bell", ["bell"], schema=SCHEMA, plan=["remark"], **options)
+    assert not found.plan and found.instructions == planned.instructions != []
+
+
+def test_a_run_s_adapter_is_found_beside_its_generator_and_told_the_plan(run, monkeypatch):
+    told, prompt = [], SeparatorLayout.prompt
+
+    def spy(self, title, ingredients, plan, framing):
+        told.append(plan)
+        return prompt(self, title, ingredients, plan, framing)
+
+    generator, adapter, _ = (run.folder(j(run)) for j in (generator_job, adapter_job, planner_job))
+    monkeypatch.setattr(SeparatorLayout, "prompt", spy)
+    write = partial(recipeplan.generate, "Bell", ["bell"], schema=SCHEMA, max_new_tokens=8, beams=1)
+    found = write(model=generator, method="adapter")
+    assert found == write(model=adapter) == write(model=adapter, method="greedy")
+    assert told == [found.plan] * 3 and found.plan
+
+
 def test_raters_get_the_run_s_own_instructions_to_label(run):
     rows = run.rows(classified_job(run), "gold.jsonl")
-    assert len(rows) == len(cases.gold_instructions(run)) > 5
+    assert len(rows) == len(gold_instructions(run)) > 5
     assert not any(row["gold"] for row in rows)

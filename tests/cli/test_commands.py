@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from recipeplan.cli import commands
+from recipeplan.settings import ROOT
 
 SOUP = {
     "id": "soup",
@@ -31,6 +32,13 @@ def test_tag_answers_each_line_of_standard_input():
         [sys.executable, "-m", "recipeplan", "tag"], input=text, capture_output=True
     )
     assert (result.stdout.decode().split(), result.stderr) == (["cooking", "general", "final"], b"")
+
+
+def test_the_version_is_the_one_to_cite(run, capsys):
+    with pytest.raises(SystemExit):
+        run("--version")
+    version = capsys.readouterr().out.removeprefix("recipeplan ")
+    assert f"\nversion: {version}date-released:" in (ROOT / "CITATION.cff").read_text("utf-8")
 
 
 def test_convert_only_reads(run, jsonl):

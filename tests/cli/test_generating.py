@@ -7,6 +7,7 @@ import pytest
 import recipeplan
 from recipeplan import shipped
 from recipeplan.cli.generating import SavedRecipes
+from recipeplan.models import loading
 from recipeplan.models.generator import Generator
 from recipeplan.recipes.schema import load_schema
 from recipeplan.settings import ROOT
@@ -23,7 +24,9 @@ def generator(any_model):
 @pytest.fixture
 def generate(run, jsonl, generator, any_model, monkeypatch, tmp_path):
     monkeypatch.setattr(shipped, "generator", lambda *_: generator)
-    monkeypatch.setattr(shipped, "planner", lambda *_: lambda some: [[0] * len(some[0].title)])
+    monkeypatch.setattr(
+        shipped, "planner", lambda *_: lambda some: [[0] * len(r.title) for r in some]
+    )
     monkeypatch.setenv("RECIPEPLAN_CACHE", str(tmp_path / "cache"))
     short = ["--model", any_model, "--method=greedy", "--max-new-tokens=3"]
     return lambda rows, *more: run("generate", "--input", jsonl("in", *rows), *short, *more)
@@ -72,7 +75,7 @@ def test_a_recipe_is_saved_or_printed_before_later_batches_start(generate, tmp_p
         ([TEA | {"plan": ["final"]}], [], "", "other input"),
         ([TEA], [], json.dumps(RICE), "line 2: it was not written by generate --out"),
         ([TEA], [], "my notes", "line 2: it was not written by generate --out"),
-        ([TEA], [], '{"run": {"format": 2}}\n', "needs a newer recipeplan"),
+        ([TEA], [], '{"run": {"format": 3}}\n', "needs a newer recipeplan"),
     ],
 )
 def test_a_file_from_another_run_is_left_as_it_is(generate, tmp_path, rows, more, added, message):
@@ -80,6 +83,21 @@ def test_a_file_from_another_run_is_left_as_it_is(generate, tmp_path, rows, more
     out.write_bytes(before := out.read_bytes() + added.encode())
     status, _, err = generate(rows, "--out", out, *more)
     assert (status, out.read_bytes()) == (2, before) and message in err
+
+
+def test_the_type_that_was_used_is_stored(generate, tmp_path, monkeypatch):
+    generate([TEA], "--out", out := tmp_path / "out", "--device=cpu")
+    assert json.loads(out.read_text())["run"]["settings"]["dtype"] == "float32"
+    assert generate([TEA, RICE], "--out", out, "--dtype=float32")[0] == 0
+    monkeypatch.setattr(loading, "_LARGE", 0)  # as the default model is, on a CPU
+    status, _, err = generate([TEA, RICE, TEA], "--out", out, "--device=cpu")
+    assert status == 2 and "--dtype was float32" in err
+
+
+def test_a_word_to_avoid_that_neurologic_must_name_is_refused(generate):
+    rows = [TEA, {"title": "Satay", "ingredients": ["1 cup peanut butter"]}]
+    status, out, err = generate(rows, "--method=neurologic", "--avoid=peanuts", "--json")
+    assert (status, out) == (2, "") and "in, line 2: NeuroLogic must name 'peanut butter'" in err
 
 
 def test_out_is_never_the_input_a_folder_or_another_run_s(generate, tmp_path):
@@ -110,7 +128,7 @@ def test_so_is_one_that_leaves_no_room_for_the_planner_s_plan(generate):
         ("--method=beam --alpha=0.5 --seed=0 --no-repeat=2", ["--alpha", "--seed"]),
         ("--method=top-k --seed=1 --plan=final --planner=p", ["--planner"]),
         ("--classifier=c --columns=title=title --batch-size=2", ["--classifier"]),
-        ("--fast-guide --no-repeat=3", ["--fast-guide"]),
+        ("--beams=2 --no-repeat=3", ["--beams"]),
     ],
 )
 def test_a_flag_with_no_effect_gets_a_warning(generate, flags, idle):

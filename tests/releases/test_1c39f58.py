@@ -19,19 +19,31 @@ def generate(out, *flags):
     return main(["generate", "--input", RECIPES, "--out", str(out), "--max-new-tokens=24", *flags])
 
 
-@pytest.mark.parametrize("method", ["plan-aware", "beam"])
-def test_a_run_goes_on_to_the_same_file(tmp_path, method):
+@pytest.mark.parametrize(
+    ("method", "more", "marks"),
+    [
+        ("plan-aware", [], ""),
+        ("beam", [], ""),
+        ("strict", ["--plan=cooking,final"], '"strict": 2, '),  # as release 17e9564 wrote it
+    ],
+)
+def test_a_run_goes_on_and_says_that_another_release_began_it(
+    tmp_path, capsys, method, more, marks
+):
     whole, out = RELEASE / f"{method}.jsonl", tmp_path / "out.jsonl"
-    out.write_bytes(whole.read_bytes().splitlines(keepends=True)[0])
-    assert generate(out, "--model=small", f"--method={method}") == 0
-    assert read_rows(out) == read_rows(whole)
+    first = whole.read_text("utf-8").splitlines(True)[0].replace('"method"', f'{marks}"method"')
+    out.write_text(first, "utf-8")
+    assert generate(out, "--model=small", f"--method={method}", *more) == 0
+    assert "An earlier release began" in capsys.readouterr().err
+    (old, new), (_, then) = read_rows(out), read_rows(whole)
+    assert old == json.loads(first) and new["instructions"]
+    assert (new["run"]["input"], new["id"]) == (then["run"]["input"], then["id"])
 
 
-@pytest.mark.parametrize(("method", "model"), [("checked", SMALLER_MODEL), ("strict", "small")])
-def test_one_of_a_removed_decoder_is_left_as_it_is(tmp_path, capsys, method, model):
-    out = Path(shutil.copy(RELEASE / f"{method}.jsonl", tmp_path))
-    assert generate(out, f"--model={model}", "--method=strict") == 2
-    assert f"an earlier release's {method} decoding" in capsys.readouterr().err
+def test_one_of_a_removed_method_is_left_as_it_is(tmp_path, capsys):
+    out = Path(shutil.copy(RELEASE / "checked.jsonl", tmp_path))
+    assert generate(out, f"--model={SMALLER_MODEL}", "--method=strict") == 2
+    assert "--method was checked" in capsys.readouterr().err
     assert out.read_bytes() == (RELEASE / out.name).read_bytes()
 
 

@@ -13,7 +13,6 @@ from pathlib import Path
 import pytest
 
 import recipeplan
-from recipeplan.api.generation import Options
 from recipeplan.cli import main, parser
 from recipeplan.experiments import data
 from recipeplan.experiments.data import corpus
@@ -31,16 +30,19 @@ SOUP = recipeplan.Procedure.from_text("Soup", ["2 leeks"], ["Simmer."], "s")
 
 
 def test_a_program_sees_what_it_saw(tmp_path):
-    assert runpy.run_path(RELEASE / "program.py")["run"](tmp_path) == EXPECTED["program"]
+    """But for the text of `small`, whose weights are now the study's."""
+    now, then = runpy.run_path(RELEASE / "program.py")["run"](tmp_path), EXPECTED["program"]
+    for seen in (now, then):
+        for recipe in (*seen["generated"], seen["generate"]):
+            assert recipe["instructions"][0][0].isupper()
+            recipe.update(dict.fromkeys(recipe.keys() & {"instructions", "unused"}))
+    assert now == then
 
 
 @pytest.mark.parametrize(("name", "arguments"), EXPECTED["arguments"].items())
 def test_every_argument_keeps_its_name_and_place(name, arguments):
     """A star marks one that could be passed only by name."""
     now = inspect.signature(getattr(recipeplan, name)).parameters
-    if "options" in now:
-        now = {**now, **inspect.signature(Options).parameters}
-        del now["options"]
     by_place = [old for old in arguments.split() if not old.endswith("*")]
     assert list(now)[: len(by_place)] == by_place
     old = set(arguments.replace("*", "").split())
@@ -60,8 +62,8 @@ def test_every_flag_setting_and_make_variable_remains_or_is_in_the_changelog():
     old = {
         (command, flag) for command, names in EXPECTED["flags"].items() for flag in names.split()
     }
-    assert old - set(flags(parser())) <= {("recipeplan bench", f) for f in ("--corpus", "--scale")}
     changes = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert all(f"{flag}`" in changes for _, flag in old - set(flags(parser())))
     for name in set(EXPECTED["settings"].split()) - set(Settings().flat()):
         assert f"`{name.partition('.')[0]}" in changes
     exported = re.search(r"(?m)^export (.*)", (ROOT / "Makefile").read_text())[1]

@@ -239,6 +239,8 @@ def _check(options: Options) -> None:
     check_positive(beams=options.beams)
     check_functions(rule=options.rule, scorer=options.scorer, on_step=options.on_step)
     shipped.check_model(options.model)
+    if options.classifier:  # which is loaded last
+        shipped.part_for(options.model, "classifier", options.classifier)
     if options.method not in (None, *(methods := [*DECODERS, ADAPTER])):
         choices = ", ".join(methods)
         raise RecipeplanError(f"unknown method {options.method!r}; choose from {choices}")

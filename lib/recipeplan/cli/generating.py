@@ -15,8 +15,16 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from recipeplan import shipped
-from recipeplan.api.generation import Choice, Generation, Options, choose, idle_options, write
-from recipeplan.cli.options import at, names, plan_of, print_json, procedure
+from recipeplan.api.generation import (
+    Choice,
+    Generation,
+    Options,
+    choose,
+    idle_options,
+    procedure,
+    write,
+)
+from recipeplan.cli.options import at, names, plan_of, print_json
 from recipeplan.corpora import wikibooks
 from recipeplan.corpora.reading import read_records
 from recipeplan.errors import RecipeplanError, warn_of_idle

@@ -1,13 +1,10 @@
-"""What the commands share: their common flags, reading recipes and printing them."""
+"""What the commands share: their common flags, and a record's plan and place."""
 
 import json
-from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from recipeplan import errors
-from recipeplan.api.generation import procedure as procedure
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.files import Row
@@ -32,10 +29,6 @@ def count(default: int, meaning: str) -> dict[str, Any]:
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def warn_of_idle(options: Namespace, idle: Mapping[str, str]) -> None:
-    errors.warn_of_idle(options.typed, idle)
 
 
 def add_schema(add: Any) -> None:

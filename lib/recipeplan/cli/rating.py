@@ -6,8 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from recipeplan.cli.options import add_schema, count, subcommand, warn_of_idle
-from recipeplan.errors import RecipeplanError, check_positive
+from recipeplan.cli.options import add_schema, count, subcommand
+from recipeplan.errors import RecipeplanError, check_positive, warn_of_idle
 from recipeplan.ratings import study as studies
 from recipeplan.ratings.study import BY_MODEL, DEFAULT_ITEMS, ITEMS_SUFFIX, KEY_SUFFIX, PAIRS
 from recipeplan.recipes.schema import open_schema
@@ -25,10 +25,10 @@ def export(options: Namespace) -> None:
         raise RecipeplanError("give either --a and --b, or --stages")
     files, sample = (options.a, options.b, options.references), (options.items, options.seed)
     if options.stages:
-        warn_of_idle(options, dict.fromkeys(["references", "ignore_titles"], "with --stages"))
+        warn_of_idle(options.typed, dict.fromkeys(["references", "ignore_titles"], "with --stages"))
         study = studies.study_of_steps(options.stages, open_schema(options.schema), *sample)
     else:
-        warn_of_idle(options, {"schema": "without --stages"})
+        warn_of_idle(options.typed, {"schema": "without --stages"})
         study = studies.study_of_systems(*files, *sample, check_titles=not options.ignore_titles)
     if Path(options.out).suffix == ITEMS_SUFFIX:
         study.key["study"] += BY_MODEL

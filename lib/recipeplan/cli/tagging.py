@@ -13,11 +13,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from recipeplan.cli.options import add_reading, add_schema, subcommand, warn_of_idle
+from recipeplan.cli.options import add_reading, add_schema, subcommand
 from recipeplan.corpora.formats import RECIPE_FILE, is_collection
 from recipeplan.corpora.lines import MAX_RECIPE_CHARACTERS, cut_steps
 from recipeplan.corpora.reading import read_records
-from recipeplan.errors import RecipeplanError
+from recipeplan.errors import RecipeplanError, warn_of_idle
 from recipeplan.recipes.schema import open_schema
 from recipeplan.recipes.tagger import Tagger
 from recipeplan.runtime.files import as_text, existing_corpus, open_bytes
@@ -34,7 +34,9 @@ def tag(options: Namespace) -> None:
     if options.unlisted is not None and options.unlisted < 1:
         raise RecipeplanError(f"--unlisted must be at least 1, not {options.unlisted}")
     if options.json or options.unlisted:
-        warn_of_idle(options, {"verbs": "with --unlisted" if options.unlisted else "with --json"})
+        warn_of_idle(
+            options.typed, {"verbs": "with --unlisted" if options.unlisted else "with --json"}
+        )
     tagger = Tagger(open_schema(options.schema))
     steps, same = tee(tqdm(_steps(options), "Tagging", unit=" steps", disable=None, delay=5))
     sentences = tagger.sentences(step["text"] for step in same)
@@ -52,7 +54,9 @@ def _steps(options: Namespace) -> Iterator[Step]:
     if options.corpus or _is_corpus(options.file):
         yield from _corpus_steps(options)
         return
-    warn_of_idle(options, dict.fromkeys(["columns", "skip_bad"], "on plain lines; see --corpus"))
+    warn_of_idle(
+        options.typed, dict.fromkeys(["columns", "skip_bad"], "on plain lines; see --corpus")
+    )
     source = sys.stdin.buffer if options.file == "-" else open_bytes(options.file)
     limit = MAX_RECIPE_CHARACTERS
     with as_text(source, options.file) as lines:
