@@ -16,7 +16,7 @@ ROWS = [  # a package may use those before it, in its own row or above
     "models training translation",
     "shipped",
     "ratings experiments api",
-    "book cli notebook __init__ __main__",
+    "__init__ book cli notebook __main__",
 ]
 ORDER, LIGHT = " ".join(ROWS).split(), f"{ROWS[0]} {ROWS[2]}".split()
 
