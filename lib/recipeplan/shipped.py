@@ -139,13 +139,13 @@ def kind_of(model: Model) -> str:
     if "problem" in card:
         return "translator"
     if card:
-        added, is_chat = card["new_tokens"], False
+        added, template = card["new_tokens"], None
     else:
         tokenizer = load_tokenizer(str(model)) if isinstance(model, str | Path) else model[1]
-        added, is_chat = tokenizer.get_added_vocab(), getattr(tokenizer, "chat_template", None)
+        added, template = tokenizer.get_added_vocab(), getattr(tokenizer, "chat_template", None)
     if Separator.INSTR_NEXT.value in added:
         return "adapter" if COUNT_MARK.format(1) in added else "trained"
-    return "chat" if is_chat else "plain"
+    return "chat" if template else "plain"
 
 
 def _placed(model: Model, placement: Placement) -> Placement:

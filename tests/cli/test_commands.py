@@ -87,7 +87,7 @@ def test_generated_json_keeps_its_order_and_can_be_scored(run, jsonl, tmp_path):
     (tmp_path / "predictions").write_text(out, encoding="utf-8")
     files = ["--references", references, "--predictions", tmp_path / "predictions"]
     _, out, _ = run("score", *files, "--metrics", "bleu,plan_match")
-    assert "(95% interval), 2 recipes" in out
+    assert "2 recipes" in out and "\nplan_match " in out
 
 
 def test_score_pairs_by_id_and_prefers_the_prediction_s_plan(run, jsonl):
