@@ -93,11 +93,11 @@ def all_differ(before, after):
 
 
 def test_both_methods_are_the_library_s_until_a_cell_is_changed(lab):
-    before = lab.open("method", most_tokens=14)
+    before = lab.open("method", most_tokens=24)
     assert before.checks == [True, True] and lab.value("shown.best") > 0
 
-    after = lab.change("groups[text.met].append", "groups[0].append")
-    assert after.checks == [False] and after.steps[0] not in before.steps
+    after = lab.change("int(groups[0, n])", "0")
+    assert after.checks == [False] and not {*after.steps} <= {*before.steps}
 
     after = lab.change("+ alpha * log_f", "- alpha * log_f")
     assert after.checks == [False, True] and all_differ(before, after)

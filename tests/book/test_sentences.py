@@ -36,10 +36,9 @@ def test_the_departures_in_training(study):
     s = study.settings
     assert says("data", "for three passes, or one for the classifier")
     assert (s.generator.epochs, s.planner.epochs, s.classifier.epochs) == (3, 3, 1)
-    assert says("data", "GPT-2 and BART take three passes over each, and the others ten")
-    assert [one.epochs for one in (s.gpt2, s.bart, s.lstm, s.cnn, s.transformer)] == [3, 3] + [
-        10
-    ] * 3
+    assert says("data", "GPT-2 and BART take two passes over each problem, and the others six")
+    passes = [one.epochs for one in (s.gpt2, s.bart, s.lstm, s.cnn, s.transformer)]
+    assert passes == [2, 2, 6, 6, 6]
     assert all(one.lora_rank for one in (s.generator, s.planner, s.classifier, s.gpt2, s.bart))
     assert says("data", "We take 0.5") and says("planner", "with four beams")
     assert (s.alpha, s.plan_beams, s.problems) == (0.5, 4, ("P1", "P2"))

@@ -18,7 +18,7 @@ from recipeplan.store.results import REFERENCES, Results
 
 _STEPS_SHOWN = 10
 _LICENCE = link("CC BY-SA 4.0", "https://creativecommons.org/licenses/by-sa/4.0/").html
-_EXAMPLE = "Garlic Mushrooms", ["250 g mushrooms", "2 cloves garlic", "2 tbsp butter", "salt"]
+_EXAMPLE = "Cinnamon Toast", ["2 slices bread", "1 tablespoon butter", "sugar", "ground cinnamon"]
 
 
 def example_recipe(results: Results, title: str = "", ingredients: Sequence[str] = ()) -> Procedure:
