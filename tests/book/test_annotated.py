@@ -93,7 +93,7 @@ def all_differ(before, after):
 
 
 def test_both_methods_are_the_library_s_until_a_cell_is_changed(lab):
-    before = lab.open("method", most_tokens=24)
+    before = lab.open("method", most_tokens=18)
     assert before.checks == [True, True] and lab.value("shown.best") > 0
 
     after = lab.change("int(groups[0, n])", "0")
