@@ -95,8 +95,9 @@ def test_every_method_decodes_any_model_alike_alone_and_batched(any_model, short
         found = generate_all(short_and_long, plans=[["final"]] * 2, model=any_model, **options)
         return [generation.instructions for generation in found]
 
-    assert texts(64) == texts(1)
-    assert all(texts(64))
+    batched = texts(64)
+    assert batched == texts(1)
+    assert any(batched)  # a random model may end at once
 
 
 @pytest.mark.parametrize("method", [name for name in DECODERS if name != "strict"])

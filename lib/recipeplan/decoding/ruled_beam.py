@@ -18,7 +18,7 @@ _MOST = 1e30  # in place of infinity, which a later ban would turn into NaN
 # These were chosen on validation. A higher cost for a missing step makes recipes ramble.
 _WORDS_READ = 5  # of each step; its main verb comes early
 _MISSING_STEP, _EXTRA_STEP = -1.0, -2.0  # log probabilities, in place of the guide's
-_UNLIKELY = -7.0  # the guide is not asked about a token with a lower log probability
+_UNLIKELY = -7.0  # a token with a lower log probability is dropped unread, but for the likeliest
 
 
 class RuledSearch(BeamSearch):
@@ -66,8 +66,8 @@ def plan_in_beam(guide: Guide, alpha: float) -> Rule:
 
     def rule(candidates: Candidates) -> Tensor:
         log_probs = precise(candidates.log_probs)
-        tokens, is_likely = candidates.host_tokens.tolist(), (log_probs > _UNLIKELY).tolist()
-        rows = map(_changes, candidates.transcripts, tokens, is_likely)
+        is_likely = (log_probs >= log_probs[:, :1].clamp(max=_UNLIKELY)).tolist()
+        rows = map(_changes, candidates.transcripts, candidates.host_tokens.tolist(), is_likely)
         changes = list(chain.from_iterable(rows))
         gains = log_probs.new_tensor([0 if isinstance(one, _Growth) else one for one in changes])
         if asked := {place: one for place, one in enumerate(changes) if isinstance(one, _Growth)}:
