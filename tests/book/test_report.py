@@ -61,7 +61,7 @@ CELL A trial
 
 +++ {"tags": ["body"]}
 
-But this counts.
+But this page counts.
 
 ## Controls
 
@@ -105,7 +105,7 @@ def test_tags_put_each_part_in_its_section_and_keep_the_site_s_out(paper):
         "Appendix A: Data",
         "Appendix B: Generation",
     ]
-    assert "But this counts." in paper.text
+    assert "But this section counts." in paper.text
     gone = "Click|Try a change|Deeper|A trial|make lab|The cell|CSV|In the end|Controls|What held"
     assert re.findall(gone, paper.text) == []
 

@@ -82,10 +82,10 @@ def test_what_was_finished_before_the_kill_is_not_built_again(smoke):
 
 def test_it_ends_with_the_reader_s_findings_beside_ours(smoke, results):
     *_, findings = smoke[2].partition("Your results")
-    figure = r" +[\d.]+ \([\d.]+, [\d.]+\)"
-    yours, our = re.search(rf"BLEU: Plan-aware({figure})({figure})", findings).groups()
+    figure = r"[\d.]+ \([\d.]+, [\d.]+\) +"
+    yours, our = re.search(rf"({figure})({figure})BLEU: Plan-aware\n", findings).groups()
     assert float(yours.split()[0]) < 5 < float(our.split()[0])
-    assert re.search("follows the plan better.*  Inconclusive +Reproduced", findings)
+    assert re.search("Inconclusive +Reproduced +Plan-aware decoding follows the plan", findings)
     assert f"make book RESULTS='{results.folder}'" in findings
 
 

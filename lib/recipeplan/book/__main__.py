@@ -143,10 +143,9 @@ def _build(results: Results, options: argparse.Namespace) -> None:
 def beside_ours(results: Results) -> str:
     """Table 4's tested figures and the main verdicts, as far as the results have them."""
     yours, ours = _main_findings(results), _main_findings(Results())
-    rows = [(name, text, ours.get(name, "")) for name, text in yours.items()]
-    rows.insert(0, ("", "Your results", "Ours"))
-    left, middle = (max(len(row[n]) for row in rows) for n in range(2))
-    return "\n".join(f"{name:{left}}  {text:{middle}}  {our}" for name, text, our in rows)
+    rows = [("Your results", "Ours", "")]
+    rows += [(text, ours.get(name, ""), name) for name, text in yours.items()]
+    return "\n".join(f"{text:26}{our:26}{name}" for text, our, name in rows)
 
 
 def _main_findings(results: Results) -> dict[str, str]:

@@ -85,7 +85,8 @@ def _blocks(cell: Any) -> list[Any]:
     """A cell's paragraphs, headings and outputs, less what works only on a screen."""
     if cell.cell_type == "markdown":
         reader = MarkdownIt("commonmark", {"typographer": True}).enable(["table", "smartquotes"])
-        page = _parsed(reader.use(dollarmath_plugin, renderer=_math).render(cell.source))
+        text = re.sub(r"\b([Tt]his)\s+(page|chapter)\b", r"\1 section", cell.source)
+        page = _parsed(reader.use(dollarmath_plugin, renderer=_math).render(text))
     else:
         html = "".join(output.get("data", {}).get("text/html", "") for output in cell.outputs)
         page = _parsed(html.replace(INTERVALS, BRACKETED))
