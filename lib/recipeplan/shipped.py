@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.ingredients import Lexicon
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import Separator
 from recipeplan.runtime.devices import AUTO, FLOAT32, INT8, Placement

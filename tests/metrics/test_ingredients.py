@@ -1,8 +1,7 @@
 import pytest
 
-from recipeplan.metrics.ingredients import Lexicon, common_names
 from recipeplan.recipes import Procedure, Requirement
-from recipeplan.recipes.names import clauses
+from recipeplan.recipes.ingredients import Lexicon, clauses, common_names
 
 LEXICON = Lexicon(["oil", "ice", "cream", "cream cheese", "egg", "eggplant", "salt", "olive oil"])
 

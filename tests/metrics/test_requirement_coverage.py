@@ -1,12 +1,9 @@
 import pytest
 
 from recipeplan.metrics.faults import outcomes
-from recipeplan.metrics.ingredients import (
-    Lexicon,
-    requirement_coverage,
-    requirement_coverage_released,
-)
+from recipeplan.metrics.scoring import requirement_coverage, requirement_coverage_released
 from recipeplan.recipes import Procedure, Requirement
+from recipeplan.recipes.ingredients import Lexicon
 
 
 def both(lines, text, essential=False):

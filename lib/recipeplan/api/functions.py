@@ -19,7 +19,6 @@ from recipeplan.api.generation import (
 from recipeplan.corpora.lines import as_sentences
 from recipeplan.corpora.reading import read_records
 from recipeplan.errors import MissingResource, RecipeplanError
-from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.scoring import (
     METRICS,
     Evaluators,
@@ -31,6 +30,7 @@ from recipeplan.metrics.scoring import (
 from recipeplan.metrics.statistics import Comparison, Score
 from recipeplan.metrics.task_order import BertScoreSettings
 from recipeplan.recipes import Method, Procedure
+from recipeplan.recipes.ingredients import Lexicon
 from recipeplan.recipes.schema import open_schema
 from recipeplan.recipes.tagger import Tagger
 from recipeplan.runtime.devices import AUTO, INT8, Placement

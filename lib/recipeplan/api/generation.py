@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from recipeplan import errors, shipped
 from recipeplan.errors import RecipeplanError, check_functions, check_positive, first_line
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.names import banned_phrases, check_conflicts
+from recipeplan.recipes.ingredients import banned_phrases, check_conflicts
 from recipeplan.recipes.schema import Schema, open_schema
 from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.settings import DEFAULT_MODEL, Decoding, Settings

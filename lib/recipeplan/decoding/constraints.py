@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.names import banned_phrases, own_words
+from recipeplan.recipes.ingredients import banned_phrases, own_words
 from recipeplan.recipes.words import fold
 
 # Matching is on folded characters with a space at each word boundary, so that no way of cutting a

@@ -27,7 +27,7 @@ from recipeplan.decoding.rules import (
 from recipeplan.decoding.strict import StrictSearch, opening_verbs, strictly
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
-from recipeplan.recipes.names import check_conflicts, clauses
+from recipeplan.recipes.ingredients import check_conflicts, clauses
 from recipeplan.recipes.schema import Schema
 from recipeplan.settings import Decoding
 

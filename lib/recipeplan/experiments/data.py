@@ -17,9 +17,8 @@ from recipeplan.corpora.corpus import SPLITS, build_corpus, liu_view
 from recipeplan.corpora.reading import is_hub_id, pinned, read_records
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.run import Run
-from recipeplan.metrics import ingredients
-from recipeplan.metrics.ingredients import Lexicon, common_names
-from recipeplan.recipes import Procedure, Requirement, tagger
+from recipeplan.recipes import Procedure, Requirement, ingredients, tagger
+from recipeplan.recipes.ingredients import Lexicon, common_names
 from recipeplan.recipes.records import LIU_FILTER
 from recipeplan.recipes.schema import cooking_schema
 from recipeplan.runtime.files import (

@@ -17,8 +17,7 @@ from recipeplan.experiments.data import (
     silver_plans,
 )
 from recipeplan.experiments.run import Run
-from recipeplan.metrics import ingredients
-from recipeplan.recipes import Requirement
+from recipeplan.recipes import Requirement, ingredients
 from recipeplan.runtime.files import write_json, write_rows
 from recipeplan.store.jobs import Job
 

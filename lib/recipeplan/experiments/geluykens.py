@@ -21,7 +21,6 @@ from recipeplan.experiments.data import (
 from recipeplan.experiments.outputs import bertscore_settings, evaluators
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import data_card, training_job
-from recipeplan.metrics import ingredients
 from recipeplan.metrics.faults import outcomes
 from recipeplan.metrics.scoring import (
     GELUYKENS_METRICS,
@@ -33,7 +32,7 @@ from recipeplan.metrics.scoring import (
     rounded,
     score_recipes,
 )
-from recipeplan.recipes import Procedure
+from recipeplan.recipes import Procedure, ingredients
 from recipeplan.runtime import parallel
 from recipeplan.runtime.files import Row, read_rows, write_json
 from recipeplan.store.jobs import SCRATCH, Job, fill_rows, read_manifest

@@ -23,12 +23,11 @@ from recipeplan.experiments.data import (
 from recipeplan.experiments.planning import plans_job, predicted_plans
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import WEIGHTS, identity_of
-from recipeplan.metrics import ingredients
 from recipeplan.metrics.faults import find_faults, repeated_steps
-from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.metrics.scoring import LIU_METRICS, Evaluators, Pair, rounded, score_recipes
 from recipeplan.metrics.task_order import BertScoreSettings
-from recipeplan.recipes import Procedure
+from recipeplan.recipes import Procedure, ingredients
+from recipeplan.recipes.ingredients import Lexicon
 from recipeplan.runtime.files import Row, digest, text_digest, write_rows
 from recipeplan.settings import Decoding
 from recipeplan.store.jobs import Job, fill_rows

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from recipeplan.metrics.ingredients import Lexicon
 from recipeplan.recipes import Procedure
+from recipeplan.recipes.ingredients import Lexicon
 from recipeplan.recipes.schema import Appliance, Schema
 from recipeplan.recipes.words import fold, stems
 

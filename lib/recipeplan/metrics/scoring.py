@@ -1,6 +1,7 @@
 """Every metric's one definition, and the one path that scores recipes by them."""
 
 import math
+import re
 import sys
 import tarfile
 import tempfile
@@ -9,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import metadata
+from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -19,8 +21,7 @@ from sacrebleu.metrics import BLEU
 from tqdm import tqdm
 
 from recipeplan.errors import MissingResource, RecipeplanError
-from recipeplan.metrics import ingredients, task_order
-from recipeplan.metrics.ingredients import Lexicon
+from recipeplan.metrics import task_order
 from recipeplan.metrics.plans import plan_match
 from recipeplan.metrics.statistics import (
     Difference,
@@ -33,7 +34,7 @@ from recipeplan.metrics.statistics import (
 )
 from recipeplan.metrics.task_order import BertScoreSettings, Match
 from recipeplan.recipes import Procedure, Requirement, tagger
-from recipeplan.recipes.names import ingredients_of
+from recipeplan.recipes.ingredients import MATCHER, Lexicon, Usage, ingredients_of
 from recipeplan.recipes.tagger import Tagger
 from recipeplan.recipes.words import words
 from recipeplan.runtime.files import Row, cache_folder, digest, download, locked
@@ -151,9 +152,7 @@ class Metric:
     def _over_corpus(self, runs: Runs) -> Statistic:
         aggregate, field = self.aggregate, self.field or self.name
         assert aggregate
-        counts = np.array(
-            [[row[field] for row in rows] for rows in runs]
-        )  # [runs, recipes, counts]
+        counts = np.array([[row[field] for row in rows] for rows in runs])  # runs, recipes, counts
         return lambda some: fmean(map(aggregate, counts[:, some].sum(1)))
 
 
@@ -217,13 +216,38 @@ def _rouge(kind: str, stem: bool = False) -> Any:
     return RougeScorer([kind], stem)
 
 
-_ANY_TOKEN = "match:any token|case:lower"
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+
+
+def requirement_coverage(
+    requirements: Sequence[Requirement], text: str, lexicon: Lexicon, essential: bool = False
+) -> float:
+    pairs = zip(requirements, lexicon.named(requirements, text), strict=True)
+    return _percentage([named for r, named in pairs if not (essential and r.optional)])
+
+
+def requirement_coverage_released(
+    requirements: Sequence[Requirement], text: str, essential: bool = False
+) -> float:
+    """Any token before a line's bracket counts, and any text after it makes the line optional."""
+    said, covered = set(_TOKEN.findall(text.lower())), []
+    for requirement in requirements:
+        thing, *asides = requirement.text.lower().split("(")
+        if len(asides) > 1:
+            return 0.0
+        if not (essential and asides and asides[0].partition(")")[2].strip()):
+            covered.append(not said.isdisjoint(_TOKEN.findall(thing)))
+    return _percentage(covered)
+
+
+def _percentage(covered: Sequence[bool]) -> float:
+    return 100 * fmean(covered) if covered else 100.0
 
 
 def _matching(kind: str) -> Callable[[Evaluators], str]:
     def signature(e: Evaluators) -> str:
         units = digest(repr(sorted(e.tagger.schema.units))) if e.tagger.schema.units else "kitchen"
-        return f"match:{kind}|list:{e.names}|parser:{ingredients.MATCHER}|units:{units}|case:lower"
+        return f"match:{kind}|list:{e.names}|parser:{MATCHER}|units:{units}|case:lower"
 
     return signature
 
@@ -231,14 +255,6 @@ def _matching(kind: str) -> Callable[[Evaluators], str]:
 def _plan_signature(e: Evaluators) -> str:
     rules = f"tagger:{tagger.VERSION}|{tagger.MODEL}:{tagger.MODEL_VERSION}"
     return f"plans:{e.plans}|steps:{e.steps}|schema:{e.tagger.schema.checksum[:12]}|{rules}"
-
-
-def _has_names(lines: Sequence[Requirement]) -> bool:
-    return bool(ingredients_of(lines))
-
-
-def _has_essentials(lines: Sequence[Requirement]) -> bool:
-    return not all(line.optional for line in lines)
 
 
 def _of(package: str, settings: str) -> Callable[[Evaluators], str]:
@@ -260,13 +276,56 @@ def _bertscore(pair: Pair, e: Evaluators) -> float:
     return e.bertscore.rescaled(f1)
 
 
-_likelihood = partial(
-    Metric,
-    statistics=lambda pair, e: _language_model(e)(pair.reference),
-    signature=lambda e: f"model:{e.model}|text:references|steps:{e.steps}",
-    field="nll",
-    resource=_language_model,
-)
+def _on_texts(function: Callable[[str, str], float], label: str, *source: str, **more: Any) -> Any:
+    """A metric of the two texts alone. ``source`` is its package and that package's settings."""
+    name = function.__name__
+    return Metric(name, label, lambda pair, _: function(*pair.texts), _of(*source), **more)
+
+
+def _on_usage(name: str, label: str, figure: Callable[[Usage], float]) -> Metric:
+    """Liu et al.'s coverage, or their extra ingredients."""
+    is_released = name.endswith("_released")
+    find = Lexicon.usage_released if is_released else Lexicon.usage
+    return Metric(
+        name,
+        label,
+        lambda pair, e: figure(find(e.lexicon, *pair.usage)),
+        _matching("substring" if is_released else "whole words"),
+        applies=bool if is_released else lambda lines: bool(ingredients_of(lines)),
+    )
+
+
+def _on_requirements(name: str, label: str, essential: bool = False) -> Metric:
+    """Geluykens et al.'s coverage, of all requirements or of the essential ones."""
+    metric = partial(Metric, name, label, applies=_has_essentials if essential else bool)
+    if name.endswith("_released"):
+        return metric(
+            lambda pair, _: requirement_coverage_released(*pair.usage, essential),
+            lambda _: "match:any token|case:lower",
+        )
+    return metric(
+        lambda pair, e: requirement_coverage(*pair.usage, e.lexicon, essential),
+        _matching("whole words"),
+    )
+
+
+def _has_essentials(lines: Sequence[Requirement]) -> bool:
+    return not all(line.optional for line in lines)
+
+
+def _on_bits(name: str, label: str, aggregate: Callable[..., float], decimals: int = 1) -> Metric:
+    """A metric of the references' summed bits, tokens and characters."""
+    return Metric(
+        name,
+        label,
+        lambda pair, e: _language_model(e)(pair.reference),
+        lambda e: f"model:{e.model}|text:references|steps:{e.steps}",
+        aggregate,
+        field="nll",
+        decimals=decimals,
+        resource=_language_model,
+    )
+
 
 _LIU = [
     Metric(
@@ -277,78 +336,26 @@ _LIU = [
         bleu_from_statistics,
         alone=partial(bleu_from_statistics, sentence=True),
     ),
-    Metric(
-        "rouge_l",
-        "ROUGE-L",
-        lambda pair, _: rouge_l(*pair.texts),
-        _of("rouge-score", "f1|stem:no"),
-    ),
-    Metric(
-        "rouge_l_released",
-        "ROUGE-L",
-        lambda pair, _: rouge_l_released(*pair.texts),
-        _of("rouge", "f1|case:lower"),
-    ),
+    _on_texts(rouge_l, "ROUGE-L", "rouge-score", "f1|stem:no"),
+    _on_texts(rouge_l_released, "ROUGE-L", "rouge", "f1|case:lower"),
     Metric(
         "plan_match",
         "Plan match",
         lambda pair, _: plan_match(pair.stages, pair.plan or ()),
         _plan_signature,
     ),
-    Metric(
-        "coverage",
-        "Coverage",
-        lambda pair, e: e.lexicon.usage(*pair.usage).coverage,
-        _matching("whole words"),
-        applies=_has_names,
-    ),
-    Metric(
-        "extra",
-        "Extra",
-        lambda pair, e: e.lexicon.usage(*pair.usage).extra_share,
-        _matching("whole words"),
-        applies=_has_names,
-    ),
-    Metric(
-        "coverage_released",
-        "Coverage",
-        lambda pair, e: e.lexicon.usage_released(*pair.usage).coverage,
-        _matching("substring"),
-        applies=bool,
-    ),
-    Metric(
-        "extra_released",
-        "Extra",
-        lambda pair, e: e.lexicon.usage_released(*pair.usage).extra_share,
-        _matching("substring"),
-        applies=bool,
-    ),
+    _on_usage("coverage", "Coverage", attrgetter("coverage")),
+    _on_usage("extra", "Extra", attrgetter("extra_share")),
+    _on_usage("coverage_released", "Coverage", attrgetter("coverage")),
+    _on_usage("extra_released", "Extra", attrgetter("extra_share")),
 ]
+_STEMMED_START = f"f1|stem:yes|characters:{RELEASED_CHARACTERS}"
 _GELUYKENS = [
-    _likelihood(
-        "perplexity", "Perplexity", aggregate=lambda sums: 2 ** (sums[0] / max(1, sums[1]))
-    ),
-    _likelihood(
-        "bits_per_character",
-        "Bits a character",
-        aggregate=lambda sums: sums[0] / max(1, sums[2]),
-        decimals=3,
-    ),
+    _on_bits("perplexity", "Perplexity", lambda sums: 2 ** (sums[0] / max(1, sums[1]))),
+    _on_bits("bits_per_character", "Bits a character", lambda sums: sums[0] / max(1, sums[2]), 3),
     _LIU[0],
-    Metric(
-        "rouge_1",
-        "ROUGE-1",
-        lambda pair, _: rouge_1(*pair.texts),
-        _of("rouge-score", "recall|stem:no"),
-        decimals=3,
-    ),
-    Metric(
-        "rouge_1_released",
-        "ROUGE-1",
-        lambda pair, _: rouge_1_released(*pair.texts),
-        _of("rouge-score", f"f1|stem:yes|characters:{RELEASED_CHARACTERS}"),
-        decimals=3,
-    ),
+    _on_texts(rouge_1, "ROUGE-1", "rouge-score", "recall|stem:no", decimals=3),
+    _on_texts(rouge_1_released, "ROUGE-1", "rouge-score", _STEMMED_START, decimals=3),
     Metric(
         "meteor",
         "METEOR",
@@ -365,34 +372,10 @@ _GELUYKENS = [
         resource=lambda e: e.load(e.bertscore),
         decimals=3,
     ),
-    Metric(
-        "requirement_coverage",
-        "Requirement coverage",
-        lambda pair, e: ingredients.requirement_coverage(*pair.usage, e.lexicon),
-        _matching("whole words"),
-        applies=bool,
-    ),
-    Metric(
-        "essential_coverage",
-        "Essential coverage",
-        lambda pair, e: ingredients.requirement_coverage(*pair.usage, e.lexicon, essential=True),
-        _matching("whole words"),
-        applies=_has_essentials,
-    ),
-    Metric(
-        "requirement_coverage_released",
-        "Requirement coverage",
-        lambda pair, _: ingredients.requirement_coverage_released(*pair.usage),
-        lambda _: _ANY_TOKEN,
-        applies=bool,
-    ),
-    Metric(
-        "essential_coverage_released",
-        "Essential coverage",
-        lambda pair, _: ingredients.requirement_coverage_released(*pair.usage, essential=True),
-        lambda _: _ANY_TOKEN,
-        applies=_has_essentials,
-    ),
+    _on_requirements("requirement_coverage", "Requirement coverage"),
+    _on_requirements("essential_coverage", "Essential coverage", essential=True),
+    _on_requirements("requirement_coverage_released", "Requirement coverage"),
+    _on_requirements("essential_coverage_released", "Essential coverage", essential=True),
     Metric(
         "kendall_tau",
         "Kendall τ",

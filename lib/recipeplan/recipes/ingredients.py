@@ -1,25 +1,127 @@
-"""Coverage and extra ingredients: Appendix A.2 of Liu et al., and Geluykens et al.'s coverage."""
+"""The distinct ingredients of some lines, the names that each goes by, and their use in a text.
+
+Coverage and extra ingredients follow Appendix A.2 of Liu et al.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from statistics import fmean
+from functools import lru_cache
 from typing import NamedTuple
 
-from recipeplan.metrics.plans import ngrams
-from recipeplan.recipes import Requirement
-from recipeplan.recipes.names import (
-    FORMS,
-    MOSTLY_VERBS,
-    NO_NAME_ALONE,
-    Name,
-    by_stems,
-    ingredients_of,
-    is_name,
-    short_forms,
+from recipeplan.errors import RecipeplanError
+from recipeplan.recipes.records import Procedure, Requirement, is_descriptor, is_state
+from recipeplan.recipes.words import inflections, stem, stems, words
+
+Name = tuple[str, ...]  # the stems of its words
+
+_ALTERNATIVES = re.compile(r",? (?:and/)?or |, |\s*/\s*")
+_PAIR = re.compile(r"(?<!\bhalf)(?<!\bsweet),? (?:and|&) ")
+# Last words that cooks leave out: "garlic cloves" are "the garlic", "vanilla extract" is "vanilla".
+FORMS = frozenset(
+    stems(
+        "cloves leaves sprigs stalks sticks pods seeds slices pieces strips cubes flakes chunks "
+        "wedges florets kernels breasts thighs fillets filets meat extract essence cheese root "
+        "bulbs stems powder paste granules halves wings wingettes legs drumsticks steaks chops "
+        "loin shoulder "
+        "tenderloin belly roast parts ribs nuts peppers pasta noodles lettuce mushrooms threads "
+        "rings hearts flesh crumbs mince shells weed chiles starch sauce puree packet mix blend "
+        "spread"
+    )
 )
-from recipeplan.recipes.records import is_descriptor, is_state
-from recipeplan.recipes.words import stem, stems, words
+# Last words that are more often verbs, and whose action does not use the food of that name.
+MOSTLY_VERBS = frozenset(
+    words(
+        "spread mix blend roast chop slice cube strip mince puree shell wrap roll dip rub glaze "
+        "crumble sprinkle boil fry"
+    )
+)
+NO_NAME_ALONE = ("cream", "baking", "pine")  # cream cheese is not cream
+
+
+def ingredients_of(requirements: Iterable[Requirement]) -> list[list[str]]:
+    """Each distinct ingredient, as the names of its alternatives."""
+    return list(by_stems(requirements).values())
+
+
+def by_stems(requirements: Iterable[Requirement]) -> dict[tuple[Name, ...], list[str]]:
+    found: dict[tuple[Name, ...], list[str]] = {}
+    for requirement in requirements:
+        is_choice = re.search(r"\bor\b", requirement.object)
+        for part in _PAIR.split(requirement.object):
+            options = [name for name in _ALTERNATIVES.split(part) if words(name)]
+            options = [name for name in options if is_name(name)] or options
+            has_all = "," in part and not is_choice
+            for names in [[name] for name in options] if has_all else [options]:
+                if any(map(is_name, names)) or (names and part == requirement.object):
+                    found.setdefault(tuple(map(stems, names)), names)
+    return found
+
+
+def is_name(text: str) -> bool:
+    """Not so the "white" of "white or yellow onion"."""
+    return not all(map(is_descriptor, words(text)))
+
+
+def short_forms(name: Sequence[str]) -> Iterator[Sequence[str]]:
+    """A name's words, and the shorter ways in which a cook may refer to it."""
+    yield name
+    endings = (name[start:] for start in range(1, len(name)))
+    yield from (words_ for words_ in endings if words_[0] not in ("of", "the", "on", "and", "s"))
+    if len(name) > 1 and stem(name[-1]) in FORMS and name[-2] not in NO_NAME_ALONE:
+        yield from (form for form in short_forms(name[:-1]) if is_name(" ".join(form)))
+
+
+def banned_phrases(avoid: Sequence[str]) -> set[str]:
+    for phrase in avoid:
+        if not words(phrase):
+            raise RecipeplanError(f"cannot avoid {phrase!r}, which has no letter or digit")
+    return {form for phrase in avoid for form in inflections(phrase.strip(" .,;:!?"))}
+
+
+def own_words(recipe: Procedure) -> set[str]:
+    listed = words(" ".join([recipe.title, *recipe.ingredients]))
+    return {form for word in listed for form in inflections(word)}
+
+
+def clauses(recipe: Procedure, avoid: Sequence[str] = ()) -> list[set[str]]:
+    """For each ingredient, the phrases that name it. One that must be avoided has none."""
+    return [
+        {phrase for name in names if not _holds(name, avoid) for phrase in _phrases(name)}
+        for names in ingredients_of(recipe.requirements)
+    ]
+
+
+def check_conflicts(recipe: Procedure, avoid: Sequence[str]) -> None:
+    """For a decoder that requires every ingredient."""
+    for names in ingredients_of(recipe.requirements):
+        if all(_holds(name, avoid) for name in names):
+            word = next(word for word in avoid if _holds(names[0], [word]))
+            raise RecipeplanError(
+                f"NeuroLogic must name {names[0]!r} in {recipe.title[:60]!r}, and so cannot avoid "
+                f"{word!r}. Remove the ingredient, or use another method"
+            )
+
+
+def _holds(name: str, avoid: Sequence[str]) -> bool:
+    """Peanut butter holds peanuts, and sour cream holds cream, but cream cheese does not."""
+    text = f" {' '.join(stems(name))} "
+    return any(
+        text.endswith(phrase) if phrase.strip() in NO_NAME_ALONE else phrase in text
+        for phrase in (f" {' '.join(stems(word))} " for word in avoid)
+    )
+
+
+@lru_cache(maxsize=1 << 14)
+def _phrases(name: str) -> set[str]:
+    """The whole name. Short forms let a recipe rush through its ingredients, and scored worse."""
+    return {_as_noun(phrase) for phrase in (name.lower(), *inflections(name))}
+
+
+def _as_noun(phrase: str) -> str:
+    """So that "mix well" does not meet the clause of a cake mix."""
+    return f"the {phrase}" if phrase in MOSTLY_VERBS else phrase
+
 
 MIN_RECIPES = 2  # a name that only one recipe has is often a slip of the parser
 MAX_NAMES = 1200  # the commonest; with a longer list, more words would count as extra
@@ -173,7 +275,8 @@ class _Finder:
         names = dict(zip(by_stems(requirements), self.names, strict=True))
         for line in requirements:
             if len(keys := list(by_stems([line]))) == 1:
-                runs = (run for n in (1, 2, 3) for run in ngrams(stems(_gloss(line.text)), n))
+                gloss = stems(_gloss(line.text))
+                runs = (gloss[start : start + n] for n in (1, 2, 3) for start in range(len(gloss)))
                 names[keys[0]].update(r for r in runs if r in known and r not in self.own)
         self.own.update(*self.names)
 
@@ -229,31 +332,3 @@ def _other_forms(name: str) -> Iterator[Name]:
         yield (stem("".join(form)),)  # "corn starch" is "cornstarch"
         yield from ((folded[-1], part) for part in _PARTS)
         yield from ((word,) for word, members in _CLASSES.items() if folded[-1] in members)
-
-
-_TOKEN = re.compile(r"\w+|[^\w\s]")
-
-
-def requirement_coverage(
-    requirements: Sequence[Requirement], text: str, lexicon: Lexicon, essential: bool = False
-) -> float:
-    pairs = zip(requirements, lexicon.named(requirements, text), strict=True)
-    return _percentage([named for r, named in pairs if not (essential and r.optional)])
-
-
-def requirement_coverage_released(
-    requirements: Sequence[Requirement], text: str, essential: bool = False
-) -> float:
-    """Any token before a line's bracket counts, and any text after it makes the line optional."""
-    said, covered = set(_TOKEN.findall(text.lower())), []
-    for requirement in requirements:
-        thing, *asides = requirement.text.lower().split("(")
-        if len(asides) > 1:
-            return 0.0
-        if not (essential and asides and asides[0].partition(")")[2].strip()):
-            covered.append(not said.isdisjoint(_TOKEN.findall(thing)))
-    return _percentage(covered)
-
-
-def _percentage(covered: Sequence[bool]) -> float:
-    return 100 * fmean(covered) if covered else 100.0
