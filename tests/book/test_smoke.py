@@ -111,7 +111,7 @@ def test_no_link_is_dead_and_none_leaves_the_site_s_folder(site, pages):
             file, _, label = unquote(address.partition("?")[0]).partition("#")
             target = (site / "chapters" / (file or f"{name}.html")).resolve()
             assert target.is_relative_to(site.resolve()) and target.exists(), (name, address)
-            if label.startswith(("tab-", "fig-")):
+            if label and file and target.stem in pages:
                 assert pages[target.stem].find(id=label), (name, address)
     assert list(site.glob("rate/pairs-*.html")) and not list(site.rglob("*.key.json"))
 
@@ -149,13 +149,17 @@ def test_the_report_is_a_paper_with_no_word_of_the_site(site, results, page, tmp
     paths = {name: site.parent / "source" / f"{name}.ipynb" for name in chapters(ROOT)}
     html = report_html(ROOT, {name: nbformat.read(p, 4) for name, p in paths.items()}, results)
     page.set_content(html)
-    assert page.locator("h2 + h2, h3 + h2, h3 + h3").all_inner_texts() == []  # an empty section
+    after_an_empty_section = page.locator("h2 + h2, h3 + h2, h3 + h3")
+    assert after_an_empty_section.all_inner_texts() == []
     of_the_site = r"make lab|JupyterLab|\b[Cc]lick|\b(?:[Tt]his|[Tt]he) (?:cell|page|chapter)s?\b"
     assert re.findall(f".{{,40}}(?:{of_the_site}).{{,40}}", page.inner_text("body")) == []
     cited = page.inner_text(".references")
     assert "LoRA" in cited and "Stein" in cited
     print_report(html, tmp_path / "report.pdf")
-    assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
+    if not shutil.which("pdftotext"):
+        pytest.skip("counting the pages needs pdftotext")
+    text = subprocess.check_output(["pdftotext", tmp_path / "report.pdf", "-"], text=True)
+    assert 8 < text[: text.index("Appendix A:")].count("\f") + 1 <= 16
 
 
 @pytest.mark.slow
