@@ -1,6 +1,6 @@
 title: recipeplan
 author: The recipeplan authors
-copyright: "2026"
+copyright: "2027"
 only_build_toc_files: true
 bibtex_bibfiles: [references.bib]
 

@@ -8,6 +8,7 @@ from graphlib import TopologicalSorter
 
 from recipeplan import notebook
 from recipeplan.settings import PACKAGE
+from recipeplan.store import results
 
 ROWS = [  # a package may use those before it, in its own row or above
     "errors settings runtime recipes",
@@ -63,12 +64,14 @@ def test_the_light_packages_and_the_command_line_import_without_torch():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
-def test_chapters_import_all_that_they_use_from_the_notebook_module_and_it_has_no_other_name():
+def test_chapters_import_from_the_notebook_module_which_renames_nothing_and_has_no_idle_name():
     text = "".join(
         page.read_text("utf-8") for page in (PACKAGE.parents[1] / "chapters").glob("*.md")
     )
     found = re.findall(r"^ *from recipeplan\.([\w.]+) import (.*)", text, re.MULTILINE)
     assert {module for module, _ in found} == {"notebook"}
     used = {name.split()[0] for _, names in found for name in names.split(",")}
-    assert used == set(notebook.__all__)
-    assert all(hasattr(notebook, name) for name in used)
+    used |= set(re.findall(r"\bnotebook\.(\w+)\(", text))
+    assert used <= set(notebook.__all__) <= used | set(vars(results))  # the rows' names are for all
+    for name in notebook.__all__:
+        assert getattr(getattr(notebook, name), "__name__", name).rpartition(".")[2] == name

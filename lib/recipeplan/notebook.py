@@ -42,7 +42,7 @@ _NAMES = {  # by the module that defines them. A module's own name gives the mod
     "metrics.statistics": "statistics",
     "book.cards": "cards",
     "book.cells": "cells",
-    "book.display": "table figure say show source departures check download stage_grid OURS OTHER",
+    "book.display": "table figure say source departures check download stage_grid OURS OTHER",
     "cli": "parser",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
