@@ -114,7 +114,8 @@ def test_jupyterlab_can_show_a_chapter_and_follow_its_links(path):
         target = path.with_name(name).read_text(encoding="utf-8")
         is_caption = label.startswith(("tab-", "fig-"))  # which the smoke run follows
         assert not label or is_caption or f'<span id="{label}"></span>' in target, (name, label)
-    assert "Results(" not in str(notebook) or "folder" in declared_parameters(notebook)
+    code = "".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    assert "Results(" not in code or "folder" in declared_parameters(notebook)
 
 
 def test_the_book_is_short():
