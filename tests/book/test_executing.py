@@ -120,7 +120,7 @@ def test_jupyterlab_can_show_a_chapter_and_follow_its_links(path):
 
 def test_the_book_is_short():
     pages = [path.read_text(encoding="utf-8") for path in chapters(ROOT).values()]
-    assert len(pages) <= 20 and sum(len(page.split()) for page in pages) <= 24_000
+    assert len(pages) <= 20 and sum(len(page.split()) for page in pages) <= 18_000
     assert len((ROOT / "README.md").read_text(encoding="utf-8").split()) < 700
 
 
