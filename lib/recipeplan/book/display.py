@@ -111,7 +111,6 @@ def figure(
     """
     import seaborn as sns
     from matplotlib import rcdefaults
-    from matplotlib.artist import setp
     from matplotlib.figure import Figure
 
     rcdefaults()  # in place of a reader's own style
@@ -125,7 +124,8 @@ def figure(
     rows = canvas.add_gridspec(len(axes))
     for row, panel in enumerate(axes):
         panel.set_subplotspec(rows[row])
-        setp(panel.texts, size=_IN_A_CELL)
+        for text in panel.texts:
+            text.set_fontsize(_IN_A_CELL)
     canvas.set_size_inches(_ON_A_PHONE, height * len(axes) / len(panels.split(";")))
     narrow = f'<source media="(max-width: 600px)" srcset="{_drawn(canvas)}">'
     _captioned(f"<picture>{narrow}{wide}</picture>", caption, escape(source))
