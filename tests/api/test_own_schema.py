@@ -11,7 +11,7 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import gold_instructions
 from recipeplan.experiments.planning import classified_job
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import adapter_job, classifier_job, generator_job, planner_job
+from recipeplan.experiments.training import weights, weights_job
 from recipeplan.models.layouts import SeparatorLayout
 from recipeplan.settings import ROOT
 
@@ -39,12 +39,16 @@ def test_tagging_and_scoring_follow_the_schema(capsys):
 
 def test_the_keys_of_what_learns_from_labels_follow_it(run):
     cooking = Run.open("smoke", DATA, runs=run.store.root)
-    jobs = (generator_job, planner_job, classifier_job)
-    assert [job(run).key == job(cooking).key for job in jobs] == [True, False, False]
+    roles = ("generator", "planner", "classifier")
+    assert [weights_job(run, r).key == weights_job(cooking, r).key for r in roles] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_its_own_models_plan_and_steer(run, any_model, capsys):
-    planner, classifier = (str(run.folder(s(run))) for s in (planner_job, classifier_job))
+    planner, classifier = (str(weights(run, role)) for role in ("planner", "classifier"))
     own = ["--schema", SCHEMA, "--planner", planner, "--classifier", classifier]
     more = ["--model", str(any_model), "--method", "plan-aware", "--max-new-tokens", "4", "--json"]
     assert main(["generate", "--title", "Bell", "--ingredient", "bell", *own, *more]) == 0
@@ -77,7 +81,7 @@ def test_a_run_s_adapter_is_found_beside_its_generator_and_told_the_plan(run, mo
         told.append(plan)
         return prompt(self, title, ingredients, plan, framing)
 
-    generator, adapter, _ = (run.folder(j(run)) for j in (generator_job, adapter_job, planner_job))
+    generator, adapter, _ = (weights(run, role) for role in ("generator", "adapter", "planner"))
     monkeypatch.setattr(SeparatorLayout, "prompt", spy)
     write = partial(recipeplan.generate, "Bell", ["bell"], schema=SCHEMA, max_new_tokens=8, beams=1)
     found = write(model=generator, method="adapter")

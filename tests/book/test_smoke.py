@@ -22,7 +22,7 @@ from recipeplan.experiments import liu, pipeline
 from recipeplan.experiments.data import sample
 from recipeplan.experiments.outputs import outputs, outputs_job
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import generator_job
+from recipeplan.experiments.training import weights_job
 from recipeplan.runtime.files import read_rows, write_rows
 from recipeplan.settings import RESULTS, ROOT
 from recipeplan.store.results import PLAN_AWARE, Results, write_results
@@ -183,7 +183,7 @@ def test_decoding_goes_on_from_the_rows_that_it_finds(run, tmp_path):
 
 
 def test_a_stored_generator_brings_its_run_s_planner_and_classifier(run, results, capsys):
-    folder, plans = run.folder(generator_job(run)), results.scores(PLAN_AWARE)[0]
+    folder, plans = run.folder(weights_job(run, "generator")), results.scores(PLAN_AWARE)[0]
     recipes, cap = sample(run, "test"), run.settings.max_new_tokens
     written = recipeplan.generate_all(recipes, model=folder, max_new_tokens=cap)
     for new, old, scored in zip(written, results.outputs(PLAN_AWARE), plans, strict=True):

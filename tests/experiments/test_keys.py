@@ -26,7 +26,7 @@ def keys(tmp_path, overrides):
         ("cuts_per_instruction=5", "classifier classified outputs scores cases benchmark"),
         ("translation_beams=3", "translations eight_metrics"),
         ("length_penalties=1", "translations eight_metrics"),
-        ("bart.epochs=2", "bart translations eight_metrics"),
+        ("bart.epochs=7", "bart translations eight_metrics"),
         ("matcher.base=roberta-large", "eight_metrics"),
         ("lstm.width=8", ""),
     ],

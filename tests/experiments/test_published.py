@@ -13,7 +13,7 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.experiments import liu
 from recipeplan.experiments.outputs import scores_job
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_job, generator_job
+from recipeplan.experiments.training import weights_job
 from recipeplan.models.loading import load_base
 from recipeplan.recipes.words import Separator
 from recipeplan.settings import ROOT
@@ -51,7 +51,7 @@ def test_it_gives_table_4_and_trains_nothing(open_run, monkeypatch):
 def test_a_checkpoint_in_another_layout_or_for_other_stages_is_refused(open_run, tiny_base):
     run = open_run(f"generator.base={tiny_base(AutoModelForCausalLM, 'openai-community/gpt2')}")
     with pytest.raises(RecipeplanError, match="has no <TITLE_START>"):
-        run.folder(generator_job(run))
+        run.folder(weights_job(run, "generator"))
     run = open_run(shlex.quote(f"schema={ROOT}/examples/bicycle.toml"))
     with pytest.raises(RecipeplanError, match=r"trained for the stages general.*has remark"):
-        run.folder(classifier_job(run))
+        run.folder(weights_job(run, "classifier"))

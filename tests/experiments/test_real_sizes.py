@@ -8,7 +8,7 @@ import pytest
 from recipeplan.experiments.data import sample
 from recipeplan.experiments.geluykens import translator_job
 from recipeplan.experiments.outputs import System, write
-from recipeplan.experiments.planning import load_planner
+from recipeplan.experiments.planning import planned
 from recipeplan.experiments.run import Run
 from recipeplan.runtime.files import write_rows
 from recipeplan.settings import TRANSLATORS
@@ -38,12 +38,10 @@ def run(tmp_path):
 
 def test_liu_s_three_models(run):
     (recipe,) = sample(run, "test")
-    plans, decoding = (
-        load_planner(run)([recipe]),
-        run.settings.decoding("plan-aware", max_new_tokens=1, alpha=0.5),
-    )
-    ((written,),) = write(run, System(decoding), [recipe], plans)
-    assert (len(written.tokens), written.truncated) == (1, True)
+    ((plan,),) = planned(run, [recipe])
+    decoding = run.settings.decoding("plan-aware", max_new_tokens=1, alpha=0.5)
+    ((written,),) = write(run, System(decoding), {recipe.id: plan["plan"]}, [recipe])
+    assert written["truncated"]
 
 
 @pytest.mark.parametrize("name", TRANSLATORS)

@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from recipeplan.experiments import verify
+from recipeplan.recipes import Procedure
 from recipeplan.runtime.files import describe, digest, read_json, read_rows, write_json, write_rows
 from recipeplan.store.results import MANIFEST, TABLES, Results, plain_paths
 
@@ -84,7 +85,9 @@ def test_a_changed_text_a_changed_score_and_other_weights_are_each_named(
 )
 def test_one_recipe_may_differ_only_if_four_more_agree(size, wrong, agrees, said):
     places = [verify._drawn("row", size)[n] for n in wrong]
-    finding = verify._allowing_a_tie(
-        "row", "decoded", size, 2, lambda some: [str(one) for one in some if one in places]
+    recipes = [Procedure.from_text("Tea", ["tea"], (), str(n)) for n in range(size)]
+    stored = verify._Stored(
+        "row", recipes, [{"id": str(n), "bad": n in places} for n in range(size)]
     )
+    finding = stored.again("decoded", 2, lambda some: [[{"id": r.id, "bad": False} for r in some]])
     assert finding.agrees == agrees and said in str(finding)

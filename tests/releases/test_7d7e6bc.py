@@ -17,7 +17,7 @@ from recipeplan.cli import main, parser
 from recipeplan.experiments import data
 from recipeplan.experiments.data import corpus
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import generator_job
+from recipeplan.experiments.training import weights_job
 from recipeplan.models.classifier import StageClassifier
 from recipeplan.recipes.schema import load_schema
 from recipeplan.runtime.files import read_json
@@ -97,7 +97,7 @@ def test_a_stored_corpus_that_now_reads_otherwise_is_not_reused(stored, monkeypa
 
 
 def test_the_small_profile_s_generator_keeps_its_key():
-    assert generator_job(Run.open("small")).key == "0fb1933f1fdf"
+    assert weights_job(Run.open("small"), "generator").key == "0fb1933f1fdf"
 
 
 def test_a_schema_gives_the_same_labels():

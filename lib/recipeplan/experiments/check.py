@@ -25,9 +25,9 @@ from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import cooking_schema
 from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.runtime.files import read_rows
-from recipeplan.settings import PROFILES, Settings
-from recipeplan.training import tasks
+from recipeplan.settings import PROFILES, TRANSLATORS, Settings
 from recipeplan.training.loop import Task, train
+from recipeplan.training.tasks import task_for
 from recipeplan.translation.task import translation_task
 from recipeplan.translation.translator import Translator
 
@@ -182,11 +182,7 @@ class Machine:
 
 
 def _task(role: str, training: Any) -> Task:
-    if role == "classifier":
-        return tasks.classifier_task(_ROWS, _SCHEMA, 1, 0, {})
-    if role in ("generator", "adapter"):
-        return tasks.generator_task(_ROWS, {}, _SCHEMA if role == "adapter" else None)
-    if role == "planner":
-        return tasks.planner_task(_ROWS, _SCHEMA, {})
+    if role not in TRANSLATORS:
+        return task_for(role, _ROWS, _SCHEMA, Settings(), {})
     rows = [{name: value for name, value in row.items() if name != "plan"} for row in _ROWS]
     return translation_task(rows, [Procedure.from_text(**rows[0])], ["P1"], training, {})

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from itertools import islice
@@ -40,12 +40,15 @@ READER = 4  # raise it when a user's file would read differently
 MAX_PROMPT_CHARACTERS = 2000  # longer titles and lists may not fit the generator
 CHECKED_RECIPES = 10_000  # the head of a held-out split, which is searched for near-copies
 HELD_OUT = ("validation", "test")
+STAGE_LABELS = LABELS / "stage_labels.jsonl"
+REQUIREMENT_LABELS = LABELS / "requirement_labels.jsonl"
+_RECIPES_AT_ONCE = 256
+_UNLABELLED_INSTRUCTIONS = 300
 
 
 def corpus_job(run: Run) -> Job:
     settings = run.settings
-    reading: dict[str, Any] = {"columns": settings.columns, "skip_bad": settings.skip_bad}
-    reading = {name: value for name, value in reading.items() if value}
+    reading = {name: value for name in ("columns", "skip_bad") if (value := vars(settings)[name])}
     data = settings.data
     if is_hub_id(data):
         data = pinned(data, run.store.root / "hub")
@@ -139,7 +142,7 @@ def with_corpus(results: Results, data: str = "", runs: str | Path = "") -> Run:
     return run
 
 
-def recipes_by_id(run: Run, split: Dataset, ids: Sequence[str]) -> list[Procedure]:
+def recipes_by_id(run: Run, split: Dataset, ids: Iterable[str]) -> list[Procedure]:
     places = {id_: place for place, id_ in enumerate(split.data["id"].to_pylist())}
     return [run.schema.parsed(Procedure.from_text(**split[places[id_]])) for id_ in ids]
 
@@ -165,17 +168,11 @@ def near_copies_job(run: Run) -> Job:
             head = liu_split(run, split)[:CHECKED_RECIPES]
             texts = list(map(" ".join, head["instructions"]))
             found = similar.near_copies(texts, training, run.settings.near_copy_bleu)
-            write_rows(
-                folder / f"{split}.jsonl",
-                (
-                    {
-                        "id": head["id"][own],
-                        "source": training[source]["id"],
-                        "bleu": round(bleu, 1),
-                    }
-                    for own, source, bleu in found
-                ),
+            rows = (
+                {"id": head["id"][own], "source": training[source]["id"], "bleu": round(bleu, 1)}
+                for own, source, bleu in found
             )
+            write_rows(folder / f"{split}.jsonl", rows)
 
     inputs = {"bleu": run.settings.near_copy_bleu, "recipes": CHECKED_RECIPES}
     return Job("near_copies", 1, inputs, build, [corpus_job(run)])
@@ -197,15 +194,21 @@ def left_out(run: Run, split: str) -> frozenset[str]:
 def sample(run: Run, split: str, count: int = 0) -> list[Procedure]:
     """The recipes that are decoded: the head of a split that is stored in random order."""
     path = run.folder(filtered_job(run)) / f"{split}.arrow"
-    head = _head(path, count or sample_size(run, split), left_out(run, split))
+    usual = run.settings.test_recipes if split == "test" else run.settings.validation_recipes
+    head = _head(path, count or usual, left_out(run, split))
     return list(map(run.schema.parsed, head))
 
 
 @lru_cache(maxsize=8)
 def _head(path: Path, count: int, skipped: frozenset[str]) -> tuple[Procedure, ...]:
     """The path holds the job's key, so the same path has the same recipes."""
-    recipes = decodable(Dataset.from_file(str(path)))
-    return tuple(islice((recipe for recipe in recipes if recipe.id not in skipped), count))
+    rows = (
+        row
+        for row in Dataset.from_file(str(path))
+        if len(row["title"]) + sum(map(len, row["ingredients"])) <= MAX_PROMPT_CHARACTERS
+        and row["id"] not in skipped
+    )
+    return tuple(Procedure.from_text(**row) for row in islice(rows, count))
 
 
 def sample_identity(run: Run, count: int) -> dict[str, Any]:
@@ -219,25 +222,14 @@ def units_identity(run: Run) -> dict[str, Any]:
     return {"units": sorted(run.schema.units)} if run.schema.units else {}
 
 
-def unfiltered(run: Run, split: str, recipes: Sequence[Procedure]) -> list[Procedure]:
+def unfiltered(run: Run, split: str, ids: Iterable[str]) -> list[Procedure]:
     """Those recipes with all their instructions, as Geluykens et al. read them."""
-    return recipes_by_id(run, corpus(run)[split], [recipe.id for recipe in recipes])
-
-
-def decodable(split: Dataset) -> Iterator[Procedure]:
-    """A split's recipes, without those whose prompt may be too long."""
-    for row in split:
-        if len(row["title"]) + sum(map(len, row["ingredients"])) <= MAX_PROMPT_CHARACTERS:
-            yield Procedure.from_text(**row)
+    return recipes_by_id(run, corpus(run)[split], ids)
 
 
 def prompts_digest(recipes: Sequence[Procedure]) -> str:
     """The part of a key that stands for recipes from outside the corpus."""
     return digest(repr([(recipe.title, recipe.ingredients) for recipe in recipes]))
-
-
-def sample_size(run: Run, split: str) -> int:
-    return run.settings.test_recipes if split == "test" else run.settings.validation_recipes
 
 
 def ingredients_job(run: Run) -> Job:
@@ -252,13 +244,9 @@ def ingredients_job(run: Run) -> Job:
 
 
 def lexicon(run: Run) -> Lexicon:
+    if run.results:
+        return Lexicon(run.results.json("ingredients"))
     return Lexicon(run.json(ingredients_job(run), "names.json"))
-
-
-STAGE_LABELS = LABELS / "stage_labels.jsonl"
-REQUIREMENT_LABELS = LABELS / "requirement_labels.jsonl"
-_RECIPES_AT_ONCE = 256
-_UNLABELLED_INSTRUCTIONS = 300
 
 
 def tagger_identity(run: Run) -> dict[str, Any]:
@@ -337,12 +325,4 @@ def gold_requirements(run: Run) -> list[dict[str, Any]]:
 
 
 def _on_wikibooks(run: Run) -> Run:
-    reading = {
-        "max_recipes": 0,
-        "columns": "",
-        "corpus_sha256": "",
-        "skip_bad": False,
-        "deduplicate": True,
-    }
-    settings = replace(run.settings, data="").changed(reading)
-    return replace(run, settings=settings, schema=cooking_schema())
+    return Run(PROFILES["small"], run.store)

@@ -6,16 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from recipeplan.corpora import allrecipes, wikibooks
-from recipeplan.experiments.data import (
-    allrecipes_source,
-    corpus,
-    corpus_job,
-    gold_requirements,
-    labels_job,
-    sample,
-    sample_identity,
-    silver_plans,
-)
+from recipeplan.experiments import data
 from recipeplan.experiments.run import Run
 from recipeplan.recipes import Requirement, ingredients
 from recipeplan.runtime.files import write_json, write_rows
@@ -30,9 +21,9 @@ def recipes_job(run: Run) -> Job:
     count = min(SHOWN_RECIPES, run.settings.test_recipes)
 
     def build(folder: Path) -> None:
-        recipes, links = sample(run, "test", count), {}
+        recipes, links = data.sample(run, "test", count), {}
         if run.settings.corpus_sha256:
-            links = allrecipes.links(allrecipes_source(run))
+            links = allrecipes.links(data.allrecipes_source(run))
         elif not run.settings.data:
             links = {recipe.id: wikibooks.link(recipe.title) for recipe in recipes}
         rows = (
@@ -46,12 +37,12 @@ def recipes_job(run: Run) -> Job:
         )
         write_rows(folder / "recipes.jsonl", rows)
 
-    return Job("recipes", 1, sample_identity(run, count), build, [corpus_job(run)])
+    return Job("recipes", 1, data.sample_identity(run, count), build, [data.corpus_job(run)])
 
 
 def counts_job(run: Run) -> Job:
     def build(folder: Path) -> None:
-        splits = corpus(run)
+        splits = data.corpus(run)
         steps = splits["test"][:_COUNTED]["instructions"]
         kept = map(run.schema.step_filter.kept, steps)
         counts = {
@@ -62,7 +53,7 @@ def counts_job(run: Run) -> Job:
         }
         write_json(folder / "counts.json", counts)
 
-    return Job("counts", 1, {"parser": ingredients.MATCHER}, build, [labels_job(run)])
+    return Job("counts", 1, {"parser": ingredients.MATCHER}, build, [data.labels_job(run)])
 
 
 def _sizes(split: Any) -> dict[str, float]:
@@ -79,7 +70,7 @@ def _stages_by_place(run: Run) -> list[list[int]]:
     """The training steps with each stage, in each part of their recipes."""
     found = Counter(
         (stage, int(_PARTS * (step + 0.5) / len(plan)))
-        for plan in silver_plans(run, "train").values()
+        for plan in data.silver_plans(run, "train").values()
         for step, stage in enumerate(plan)
     )
     return [
@@ -89,7 +80,7 @@ def _stages_by_place(run: Run) -> list[list[int]]:
 
 def _parser_outcomes(run: Run) -> dict[str, dict[str, int]]:
     """Against the model-labelled ingredient lines of the Wikibooks Cookbook."""
-    gold = [(Requirement.parse(row["text"]), row) for row in gold_requirements(run)]
+    gold = [(Requirement.parse(row["text"]), row) for row in data.gold_requirements(run)]
     outcomes = {
         "object": [parse.object in row["objects"] for parse, row in gold],
         "optional_precision": [row["optional"] for parse, row in gold if parse.optional],

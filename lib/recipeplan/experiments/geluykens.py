@@ -3,21 +3,13 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recipeplan.corpora.reading import paper_examples
-from recipeplan.experiments.data import (
-    corpus,
-    corpus_job,
-    ingredients_job,
-    prompts_digest,
-    sample,
-    sample_identity,
-    unfiltered,
-)
+from recipeplan.experiments import data
 from recipeplan.experiments.outputs import bertscore_settings, evaluators
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import data_card, training_job
@@ -35,6 +27,7 @@ from recipeplan.metrics.scoring import (
 from recipeplan.recipes import Procedure, ingredients
 from recipeplan.runtime import parallel
 from recipeplan.runtime.files import Row, read_rows, write_json
+from recipeplan.settings import Settings
 from recipeplan.store.jobs import SCRATCH, Job, fill_rows, read_manifest
 from recipeplan.store.results import Entry
 
@@ -49,51 +42,65 @@ def entries(run: Run) -> list[Entry]:
 def translation_sample(run: Run) -> list[Procedure]:
     """The test recipes after Table 4's, as far as the split has such."""
     count = run.settings.translation_recipes
-    return unfiltered(run, "test", sample(run, "test", run.settings.test_recipes + count)[-count:])
+    head = data.sample(run, "test", run.settings.test_recipes + count)
+    return data.unfiltered(run, "test", (recipe.id for recipe in head[-count:]))
 
 
 def _validation_sample(run: Run) -> list[Procedure]:
-    count = run.settings.translation_validation
-    return unfiltered(run, "validation", sample(run, "validation", count))
+    head = data.sample(run, "validation", run.settings.translation_validation)
+    return data.unfiltered(run, "validation", (recipe.id for recipe in head))
 
 
 def translator_job(run: Run, model: str) -> Job:
-    s, training = run.settings, getattr(run.settings, model)
+    s = run.settings
 
-    def task(_: Any) -> Any:
+    def task() -> Any:
         from recipeplan.translation.task import translation_task
 
-        recipes, held_out = corpus(run)["train"], _validation_sample(run)
-        return translation_task(recipes, held_out, s.problems, training, data_card(run))
+        recipes, held_out = data.corpus(run)["train"], _validation_sample(run)
+        return translation_task(recipes, held_out, s.problems, getattr(s, model), data_card(run))
 
-    more = {"problems": s.problems, "validation": sample_identity(run, s.translation_validation)}
-    return training_job(run, model, training, task, corpus_job(run), **more)
+    more = {
+        "problems": s.problems,
+        "validation": data.sample_identity(run, s.translation_validation),
+    }
+    return training_job(run, model, task, data.corpus_job(run), **more)
+
+
+def translated(
+    s: Settings, translator: "Translator", penalty: float, recipes: Sequence[Procedure]
+) -> Iterator[list[Row]]:
+    """Recipes as they end, each with the likelihood of its own steps if it has any."""
+    likelihoods = translator.likelihoods(recipes)
+    for ended in translator.translate(recipes, *_search(s), length_penalty=penalty):
+        yield [
+            {"id": recipes[n].id, "title": title, "instructions": steps, "truncated": cut}
+            | ({"nll": likelihoods[n]} if recipes[n].instructions else {})
+            for n, steps, cut, _, title in ended
+        ]
+
+
+def _search(s: Settings) -> tuple[int, int, int | None]:
+    return s.translation_beams, s.translation_tokens, s.decode_batch_size
 
 
 def translations_job(run: Run, entry: Entry) -> Job:
     """Chooses the length penalty by BLEU on validation, and then decodes the test recipes."""
     s, parent = run.settings, translator_job(run, entry.model)
-    search = s.translation_beams, s.translation_tokens, s.decode_batch_size
     examples = paper_examples("geluykens")  # the inputs of its Tables 1, 3, 5 and 6
 
-    @cache
-    def translator() -> "Translator":
-        from recipeplan.translation.translator import Translator
-
-        return Translator.load(run.folder(parent), run.placement, entry.problem)
-
-    def at_each_penalty(recipes: list[Procedure]) -> Iterator[list[Row]]:
-        from recipeplan.translation.translator import best_candidate
-
-        def row(candidates: Any) -> Row:
-            outputs = [best_candidate(candidates, penalty) for penalty in s.length_penalties]
-            recipe = recipes[outputs[0].position]
-            texts = (Pair(recipe, one.instructions).texts for one in outputs)
-            return {"id": recipe.id, "bleu": [bleu_statistics(*pair) for pair in texts]}
-
-        return (list(map(row, ended)) for ended in translator().hypotheses(recipes, *search))
-
     def build(folder: Path) -> None:
+        from recipeplan.translation.translator import Translator, best_candidate
+
+        translator = Translator.load(run.folder(parent), run.placement, entry.problem)
+
+        def at_each_penalty(recipes: list[Procedure]) -> Iterator[list[Row]]:
+            for candidates in chain.from_iterable(translator.hypotheses(recipes, *_search(s))):
+                outputs = [best_candidate(candidates, penalty) for penalty in s.length_penalties]
+                recipe = recipes[outputs[0].position]
+                texts = (Pair(recipe, one.instructions).texts for one in outputs)
+                yield [{"id": recipe.id, "bleu": [bleu_statistics(*pair) for pair in texts]}]
+
         trials = folder / SCRATCH / "penalties.jsonl"
         fill_rows(trials, _validation_sample(run), at_each_penalty)
         parallel.wait()
@@ -101,32 +108,24 @@ def translations_job(run: Run, entry: Entry) -> Job:
         bleu = [METRICS["bleu"].total([[{"bleu": one} for one in own]]).value for own in each]
         penalty = s.length_penalties[bleu.index(max(bleu))]
 
-        def translated(recipes: list[Procedure]) -> Iterator[list[Row]]:
-            likelihoods = translator().likelihoods(recipes)
-            for ended in translator().translate(recipes, *search, length_penalty=penalty):
-                yield [
-                    {"id": recipes[n].id, "title": title, "instructions": steps, "truncated": cut}
-                    | ({"nll": likelihoods[n]} if recipes[n].instructions else {})
-                    for n, steps, cut, _, title in ended
-                ]
-
-        fill_rows(folder / "outputs.jsonl", translation_sample(run), translated)
-        fill_rows(folder / "examples.jsonl", examples, translated)
+        make = partial(translated, s, translator, penalty)
+        fill_rows(folder / "outputs.jsonl", translation_sample(run), make)
+        fill_rows(folder / "examples.jsonl", examples, make)
         if parallel.is_first():
             shutil.copyfile(run.folder(parent) / "curve.jsonl", folder / "curve.jsonl")
             trained = read_manifest(run.folder(parent))
             facts = {name: trained[name] for name in ("seconds", "device", "commit", "date")}
-            facts |= {"parameters": translator().parameters, "length_penalty": penalty}
+            facts |= {"parameters": translator.parameters, "length_penalty": penalty}
             write_json(folder / "model.json", facts | {"validation_bleu": bleu})
 
     inputs = {
-        **sample_identity(run, s.translation_recipes),
+        **data.sample_identity(run, s.translation_recipes),
         "after": s.test_recipes,
         "problem": entry.problem,
         "beams": s.translation_beams,
         "max_new_tokens": s.translation_tokens,
         "length_penalties": s.length_penalties,
-        "examples": prompts_digest(examples),
+        "examples": data.prompts_digest(examples),
     }
     return Job("translations", 3, inputs, build, [parent], shared=True)
 
@@ -146,7 +145,7 @@ def eight_metrics_job(run: Run, entry: Entry) -> Job:
         "parser": ingredients.MATCHER,
         "matcher": str(bertscore_settings(run)),
     }
-    return Job("eight_metrics", 2, inputs, build, [parent, ingredients_job(run)], shared=True)
+    return Job("eight_metrics", 2, inputs, build, [parent, data.ingredients_job(run)], shared=True)
 
 
 def score_translations(

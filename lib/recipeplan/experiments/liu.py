@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 from recipeplan.corpora.reading import paper_examples
 from recipeplan.experiments.data import prompts_digest, sample
 from recipeplan.experiments.outputs import System, outputs_job, write
-from recipeplan.experiments.planning import load_planner
+from recipeplan.experiments.planning import planned
 from recipeplan.experiments.run import Run
 from recipeplan.recipes.schema import cooking_schema
 from recipeplan.recipes.words import words
 from recipeplan.runtime.files import write_rows
 from recipeplan.store import results
-from recipeplan.store.jobs import Job
+from recipeplan.store.jobs import Job, in_order
 from recipeplan.store.results import BASELINES, PLAN_AWARE
 
 Table = dict[str, list[System]]  # each row's systems: one for each seed
+_STRICT_TOKENS = 16  # for each stage of the longest plan
 
 
 def _compared(run: Run, seeds: int, **common: Any) -> Table:
@@ -63,9 +63,6 @@ def rivals(run: Run) -> Table:
             System(s.decoding("strict", max_new_tokens=room), recipes=s.control_recipes)
         ],
     }
-
-
-_STRICT_TOKENS = 16  # for each stage of the longest plan
 
 
 def sweep(run: Run) -> Table:
@@ -120,18 +117,18 @@ def cases_job(run: Run) -> Job:
     def cases() -> Iterator[dict[str, Any]]:
         chosen = examples if is_cooking else sample(run, "validation")[: len(examples)]
         recipes = list(map(run.schema.parsed, chosen))
-        plans = load_planner(run)(recipes)
+        plans = {row["id"]: row["plan"] for batch in planned(run, recipes) for row in batch}
         for name, system in systems.items():
-            for one in sorted(chain.from_iterable(write(run, system, recipes, plans))):
-                recipe = recipes[one.position]
+            written = in_order(recipes, write(run, system, plans, recipes))
+            for recipe, one in zip(recipes, written, strict=True):
                 yield {
                     "method": name,
                     "title": recipe.title,
                     "ingredients": recipe.ingredients,
-                    "plan": plans[one.position],
-                    "instructions": one.instructions,
-                    "stages": run.schema.ids(run.tagger.stages(one.instructions)),
-                    "truncated": one.truncated,
+                    "plan": plans[recipe.id],
+                    "instructions": one["instructions"],
+                    "stages": run.schema.ids(run.tagger.stages(one["instructions"])),
+                    "truncated": one["truncated"],
                 }
 
     inputs = {

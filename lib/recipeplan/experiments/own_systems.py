@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,13 @@ from recipeplan.corpora.lines import cut_steps
 from recipeplan.corpora.reading import pair_records, read_records
 from recipeplan.decoding.rules import Candidates, Rule, users_rule
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments.outputs import System, evaluators, score_outputs, write
+from recipeplan.experiments.outputs import System, evaluators, output_row, score_outputs, write
 from recipeplan.experiments.restored import Restored
 from recipeplan.metrics.scoring import METRICS, Runs
 from recipeplan.metrics.statistics import Difference, Score
 from recipeplan.runtime.files import Row, user_path
 from recipeplan.settings import ROOT, Decoding, Settings
+from recipeplan.store.jobs import in_order
 from recipeplan.store.results import BASELINES, GREEDY, PLAN_AWARE, Results
 
 YOURS = "Yours"
@@ -64,8 +64,7 @@ class Trial:
 
 
 def _trial(restored: Restored, name: str, outputs: list[Row]) -> Trial:
-    results, count = restored.results, len(outputs)
-    tools = evaluators(restored.run, results)
+    results, count, tools = restored.results, len(outputs), evaluators(restored.run)
     scores = score_outputs(restored.recipes[:count], outputs, restored.plans, tools)
     rivals: dict[str, Runs] = {
         row: [seed[:count] for seed in results.scores(row)]
@@ -104,16 +103,9 @@ def try_out(
     changes = {name: value for name, value in changes.items() if value is not None}
     system = System(_decoding(results.settings, decoder, changes))
     restored = Restored(results, data, runs)
-    chosen, rule = (
-        restored.recipes[:recipes],
-        None if isinstance(decoder, str) else _Watched(decoder),
-    )
-    plans = [restored.plans[recipe.id] for recipe in chosen]
-    written = chain.from_iterable(write(restored.run, system, chosen, plans, results, rule))
-    outputs = [
-        {"id": chosen[position].id, "instructions": steps, "truncated": truncated}
-        for position, steps, truncated, *_ in sorted(written)
-    ]
+    chosen = restored.recipes[:recipes]
+    rule = None if isinstance(decoder, str) else _Watched(decoder)
+    outputs = in_order(chosen, write(restored.run, system, restored.plans, chosen, rule))
     name = decoder if isinstance(decoder, str) else getattr(decoder, "__name__", "a rule")
     if rule and not rule.gave_a_number:
         raise RecipeplanError(f"{name} gave no candidate a score but NaN or minus infinity")
@@ -168,14 +160,10 @@ def _predictions_files(folder: Path) -> list[Path]:
 
 def _predictions(restored: Restored, file: Path) -> list[Row]:
     """Steps are cut as `recipeplan score` cuts them. ``truncated`` is None if the file lacks it."""
-    rows = [
-        {
-            "id": recipe.id,
-            "instructions": (list if one["as_written"] else cut_steps)(one["instructions"]),
-            "truncated": one["truncated"],
-        }
-        for recipe, one in zip(restored.recipes, _in_order(restored, file), strict=False)
-    ]
+    rows = []
+    for recipe, one in zip(restored.recipes, _paired(restored, file), strict=False):
+        steps = (list if one["as_written"] else cut_steps)(one["instructions"])
+        rows.append(output_row(recipe.id, steps, one["truncated"]))
     if empty := sum(not row["instructions"] for row in rows):
         log.warning("%s: %d of %d predictions are empty", file, empty, len(rows))
     elif all(len(row["instructions"]) == 1 for row in rows):
@@ -183,8 +171,8 @@ def _predictions(restored: Restored, file: Path) -> list[Row]:
     return rows
 
 
-def _in_order(restored: Restored, file: Path) -> Sequence[Row]:
-    """That of the test recipes. A gap is refused, or a system could skip what it finds hard."""
+def _paired(restored: Restored, file: Path) -> Sequence[Row]:
+    """In the test recipes' order. A gap is refused, or a system could skip what it finds hard."""
     references = [
         {"id": recipe.id, "title": recipe.title, "ingredients": recipe.ingredients}
         | {"number": number, "place": f"test recipe {number}"}

@@ -6,31 +6,10 @@ import shutil
 from pathlib import Path
 
 from recipeplan.errors import RecipeplanError
-from recipeplan.experiments import geluykens, liu
-from recipeplan.experiments.data import (
-    corpus,
-    corpus_digest,
-    corpus_job,
-    ingredients_job,
-    near_copies_job,
-    sample,
-)
+from recipeplan.experiments import data, geluykens, liu, planning, training
 from recipeplan.experiments.facts import counts_job, recipes_job
 from recipeplan.experiments.outputs import outputs_job, scores_job
-from recipeplan.experiments.planning import (
-    classified_job,
-    plans_job,
-    predicted_plans,
-    reference_plans_job,
-)
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import (
-    CHECKPOINT_ROLES,
-    TWO_CORES,
-    WEIGHTS,
-    Cost,
-    training_cost,
-)
 from recipeplan.metrics.scoring import wordnet
 from recipeplan.recipes.tagger import english
 from recipeplan.runtime.devices import Placement, cores, hardware, release_memory
@@ -63,12 +42,14 @@ log = logging.getLogger(__name__)
 def benchmark_job(run: Run) -> Job:
     """Its result names the device. `make reproduce` times the one that it runs on."""
     s, roles = run.settings, ("generator", "classifier", "adapter")
+    trained = {role: training.weights_job(run, role) for role in roles}
 
     def build(folder: Path) -> None:
         from recipeplan.experiments.benchmark import Workload, run_benchmark
 
-        recipes, plans = sample(run, "test")[:_TIMED_RECIPES], predicted_plans(run, "test")
-        weights = {role: run.folder(WEIGHTS[role](run)) for role in roles}
+        recipes = data.sample(run, "test")[:_TIMED_RECIPES]
+        plans = planning.predicted_plans(run, "test")
+        weights = {role: run.folder(job) for role, job in trained.items()}
         planned = [plans[recipe.id] for recipe in recipes]
         workload = Workload(weights, run.schema, recipes, planned, s, Placement(s.device))
         texts = [recipe.instructions for recipe in recipes]
@@ -76,21 +57,21 @@ def benchmark_job(run: Run) -> Job:
 
     names = ("bench_recipes", "bench_tokens", "test_recipes", "max_new_tokens", "alpha")
     inputs = {name: getattr(s, name) for name in (*names, "candidates", "beams")}
-    parents = [*(WEIGHTS[role](run) for role in roles), plans_job(run, "test")]
+    parents = [*trained.values(), planning.plans_job(run, "test")]
     return Job("benchmark", 4, inputs, build, parents)
 
 
 def named_jobs(run: Run, chapter: str = "") -> dict[str, Job]:
     """All jobs of a results folder or of a chapter, by their names, in the order of work."""
     jobs = {
-        "ingredients": ingredients_job(run),
-        "near_copies": near_copies_job(run),
+        "ingredients": data.ingredients_job(run),
+        "near_copies": data.near_copies_job(run),
         "recipes": recipes_job(run),
         "counts": counts_job(run),
-        "reference_plans": reference_plans_job(run),
-        **{role: job(run) for role, job in WEIGHTS.items()},
-        "classified": classified_job(run),
-        **{f"plans/{split}": plans_job(run, split) for split in ("validation", "test")},
+        "reference_plans": planning.reference_plans_job(run),
+        **{role: training.weights_job(run, role) for role in training.ROLES},
+        "classified": planning.classified_job(run),
+        **{f"plans/{split}": planning.plans_job(run, split) for split in ("validation", "test")},
     }
     for name, system in liu.named_systems(run).items():
         if system.model != "person":
@@ -116,10 +97,10 @@ def preflight(run: Run, go_on: bool = False, chapter: str = "") -> None:
     counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items())
     log.info("%s: %s recipes", run.corpus_name, counts)
     roles = _trainings_left(run, chapter)
-    costs = [training_cost(run.settings, role, sizes["train"]) for role in roles]
+    costs = [training.training_cost(run.settings, role, sizes["train"]) for role in roles]
     if device.type == "cpu":
         _check_time(costs, go_on)
-    corpus(run)
+    data.corpus(run)
     if not chapter:  # it needs only some of the downloads
         _fetch(run)
     _check_disk(run, costs, go_on)
@@ -127,9 +108,9 @@ def preflight(run: Run, go_on: bool = False, chapter: str = "") -> None:
 
 def _corpus_sizes(run: Run) -> dict[str, int]:
     """The study's are known without its download."""
-    if (ours := Results().about["corpus"])["key"] == corpus_job(run).key:
+    if (ours := Results().about["corpus"])["key"] == data.corpus_job(run).key:
         return dict(ours["recipes"])
-    return {name: len(split) for name, split in corpus(run).items()}
+    return {name: len(split) for name, split in data.corpus(run).items()}
 
 
 def _trainings_left(run: Run, chapter: str) -> list[str]:
@@ -137,12 +118,12 @@ def _trainings_left(run: Run, chapter: str) -> list[str]:
         return set() if run.store.find(job) else {job.name}.union(*map(unbuilt, job.parents))
 
     s, left = run.settings, set().union(*map(unbuilt, named_jobs(run, chapter).values()))
-    left -= set(CHECKPOINT_ROLES if s.checkpoints else ())
-    return [role for role in (*WEIGHTS, *s.translators) if role in left]
+    left -= set(training.CHECKPOINT_ROLES if s.checkpoints else ())
+    return [role for role in (*training.ROLES, *s.translators) if role in left]
 
 
-def _check_time(costs: list[Cost], go_on: bool) -> None:
-    hours = sum(cost.operations for cost in costs) / (TWO_CORES * cores() / 2) / 3600
+def _check_time(costs: list[training.Cost], go_on: bool) -> None:
+    hours = sum(cost.operations for cost in costs) / (training.TWO_CORES * cores() / 2) / 3600
     if hours >= _NIGHT and not go_on:
         time = f"{hours / 24:,.0f} days" if hours >= 48 else f"{hours:.0f} hours"
         raise RecipeplanError(
@@ -160,12 +141,13 @@ def _fetch(run: Run) -> None:
     s = run.settings
     english()
     wordnet()
-    models = (getattr(s, role) for role in (*WEIGHTS, "matcher", "language_model", *s.translators))
+    roles = (*training.ROLES, "matcher", "language_model", *s.translators)
+    models = (getattr(s, role) for role in roles)
     for name, tiny in {(m.base, m.tiny): None for m in models if not isinstance(m, Scratch)}:
         fetch_model(name, weights=not tiny)
 
 
-def _check_disk(run: Run, costs: list[Cost], go_on: bool) -> None:
+def _check_disk(run: Run, costs: list[training.Cost], go_on: bool) -> None:
     passing = max((cost.passing_bytes for cost in costs), default=0)
     needed = sum(cost.kept_bytes for cost in costs) + passing + _SPARE_BYTES
     free = shutil.disk_usage(run.store.root).free
@@ -180,7 +162,7 @@ def _check_disk(run: Run, costs: list[Cost], go_on: bool) -> None:
 def results_folder(run: Run) -> Path:
     """Named by all that decides its figures, so no other settings can share it."""
     schema = [checksum(user_path(run.settings.schema))] if run.settings.schema else []
-    key = digest(json.dumps([run.decisive_settings, corpus_job(run).key, *schema]))
+    key = digest(json.dumps([run.decisive_settings, data.corpus_job(run).key, *schema]))
     return run.store.root / FINISHED / f"{run.settings.profile}-{key}"
 
 
@@ -204,8 +186,8 @@ def keep_results(run: Run, folder: Path, others: dict[str, Path]) -> None:
         "corpus": {
             "name": run.corpus_name,
             "recipes": _corpus_sizes(run),
-            "key": corpus_job(run).key,
-            "sha256": corpus_digest(run),
+            "key": data.corpus_job(run).key,
+            "sha256": data.corpus_digest(run),
         },
         **{
             name: {row: list(seeds) for row, seeds in table.items()}

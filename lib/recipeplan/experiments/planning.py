@@ -2,72 +2,61 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from recipeplan.experiments.data import (
-    HELD_OUT,
-    gold_instructions,
-    labelled_split,
-    labels_job,
-    left_out,
-    liu_split,
-    sample,
-    sample_identity,
-    sample_size,
-    silver_plans,
-    stage_labels_file,
-)
+from recipeplan.experiments import data
 from recipeplan.experiments.run import Run
-from recipeplan.experiments.training import classifier_job, planner_job
+from recipeplan.experiments.training import weights, weights_job
 from recipeplan.metrics.plans import best_fixed_plan
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.files import Row, checksum, write_json, write_rows
 from recipeplan.store.jobs import Job, fill_rows
 
-_PLANS_AT_ONCE = 128
+if TYPE_CHECKING:
+    from recipeplan.models.classifier import StageClassifier
+
+_PLANS_AT_ONCE, _CLASSIFIED_RECIPES = 128, 4000
 COMMONEST, BEST_FIXED = "Most common plan", "Best fixed plan"
 SUMMARISED_PLANS = 10_000  # the head of a split: a bootstrap over all Recipe1M's would take hours
 
 
-def load_planner(run: Run) -> Callable[[Sequence[Procedure]], list[list[int]]]:
+def planned(run: Run, recipes: Sequence[Procedure]) -> Iterator[list[Row]]:
+    """Each recipe's ``id`` and the planner's ``plan``, a batch at a time."""
     from recipeplan.models.planner import Planner
 
-    planner = Planner(run.folder(planner_job(run)), run.schema, run.placement)
-    return partial(planner.plan, beams=run.settings.plan_beams)
+    planner = Planner(weights(run, "planner"), run.schema, run.placement)
+    size = run.settings.decode_batch_size or _PLANS_AT_ONCE
+    for start in tqdm(range(0, len(recipes), size), "Planning", disable=None, leave=False):
+        batch = recipes[start : start + size]
+        plans = planner.plan(batch, run.settings.plan_beams)
+        yield [{"id": r.id, "plan": plan} for r, plan in zip(batch, plans, strict=True)]
 
 
 def plans_job(run: Run, split: str) -> Job:
     """Plans for the whole test split, as in Table 2, or for the validation sample."""
-    settings = run.settings
-
-    def planned(recipes: list[Procedure]) -> Iterator[list[Row]]:
-        planner = load_planner(run)
-        size = settings.decode_batch_size or _PLANS_AT_ONCE
-        starts = range(0, len(recipes), size)
-        for start in tqdm(starts, f"Planning {split}", unit="batch", disable=None):
-            batch = recipes[start : start + size]
-            yield [{"id": r.id, "plan": p} for r, p in zip(batch, planner(batch), strict=True)]
 
     def build(folder: Path) -> None:
         if split == "test":
-            recipes = [Procedure.from_text(**row) for row in liu_split(run, split)]
+            recipes = [Procedure.from_text(**row) for row in data.liu_split(run, split)]
         else:
-            recipes = sample(run, split)
-        fill_rows(folder / "plans.jsonl", recipes, planned)
+            recipes = data.sample(run, split)
+        fill_rows(folder / "plans.jsonl", recipes, partial(planned, run))
 
-    inputs: dict[str, Any] = {"split": split, "recipes": "all"}
+    inputs = {"split": split, "recipes": "all", "beams": run.settings.plan_beams}
     if split != "test":
-        inputs |= sample_identity(run, sample_size(run, split))
-    inputs["beams"] = settings.plan_beams
-    return Job("plans", 2, inputs, build, [planner_job(run)], shared=True)
+        inputs |= data.sample_identity(run, run.settings.validation_recipes)
+    return Job("plans", 2, inputs, build, [weights_job(run, "planner")], shared=True)
 
 
 def predicted_plans(run: Run, split: str) -> dict[str, list[int]]:
+    if run.results:
+        return run.results.predicted_plans(split)
     return {row["id"]: row["plan"] for row in run.rows(plans_job(run, split), "plans.jsonl")}
 
 
@@ -75,66 +64,59 @@ def reference_plans_job(run: Run) -> Job:
     """What Table 2 compares with: the held-out silver plans, and two plans that never change."""
 
     def build(folder: Path) -> None:
-        sampled = {recipe.id for recipe in sample(run, "validation")}
-        for split in HELD_OUT:
-            skipped, silver = left_out(run, split), silver_plans(run, split)
+        sampled = {recipe.id for recipe in data.sample(run, "validation")}
+        for split in data.HELD_OUT:
+            skipped, silver = data.left_out(run, split), data.silver_plans(run, split)
             ids = (id_ for id_ in list(silver)[:SUMMARISED_PLANS] if id_ not in skipped)
             ids = (id_ for id_ in ids if split == "test" or id_ in sampled)
             write_rows(folder / f"{split}.jsonl", ({"id": id_, "plan": silver[id_]} for id_ in ids))
-        training = list(silver_plans(run, "train").values())
+        training = list(data.silver_plans(run, "train").values())
         ((commonest, _),) = Counter(map(tuple, training)).most_common(1)
         best = best_fixed_plan(training[:SUMMARISED_PLANS], len(run.schema.names))
         write_json(folder / "fixed.json", {COMMONEST: commonest, BEST_FIXED: best})
 
-    inputs = sample_identity(run, sample_size(run, "validation"))
-    return Job("reference_plans", 1, inputs, build, [labels_job(run)])
+    inputs = data.sample_identity(run, run.settings.validation_recipes)
+    return Job("reference_plans", 1, inputs, build, [data.labels_job(run)])
 
 
-MAX_RECIPES = 4000
+def load_classifier(run: Run) -> "StageClassifier":
+    from recipeplan.models.classifier import StageClassifier
+
+    return StageClassifier.load(weights(run, "classifier"), run.schema, run.placement)
 
 
 def classified_job(run: Run) -> Job:
-    settings = run.settings
-
     def build(folder: Path) -> None:
-        from recipeplan.models.classifier import StageClassifier
-        from recipeplan.training.tasks import random_prefix
+        classifier = load_classifier(run)
+        write_rows(folder / "prefixes.jsonl", _on_prefixes(run, classifier))
+        write_rows(folder / "gold.jsonl", _on_gold(run, classifier))
 
-        classifier = StageClassifier.load(
-            run.folder(classifier_job(run)), run.schema, run.placement
-        )
-        recipes, stream = labelled_split(run, "test"), random.Random(settings.seed)
-        rows = []
-        for recipe in recipes.select(range(min(MAX_RECIPES, len(recipes)))):
-            prefixes = [random_prefix(step, stream) for step in recipe["instructions"]]
-            rows.append((recipe, prefixes))
-        predicted = iter(classifier.predict([prefix for _, cut in rows for prefix in cut]))
-        write_rows(
-            folder / "prefixes.jsonl",
-            (
-                {
-                    "id": recipe["id"],
-                    "words": [len(prefix.split()) for prefix in prefixes],
-                    "silver": recipe["plan"],
-                    "classifier": [next(predicted) for _ in prefixes],
-                }
-                for recipe, prefixes in rows
-            ),
-        )
+    inputs = {"gold": checksum(data.stage_labels_file(run)), "seed": run.settings.seed}
+    return Job("classified", 1, inputs, build, [weights_job(run, "classifier")])
 
-        gold = gold_instructions(run)
-        texts = [row["text"] for row in gold]
-        silver = run.schema.ids(run.tagger.stages(texts))
-        write_rows(
-            folder / "gold.jsonl",
-            (
-                {"id": row["id"], "step": row["step"], "silver": tag, "classifier": prediction}
-                | {"gold": run.schema.ids(row["stages"])}
-                for row, tag, prediction in zip(
-                    gold, silver, classifier.predict(texts), strict=True
-                )
-            ),
-        )
 
-    inputs = {"gold": checksum(stage_labels_file(run)), "seed": settings.seed}
-    return Job("classified", 1, inputs, build, [classifier_job(run)])
+def _on_prefixes(run: Run, classifier: "StageClassifier") -> Iterator[Row]:
+    """Each test recipe's steps, cut at random places."""
+    from recipeplan.training.tasks import random_prefix
+
+    recipes = list(islice(data.labelled_split(run, "test"), _CLASSIFIED_RECIPES))
+    stream = random.Random(run.settings.seed)
+    cuts = [[random_prefix(step, stream) for step in one["instructions"]] for one in recipes]
+    predicted = iter(classifier.predict(list(chain.from_iterable(cuts))))
+    for recipe, prefixes in zip(recipes, cuts, strict=True):
+        yield {
+            "id": recipe["id"],
+            "words": [len(prefix.split()) for prefix in prefixes],
+            "silver": recipe["plan"],
+            "classifier": [next(predicted) for _ in prefixes],
+        }
+
+
+def _on_gold(run: Run, classifier: "StageClassifier") -> Iterator[Row]:
+    """Each model-labelled step, with the tagger's stage and the classifier's."""
+    gold = data.gold_instructions(run)
+    texts = [row["text"] for row in gold]
+    silver = run.schema.ids(run.tagger.stages(texts))
+    for row, tag, prediction in zip(gold, silver, classifier.predict(texts), strict=True):
+        found = {"silver": tag, "classifier": prediction, "gold": run.schema.ids(row["stages"])}
+        yield {"id": row["id"], "step": row["step"], **found}

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import labelled_split, liu_split, recipes_by_id, with_corpus
-from recipeplan.experiments.outputs import copied
+from recipeplan.experiments.outputs import copied, output_row
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.files import Row, write_json, write_rows
 from recipeplan.settings import INGREDIENTS
@@ -22,7 +22,7 @@ class Restored:
 
     def __init__(self, results: Results, data: str = "", runs: str | Path = "") -> None:
         """The corpus is fetched, unless ``data`` names it. ``runs`` keeps what is read of it."""
-        self.results, self.plans = results, _plans(results, "test")
+        self.results, self.plans = results, results.predicted_plans("test")
         self.run = with_corpus(results, data, runs)
 
     @cached_property
@@ -43,14 +43,9 @@ class Restored:
     def outputs(self, name: str) -> list[Row]:
         """``id``, ``instructions`` and ``truncated``, also for the rows that people wrote."""
         if name in self.results.table()[REFERENCES]:
-            uncut = {"truncated": False}
-            return [{"id": r.id, "instructions": r.instructions} | uncut for r in self.recipes]
+            return [output_row(recipe.id, recipe.instructions) for recipe in self.recipes]
         rows = self.results.rows(f"outputs/{name}")
         return copied(self.run, rows) if "position" in rows[0] else rows
-
-
-def _plans(results: Results, split: str) -> dict[str, list[int]]:
-    return {row["id"]: row["plan"] for row in results.rows(f"plans/{split}")}
 
 
 def export(restored: Restored, folder: Path, with_training: bool = False) -> list[Path]:
@@ -58,7 +53,7 @@ def export(restored: Restored, folder: Path, with_training: bool = False) -> lis
     if folder.exists() and not folder.is_dir():
         raise RecipeplanError(f"{folder}: not a folder")
     folder.mkdir(parents=True, exist_ok=True)
-    files = {"test.jsonl": _test(restored), "validation.jsonl": _validation(restored)}
+    files = {f"{split}.jsonl": _held_out(restored, split) for split in ("test", "validation")}
     files |= {"train.jsonl": _training(restored)} if with_training else {}
     names = (name for name in restored.names if restored.results.has(f"outputs/{name}"))
     files |= {f"outputs/{name}.jsonl": _written(restored, name) for name in names}
@@ -86,14 +81,9 @@ def _row(restored: Restored, recipe: Procedure, plan: Sequence[int]) -> Row:
     }
 
 
-def _test(restored: Restored) -> Iterator[Row]:
-    for recipe in restored.recipes:
-        yield _row(restored, recipe, restored.plans[recipe.id])
-
-
-def _validation(restored: Restored) -> Iterator[Row]:
-    plans = _plans(restored.results, "validation")
-    for recipe in restored.from_split("validation", list(plans)):
+def _held_out(restored: Restored, split: str) -> Iterator[Row]:
+    plans = restored.results.predicted_plans(split)
+    for recipe in restored.recipes if split == "test" else restored.from_split(split, list(plans)):
         yield _row(restored, recipe, plans[recipe.id])
 
 

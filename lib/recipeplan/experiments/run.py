@@ -12,7 +12,7 @@ from recipeplan.errors import RecipeplanError
 from recipeplan.recipes.schema import Schema, cooking_schema, open_schema
 from recipeplan.recipes.tagger import ReleasedTagger, Tagger
 from recipeplan.runtime.devices import Placement
-from recipeplan.runtime.files import existing_corpus, read_json, read_rows, user_path
+from recipeplan.runtime.files import Row, existing_corpus, read_json, read_rows, user_path
 from recipeplan.settings import RESULTS, RUNS, SPEED_SETTINGS, Settings, load_settings
 from recipeplan.store.jobs import FINISHED, Job, Store
 from recipeplan.store.results import Results
@@ -23,6 +23,7 @@ class Run:
     settings: Settings
     store: Store
     schema: Schema = field(default_factory=cooking_schema)
+    results: Results | None = None  # its weights, plans and ingredients stand in for those jobs'
 
     @classmethod
     def open(
@@ -38,9 +39,9 @@ class Run:
 
     @classmethod
     def behind(cls, results: Results, data: str = "", runs: str | Path = "") -> "Run":
-        """With the settings that made those results, as the way to their corpus."""
+        """With the settings that made those results. It trains nothing, and reads their corpus."""
         settings = replace(results.settings, data=data)
-        return cls(settings, _store(settings, runs), results.schema)
+        return cls(settings, _store(settings, runs), results.schema, results)
 
     def changed(self, **settings: Any) -> "Run":
         return replace(self, settings=replace(self.settings, **settings))
@@ -73,7 +74,7 @@ class Run:
     def json(self, job: Job, name: str) -> Any:
         return read_json(self.folder(job) / name)
 
-    def rows(self, job: Job, name: str) -> list[dict[str, Any]]:
+    def rows(self, job: Job, name: str) -> list[Row]:
         return read_rows(self.folder(job) / name)
 
 

@@ -4,20 +4,22 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recipeplan.corpora import allrecipes
-from recipeplan.experiments.data import (
-    corpus_job,
-    labelled_split,
-    labels_job,
-    liu_split,
-)
+from recipeplan.experiments.data import corpus_job, labelled_split, labels_job, liu_split
 from recipeplan.experiments.run import Run
 from recipeplan.runtime.files import checksum
 from recipeplan.settings import TRANSLATORS, Pretrained, Scratch, Settings, Training
 from recipeplan.store.jobs import Job
 
+if TYPE_CHECKING:
+    from recipeplan.training.loop import Task
+
+CHECKPOINT_ROLES = ("generator", "planner", "classifier")
+ROLES = (*CHECKPOINT_ROLES, "adapter")  # the last is the generator once more, but told each plan
+WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
+_VERSION = 1
 TWO_CORES = 100e9  # operations a second that training reaches on two recent cores
 
 # The tokens that pass through all of a model's weights for one recipe. Each half of an
@@ -65,52 +67,25 @@ def parameters(model: Training | Pretrained) -> float:
     return float(config.hidden_size * (12 * depth * config.hidden_size + config.vocab_size))
 
 
-CHECKPOINT_ROLES = ("generator", "planner", "classifier")
-_VERSION = 1
-WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
+def weights_job(run: Run, role: str) -> Job:
+    """For one of `ROLES`. All but the generator learn from the silver plans."""
+    s, is_plain = run.settings, role == "generator"
+    parent = corpus_job(run) if is_plain else labels_job(run)
+    if s.checkpoints and role in CHECKPOINT_ROLES:
+        return _checkpoint_job(run, role, parent)
+
+    def task() -> "Task":
+        from recipeplan.training.tasks import task_for
+
+        recipes = (liu_split if is_plain else labelled_split)(run, "train")
+        return task_for(role, recipes, run.schema, s, data_card(run))
+
+    more = {"cuts": s.cuts_per_instruction} if role == "classifier" else {}
+    return training_job(run, role, task, parent, **more)
 
 
-def generator_job(run: Run) -> Job:
-    def task(tasks: Any) -> Any:
-        return tasks.generator_task(liu_split(run, "train"), data_card(run))
-
-    return training_job(run, "generator", run.settings.generator, task, corpus_job(run))
-
-
-def planner_job(run: Run) -> Job:
-    def task(tasks: Any) -> Any:
-        return tasks.planner_task(labelled_split(run, "train"), run.schema, data_card(run))
-
-    return training_job(run, "planner", run.settings.planner, task, labels_job(run))
-
-
-def classifier_job(run: Run) -> Job:
-    cuts = run.settings.cuts_per_instruction
-
-    def task(tasks: Any) -> Any:
-        recipes = labelled_split(run, "train")
-        return tasks.classifier_task(recipes, run.schema, cuts, run.settings.seed, data_card(run))
-
-    return training_job(
-        run, "classifier", run.settings.classifier, task, labels_job(run), cuts=cuts
-    )
-
-
-def adapter_job(run: Run) -> Job:
-    """The generator once more, but told each recipe's plan."""
-
-    def task(tasks: Any) -> Any:
-        return tasks.generator_task(labelled_split(run, "train"), data_card(run), run.schema)
-
-    return training_job(run, "adapter", run.settings.adapter, task, labels_job(run))
-
-
-WEIGHTS = {
-    "generator": generator_job,
-    "planner": planner_job,
-    "classifier": classifier_job,
-    "adapter": adapter_job,
-}
+def weights(run: Run, role: str) -> Path:
+    return run.results.weights(role) if run.results else run.folder(weights_job(run, role))
 
 
 def identity_of(model: Training | Pretrained) -> dict[str, Any]:
@@ -119,19 +94,14 @@ def identity_of(model: Training | Pretrained) -> dict[str, Any]:
     return asdict(model) | {"base": checksum(folder) if folder.is_dir() else model.base}
 
 
-def training_job(
-    run: Run, name: str, training: Training, task: Callable[[Any], Any], parent: Job, **more: Any
-) -> Job:
-    settings = run.settings
-    if settings.checkpoints and name in CHECKPOINT_ROLES:
-        return _checkpoint_job(run, name, training.base, parent)
+def training_job(run: Run, role: str, task: Callable[[], "Task"], parent: Job, **more: Any) -> Job:
+    settings, training = run.settings, getattr(run.settings, role)
 
     def build(folder: Path) -> None:
-        from recipeplan.training import tasks
         from recipeplan.training.loop import train
 
         placement, size = run.training_placement, settings.device_batch_size
-        train(task(tasks), training, folder, settings.seed, placement, size)
+        train(task(), training, folder, settings.seed, placement, size)
 
     inputs = {
         **identity_of(training),
@@ -140,11 +110,12 @@ def training_job(
         **({"bf16_training": True} if settings.bf16_training else {}),
         **more,
     }
-    return Job(name, _VERSION, inputs, build, [parent], shared=True)
+    return Job(role, _VERSION, inputs, build, [parent], shared=True)
 
 
-def _checkpoint_job(run: Run, role: str, source: str, parent: Job) -> Job:
+def _checkpoint_job(run: Run, role: str, parent: Job) -> Job:
     """Someone else's trained model, in the place of one that we would train."""
+    source = getattr(run.settings, role).base
 
     def build(folder: Path) -> None:
         from recipeplan.models.loading import copy_checkpoint

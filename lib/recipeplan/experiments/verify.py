@@ -2,19 +2,20 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recipeplan.corpora.similar import Index
-from recipeplan.experiments import geluykens, liu
-from recipeplan.experiments.data import corpus, liu_split, recipes_by_id
-from recipeplan.experiments.outputs import System, evaluators, score_outputs, write
+from recipeplan.experiments import geluykens, liu, outputs
+from recipeplan.experiments.data import unfiltered
+from recipeplan.experiments.outputs import System
+from recipeplan.experiments.planning import planned
 from recipeplan.experiments.restored import Restored
+from recipeplan.experiments.run import Run
 from recipeplan.recipes import Procedure
 from recipeplan.runtime.files import Row, text_digest
+from recipeplan.store.jobs import in_order
 from recipeplan.store.results import Entry, Results
 
 SCORED, SCORED_TRANSLATIONS = 40, 8  # recipes of each row; the second need BERTScore
@@ -28,7 +29,7 @@ Decoded text must be the same word for word. Another device rounds differently, 
 a rare near-tie. So a row may have one recipe that differs, if {AFTER_A_TIE} more all agree.
 """
 
-Differing = Callable[[Sequence[int]], list[str]]  # places in a row -> what differs at those
+Make = Callable[[list[Procedure]], Iterable[list[Row]]]  # a job's way from recipes to their rows
 
 
 class Finding(NamedTuple):
@@ -52,6 +53,7 @@ class Finding(NamedTuple):
 def verify(results: Results, data: str = "", runs: str | Path = "") -> bool:
     """Prints each finding as it is made, and gives whether all agreed."""
     restored, found = Restored(results, data, runs), []
+    unkept = [entry.name for entry in _entries(restored) if not results.has(entry.model)]
     print(f"The corpus reads as it did for {results.folder}.\n{_RULES}", flush=True)
     for finding in findings(restored):
         print(finding, flush=True)
@@ -61,12 +63,33 @@ def verify(results: Results, data: str = "", runs: str | Path = "") -> bool:
     for label, some in [
         ("Differs", [f"{one.row} ({one.check})" for one in failed]),
         ("Had a near-tie", [one.row for one in found if one.is_tie]),
-        ("Not decoded again, since no weights are kept", _without_weights(restored)),
+        ("Not decoded again, since no weights are kept", unkept),
     ]:
         if some:
             print(f"{label}: {', '.join(some)}.")
     print("Training is not checked: only `make reproduce` shows that these weights follow from it.")
     return not failed
+
+
+class _Stored(NamedTuple):
+    """What some results hold for each of some recipes."""
+
+    name: str
+    recipes: Sequence[Procedure]
+    rows: Sequence[Row]
+
+    def again(self, check: str, count: int, make: Make, may_tie: bool = True) -> Finding:
+        """Other weights or settings change most recipes, and rounding changes very few."""
+        order = _drawn(self.name, len(self.rows))
+        found, more = self._differing(order[:count], make), order[count : count + AFTER_A_TIE]
+        if not may_tie or len(found) != 1 or len(more) < AFTER_A_TIE:
+            return Finding(self.name, check, len(order[:count]), found)
+        found += self._differing(more, make)
+        return Finding(self.name, check, count + AFTER_A_TIE, found, is_tie=len(found) == 1)
+
+    def _differing(self, places: list[int], make: Make) -> list[str]:
+        recipes = [self.recipes[place] for place in places]
+        return _differences(in_order(recipes, make(recipes)), [self.rows[n] for n in places])
 
 
 def findings(restored: Restored) -> Iterator[Finding]:
@@ -76,7 +99,9 @@ def findings(restored: Restored) -> Iterator[Finding]:
         yield from _scored(restored, name, systems[name])
     for entry in _entries(restored):
         yield _translations_scored(restored, entry)
-    yield _planned(restored)
+    plans = [{"id": recipe.id, "plan": restored.plans[recipe.id]} for recipe in restored.recipes]
+    stored = _Stored("planner", restored.recipes, plans)
+    yield stored.again("planned again", PLANNED, partial(planned, restored.run))
     for name in restored.names:
         if systems[name].model != "person":
             yield _decoded(restored, name, systems[name])
@@ -88,10 +113,6 @@ def findings(restored: Restored) -> Iterator[Finding]:
 def _entries(restored: Restored) -> list[Entry]:
     entries = geluykens.entries(restored.run)
     return [entry for entry in entries if restored.results.has(f"eight_metrics/{entry.name}")]
-
-
-def _without_weights(restored: Restored) -> list[str]:
-    return [entry.name for entry in _entries(restored) if not restored.results.has(entry.model)]
 
 
 def _drawn(row: str, size: int) -> list[int]:
@@ -117,109 +138,65 @@ def _same(ours: Any, theirs: Any, field: str) -> bool:
     return bool(ours == theirs)
 
 
-def _allowing_a_tie(row: str, check: str, size: int, count: int, differing: Differing) -> Finding:
-    """Other weights or settings change most recipes, and rounding changes very few."""
-    order = _drawn(row, size)
-    found, more = differing(order[:count]), order[count : count + AFTER_A_TIE]
-    if len(found) != 1 or len(more) < AFTER_A_TIE:
-        return Finding(row, check, len(order[:count]), found)
-    found += differing(more)
-    return Finding(row, check, count + AFTER_A_TIE, found, is_tie=len(found) == 1)
-
-
-def _at(items: Sequence[Any], places: Sequence[int]) -> list[Any]:
-    return [items[place] for place in places]
-
-
-def _plans(restored: Restored, system: System, recipes: list[Procedure]) -> dict[str, list[int]]:
-    """Those that the row should have had, whatever its scores say."""
-    if system.plans == "oracle":
-        tagged = restored.run.tagger.plans([recipe.instructions for recipe in recipes])
-        return {r.id: restored.run.schema.ids(p) for r, p in zip(recipes, tagged, strict=True)}
-    ids = list(restored.plans)
-    ids = ids[-1:] + ids[:-1] if system.plans == "another" else ids
-    return dict(zip(ids, restored.plans.values(), strict=True))
+def _plans(run: Run, system: System, recipes: list[Procedure]) -> dict[str, list[int]]:
+    """Those that the row should have had, whatever its scores say. No other recipe is tagged."""
+    if system.plans != "oracle":
+        return outputs.plans(run, system)
+    tagged = run.tagger.plans([recipe.instructions for recipe in recipes])
+    return {r.id: run.schema.ids(plan) for r, plan in zip(recipes, tagged, strict=True)}
 
 
 def _scored(restored: Restored, name: str, system: System) -> Iterator[Finding]:
-    outputs, scores = restored.outputs(name), restored.results.rows(f"scores/{name}")
-    digests = [{"id": row["id"], "text": text_digest(row["instructions"])} for row in outputs]
+    run, written = restored.run, restored.outputs(name)
+    scores = restored.results.rows(f"scores/{name}")
+    digests = [{"id": row["id"], "text": text_digest(row["instructions"])} for row in written]
     yield Finding(name, "scores are of its text", len(scores), _differences(digests, scores))
-    places = _drawn(name, len(scores))[:SCORED]
-    recipes, tools = _at(restored.recipes, places), evaluators(restored.run, restored.results)
-    fresh = score_outputs(recipes, _at(outputs, places), _plans(restored, system, recipes), tools)
-    yield Finding(name, "scored again", len(places), _differences(fresh, _at(scores, places)))
 
+    def make(recipes: list[Procedure]) -> Iterator[list[Row]]:
+        own, plans = in_order(recipes, [written]), _plans(run, system, recipes)
+        yield outputs.score_outputs(recipes, own, plans, outputs.evaluators(run))
 
-def _planned(restored: Restored) -> Finding:
-    from recipeplan.models.planner import Planner
-
-    run = restored.run
-    planner = Planner(restored.results.weights("planner"), run.schema, run.placement)
-
-    def differing(places: Sequence[int]) -> list[str]:
-        recipes = _at(restored.recipes, places)
-        fresh = [{"plan": plan} for plan in planner.plan(recipes, run.settings.plan_beams)]
-        return _differences(fresh, [{"id": r.id, "plan": restored.plans[r.id]} for r in recipes])
-
-    return _allowing_a_tie("planner", "planned again", len(restored.recipes), PLANNED, differing)
+    yield _Stored(name, restored.recipes, scores).again("scored again", SCORED, make, may_tie=False)
 
 
 def _decoded(restored: Restored, name: str, system: System) -> Finding:
-    run, stored = restored.run, restored.results.rows(f"outputs/{name}")
-
-    def decoded(places: Sequence[int]) -> list[str]:
-        recipes = _at(restored.recipes, places)
-        plans = _plans(restored, system, recipes)
-        written = write(run, system, recipes, [plans[r.id] for r in recipes], restored.results)
-        ended = sorted(chain.from_iterable(written))
-        fresh = [{"instructions": one.instructions, "truncated": one.truncated} for one in ended]
-        return _differences(fresh, _at(stored, places))
-
-    def looked_up(places: Sequence[int]) -> list[str]:
-        index = Index.of((row["title"], row["ingredients"]) for row in liu_split(run, "train"))
-        prompts = ((recipe.title, recipe.ingredients) for recipe in _at(restored.recipes, places))
-        fresh = [{"position": nearest} for (nearest,) in index.nearest(prompts, 1)[0].tolist()]
-        return _differences(fresh, _at(stored, places))
-
+    run, rows = restored.run, restored.results.rows(f"outputs/{name}")
+    stored = _Stored(name, restored.recipes, rows)
     if system.model == "nearest":
-        return _allowing_a_tie(name, "looked up again", len(stored), SCORED, looked_up)
+        return stored.again("looked up again", SCORED, partial(outputs.nearest, run))
+
+    def make(recipes: list[Procedure]) -> Iterator[list[Row]]:
+        return outputs.write(run, system, _plans(run, system, recipes), recipes)
+
     count = DECODED_ZERO_SHOT if system.model == "language_model" else DECODED
-    return _allowing_a_tie(name, "decoded again", len(stored), count, decoded)
+    return stored.again("decoded again", count, make)
 
 
-def _whole_recipes(restored: Restored, rows: Sequence[Row]) -> list[Procedure]:
-    """With the steps that Liu et al.'s filter drops, as the translators read them."""
-    return recipes_by_id(restored.run, corpus(restored.run)["test"], [row["id"] for row in rows])
+def _of_translator(run: Run, entry: Entry, rows: Sequence[Row]) -> _Stored:
+    return _Stored(entry.name, unfiltered(run, "test", (row["id"] for row in rows)), rows)
 
 
 def _translations_scored(restored: Restored, entry: Entry) -> Finding:
-    results, stored = restored.results, restored.results.eight_metrics(entry)
-    stored = _at(stored, _drawn(entry.name, len(stored))[:SCORED_TRANSLATIONS])
-    recipes, tools = _whole_recipes(restored, stored), evaluators(restored.run, results)
-    fresh = list(geluykens.score_translations(recipes, results.translations(entry), entry, tools))
-    return Finding(entry.name, "scored again", len(stored), _differences(fresh, stored))
+    run, written = restored.run, restored.results.translations(entry)
+
+    def make(recipes: list[Procedure]) -> Iterator[list[Row]]:
+        yield list(geluykens.score_translations(recipes, written, entry, outputs.evaluators(run)))
+
+    stored = _of_translator(run, entry, restored.results.eight_metrics(entry))
+    return stored.again("scored again", SCORED_TRANSLATIONS, make, may_tie=False)
 
 
 def _translated(restored: Restored, entry: Entry) -> Iterator[Finding]:
     from recipeplan.translation.translator import Translator
 
-    results, run, s = restored.results, restored.run, restored.run.settings
-    stored = results.translations(entry)
+    results, run = restored.results, restored.run
+    stored = _of_translator(run, entry, results.translations(entry))
     translator = Translator.load(results.weights(entry.model), run.placement, entry.problem)
+
+    def likelihoods(recipes: list[Procedure]) -> Iterator[list[Row]]:
+        yield [{"id": recipe.id, "nll": translator.likelihood(recipe)} for recipe in recipes]
+
+    yield stored.again("likelihoods again", SCORED_TRANSLATIONS, likelihoods, may_tie=False)
     penalty = results.json(f"translations/{entry.name}", "model.json")["length_penalty"]
-    search = s.translation_beams, s.translation_tokens, s.decode_batch_size
-
-    def differing(places: Sequence[int]) -> list[str]:
-        recipes = _whole_recipes(restored, _at(stored, places))
-        written = translator.translate(recipes, *search, length_penalty=penalty)
-        fresh = [
-            {"title": one.title, "instructions": one.instructions, "truncated": one.truncated}
-            for one in sorted(chain.from_iterable(written))
-        ]
-        return _differences(fresh, _at(stored, places))
-
-    some = _at(stored, _drawn(entry.name, len(stored))[:SCORED_TRANSLATIONS])
-    fresh = [{"nll": one} for one in translator.likelihoods(_whole_recipes(restored, some))]
-    yield Finding(entry.name, "likelihoods again", len(some), _differences(fresh, some))
-    yield _allowing_a_tie(entry.name, "decoded again", len(stored), DECODED, differing)
+    make = partial(geluykens.translated, run.settings, translator, penalty)
+    yield stored.again("decoded again", DECODED, make)

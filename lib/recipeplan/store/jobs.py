@@ -219,18 +219,20 @@ def fill_rows(
     def parts() -> list[Path]:
         return [path, *sorted(scratch.glob(f"{path.name}.*"))] if parallel.is_first() else []
 
-    def found() -> dict[str, Row]:
-        return {row["id"]: row for part in parts() for row in resume_rows(part)}
-
-    done = parallel.agreed(set(found()))
+    done = parallel.agreed({row["id"] for part in parts() for row in resume_rows(part)})
     if left := parallel.share([recipe for recipe in recipes if recipe.id not in done]):
         own = path if parallel.is_first() else scratch / f"{path.name}.{parallel.rank()}"
         for batch in make(left):
             append_rows(own, batch)
     parallel.wait()
     if parallel.is_first():
-        rows = found()
-        write_rows(path, (rows[recipe.id] for recipe in recipes))
+        write_rows(path, in_order(recipes, map(resume_rows, parts())))
+
+
+def in_order(recipes: Sequence[Procedure], batches: Iterable[list[Row]]) -> list[Row]:
+    """Each recipe's row, from rows that come as their recipes end."""
+    found = {row["id"]: row for batch in batches for row in batch}
+    return [found[recipe.id] for recipe in recipes]
 
 
 class Stored(NamedTuple):

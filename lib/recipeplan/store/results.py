@@ -115,9 +115,12 @@ class Results:
         )
         return list(map(self.schema.parsed, found))
 
+    def predicted_plans(self, split: str) -> dict[str, list[int]]:
+        return {row["id"]: row["plan"] for row in self.rows(f"plans/{split}")}
+
     def plans(self, split: str) -> tuple[list[list[int]], list[list[int]]]:
         """The planner's plans, and the reference plans in the same order."""
-        predicted = {row["id"]: row["plan"] for row in self.rows(f"plans/{split}")}
+        predicted = self.predicted_plans(split)
         references = self.rows("reference_plans", f"{split}.jsonl")
         return [predicted[row["id"]] for row in references], [row["plan"] for row in references]
 

@@ -17,6 +17,7 @@ from recipeplan.models.loading import IGNORED, stage_tokens, token_ids
 from recipeplan.models.planner import SourceEncoder
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import Separator
+from recipeplan.settings import Settings
 from recipeplan.training.loop import Encoder, Example, Rows, Task
 
 GENERATOR_TOKENS = 512
@@ -130,6 +131,17 @@ def classifier_task(
         card={**card, "stages": schema.names},
         cpu_examples=_SHORT,
     )
+
+
+def task_for(
+    role: str, recipes: Rows, schema: Schema, settings: Settings, card: dict[str, Any]
+) -> Task:
+    """That of the generator, the planner, the classifier or the adapter."""
+    if role == "classifier":
+        return classifier_task(recipes, schema, settings.cuts_per_instruction, settings.seed, card)
+    if role == "planner":
+        return planner_task(recipes, schema, card)
+    return generator_task(recipes, card, schema if role == "adapter" else None)
 
 
 def random_prefix(instruction: str, stream: random.Random, mid_word_share: float = 0.0) -> str:
