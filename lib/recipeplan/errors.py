@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 
@@ -34,11 +34,10 @@ def check_functions(**values: object) -> None:
             raise RecipeplanError(f"{name} must be a function, not {value!r}")
 
 
-def warn_of_idle(given: Iterable[str], idle: Mapping[str, str]) -> None:
-    """``given`` names the options or flags that were set. ``idle`` says why some have no effect."""
-    for name in given:
-        if why := idle.get(name.removeprefix("--").replace("-", "_")):
-            logging.getLogger(__name__).warning("%s has no effect %s", name, why)
+def not_one_string(name: str, items: Iterable[str]) -> Iterable[str]:
+    if isinstance(items, str):
+        raise RecipeplanError(f"{name} must be a list of strings, not one string")
+    return items
 
 
 _QUIET = {

@@ -1,27 +1,28 @@
 """The models that a call can name: the study's, those of another run, or a user's."""
 
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
+from json import JSONDecodeError
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recipeplan.errors import RecipeplanError
+from recipeplan.errors import RecipeplanError, first_line
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.ingredients import Lexicon
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import Separator
 from recipeplan.runtime.devices import AUTO, FLOAT32, INT8, Placement
-from recipeplan.settings import DEFAULT_MODEL, PROFILES, Settings
+from recipeplan.settings import DEFAULT_MODEL, PROFILES, STUDY, Settings
 from recipeplan.store.jobs import read_manifest, siblings
 from recipeplan.store.results import MANIFEST, Entry, Results
 
 if TYPE_CHECKING:
     from recipeplan.decoding.rules import Guide
     from recipeplan.metrics.task_order import BertScoreSettings, Match
-    from recipeplan.models.classifier import StageClassifier
     from recipeplan.models.generator import Generator
     from recipeplan.translation.translator import Translator
 
@@ -122,7 +123,7 @@ def part_for(model: Model, role: str, source: Source) -> Path | str:
     """The planner or the classifier: the one that is named, the model's own, or the study's."""
     if source:
         source = weights(source, role)
-        job = _job_of(source).get("stage", role)
+        job = Path(source).name if _results_of(source) else _job_of(source).get("stage", role)
         if job not in (role, "fast_guide"):  # which earlier releases trained, as a classifier
             raise RecipeplanError(f"{source} holds the job {job!r}, not a {role}")
     elif not (source := part_of_run(model, role)) and _job_of(model):
@@ -130,19 +131,32 @@ def part_for(model: Model, role: str, source: Source) -> Path | str:
     return source or study().weights(role)
 
 
+@contextmanager
+def _naming_damage(source: Model) -> Iterator[None]:
+    from safetensors import SafetensorError
+
+    try:
+        yield
+    except (JSONDecodeError, KeyError, SafetensorError) as error:
+        if not (isinstance(source, str | Path) and Path(source).is_dir()):
+            raise
+        raise RecipeplanError(f"a file in {source} is damaged: {first_line(error)}") from error
+
+
 def kind_of(model: Model) -> str:
     """One of translator, adapter, trained (in Liu et al.'s layout), chat and plain."""
     from recipeplan.models.layouts import COUNT_MARK
     from recipeplan.models.loading import load_tokenizer, read_card
 
-    card = read_card(Path(model)) if isinstance(model, str | Path) else {}
-    if "problem" in card:
-        return "translator"
-    if card:
-        added, template = card["new_tokens"], None
-    else:
-        tokenizer = load_tokenizer(str(model)) if isinstance(model, str | Path) else model[1]
-        added, template = tokenizer.get_added_vocab(), getattr(tokenizer, "chat_template", None)
+    with _naming_damage(model):
+        card = read_card(Path(model)) if isinstance(model, str | Path) else {}
+        if "problem" in card:
+            return "translator"
+        if card:
+            added, template = card["new_tokens"], None
+        else:
+            tokenizer = load_tokenizer(str(model)) if isinstance(model, str | Path) else model[1]
+            added, template = tokenizer.get_added_vocab(), getattr(tokenizer, "chat_template", None)
     if Separator.INSTR_NEXT.value in added:
         return "adapter" if COUNT_MARK.format(1) in added else "trained"
     return "chat" if template else "plain"
@@ -164,9 +178,20 @@ def dtype_name(model: str | Path, placement: Placement) -> str:
     return INT8 if is_rounded else placement.dtype_name()
 
 
-def _is_ours(source: str | Path) -> bool:
-    """The study's weights stay loaded. Any other folder is read afresh, since it may change."""
-    return Path(source).resolve().parent == study().folder.resolve()
+# The study's weights and the hub's stay loaded. A folder is read afresh, since it may change.
+_from_study, _from_hub = lru_cache(4)(operator.call), lru_cache(2)(operator.call)
+
+
+def _loaded(load: Any, source: str | Path, placement: Placement, *schema: Schema) -> Any:
+    from recipeplan.models.loading import check_schema
+
+    path, advice = Path(source), ". Train others with `make reproduce SCHEMA=...`, and name them"
+    call: Any = operator.call if path.exists() else _from_hub
+    call = _from_study if path.resolve().parent == STUDY.resolve() else call
+    with _naming_damage(source):
+        if schema:
+            check_schema(path, *schema, f"{advice} with --planner and --classifier")
+        return call(load, source, *schema, _placed(source, placement))
 
 
 def generator(model: Model = SMALL, placement: Placement = FLOAT32) -> "Generator":
@@ -178,28 +203,13 @@ def generator(model: Model = SMALL, placement: Placement = FLOAT32) -> "Generato
     return _loaded(Generator.load, str(model), placement)
 
 
-def translator(model: Model, placement: Placement, problem: str = "P1") -> "Translator | None":
-    """The model, if it is one of Geluykens et al.'s. It solves that problem if it has learnt to."""
+def translator(model: Model, placement: Placement, problem: str = "P1") -> "Translator":
+    """One of Geluykens et al.'s. It solves that problem if it has learnt to."""
     from recipeplan.models.loading import read_card
-
-    model = weights(model)
-    card = read_card(Path(model)) if isinstance(model, str | Path) else {}
-    if "problem" not in card:
-        return None
     from recipeplan.translation.translator import Translator
 
-    found = _loaded(Translator.load, Path(model), placement)
-    return found.solving(problem) if problem in card["problem"].split() else found
-
-
-def _loaded(load: Callable[..., Any], source: str | Path, placement: Placement) -> Any:
-    placement, is_kept = _placed(source, placement), _is_ours(source) or not Path(source).exists()
-    return _kept(load, source, placement) if is_kept else load(source, placement)
-
-
-@lru_cache(maxsize=2)
-def _kept(load: Callable[..., Any], source: str | Path, placement: Placement) -> Any:
-    return load(source, placement)
+    found = _loaded(Translator.load, folder := Path(weights(model)), placement)
+    return found.solving(problem) if problem in read_card(folder)["problem"].split() else found
 
 
 def length_penalty(model: Model, problem: str) -> float:
@@ -215,45 +225,15 @@ def guide(schema: Schema, source: str | Path | Scorer, placement: Placement = FL
 
     if callable(source):
         return ScorerGuide(source, schema)
-    _check_stages(source, schema, "classifier")
-    placement = _placed(source, placement)
-    if _is_ours(source):
-        return classifier(placement)
-    return StageClassifier.load(source, schema, placement)
-
-
-@cache
-def classifier(placement: Placement = FLOAT32) -> "StageClassifier":
-    """The study's."""
-    from recipeplan.models.classifier import StageClassifier
-
-    return StageClassifier.load(study().weights("classifier"), study().schema, placement)
+    return _loaded(StageClassifier.load, source, placement, schema)
 
 
 def planner(schema: Schema, source: str | Path, placement: Placement = FLOAT32) -> Planning:
     """It searches as in the run that made it."""
     from recipeplan.models.planner import Planner
 
-    _check_stages(source, schema, "planner")
-    placement = _placed(source, placement)
-    model = _kept_planner(placement) if _is_ours(source) else Planner(source, schema, placement)
-    return partial(model.plan, beams=(run_settings(source) or Settings()).plan_beams)
-
-
-@cache
-def _kept_planner(placement: Placement) -> Any:
-    from recipeplan.models.planner import Planner
-
-    return Planner(study().weights("planner"), study().schema, placement)
-
-
-def _check_stages(source: str | Path, schema: Schema, role: str) -> None:
-    from recipeplan.models.loading import check_schema
-
-    if _is_ours(source) and Path(source).name != role:
-        raise RecipeplanError(f"{source} is not a {role}")
-    advice = f". Train a {role} with `make reproduce SCHEMA=...`, and name it with --{role}"
-    check_schema(Path(source), schema, advice)
+    beams = (run_settings(source) or Settings()).plan_beams
+    return partial(_loaded(Planner, source, placement, schema).plan, beams=beams)
 
 
 @lru_cache(maxsize=2)
@@ -264,5 +244,5 @@ def bertscorer(settings: "BertScoreSettings", device: str = AUTO) -> "Match":
 
 
 def forget_models() -> None:
-    for loader in (classifier, bertscorer, _kept, _kept_planner):
+    for loader in (bertscorer, _from_study, _from_hub):
         loader.cache_clear()

@@ -69,8 +69,8 @@ def test_the_planner_gives_the_recorded_plans_however_it_is_named(study, any_mod
 
 def test_the_adapter_with_one_beam_is_greedy(study):
     for beams, search in ((None, study.settings.adapter_search), (1, "greedy")):
-        model, _, decoding = choose(Options(method="adapter", beams=beams), [None])
-        assert (model, decoding.method) == (study.weights("adapter"), search)
+        found = choose(Options(method="adapter", beams=beams), [None])
+        assert (found.model, found.decoding.method) == (study.weights("adapter"), search)
 
 
 def test_the_generator_is_saved_opened_and_stopped_by_plain_transformers(tmp_path):

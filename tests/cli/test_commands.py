@@ -106,7 +106,7 @@ def test_score_pairs_by_id_and_prefers_the_prediction_s_plan(run, jsonl):
     ("arguments", "message"),
     [
         ([*GENERATE, "--plan", "mixing,frying"], "unknown stage 'frying'"),
-        ([*GENERATE, "--plan", ","], "at least one stage"),
+        ([*GENERATE, "--plan", ","], "unknown stage ','"),
         ([*GENERATE, "--alpha", "1.5"], "1.5 is not a valid value for alpha"),
         ([*GENERATE, "--avoid", " "], "cannot avoid ' '"),
         ([*GENERATE, "--method", "best"], "unknown method 'best'"),

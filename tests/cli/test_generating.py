@@ -6,7 +6,7 @@ import pytest
 
 import recipeplan
 from recipeplan import shipped
-from recipeplan.cli.generating import SavedRecipes
+from recipeplan.cli.generating import _held
 from recipeplan.models import loading
 from recipeplan.models.generator import Generator
 from recipeplan.recipes.schema import load_schema
@@ -104,7 +104,7 @@ def test_out_is_never_the_input_a_folder_or_another_run_s(generate, tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "in")
     assert "is one of the inputs" in generate([TEA], "--out", tmp_path / "link")[2]
     assert "is not a file" in generate([TEA], "--out", tmp_path)[2]
-    with SavedRecipes(str(tmp_path / "out"), {}, []).open():
+    with _held(str(tmp_path / "out"), []):
         assert "another run is writing" in generate([TEA], "--out", tmp_path / "out")[2]
 
 
@@ -116,6 +116,13 @@ def test_a_prompt_that_is_too_long_is_named_and_can_be_skipped(generate):
     assert generate([LONG], "--skip-bad")[0] == 2
 
 
+def test_so_is_a_record_with_no_ingredients_or_an_unknown_stage(generate):
+    rows = [TEA | {"ingredients": []}, RICE, TEA | {"plan": ["frying"]}]
+    assert "in, line 1: 'Thé' has no ingredients" in generate(rows)[2]
+    status, out, err = generate(rows, "--json", "--skip-bad")
+    assert (status, titles(out)) == (0, ["Rice"]) and "in, line 3: unknown stage" in err
+
+
 def test_so_is_one_that_leaves_no_room_for_the_planner_s_plan(generate):
     rows, strict = [RICE, TEA | {"title": "T"}], ["--method=strict", "--max-new-tokens=12"]
     status, out, err = generate(rows, "--json", "--skip-bad", *strict)
@@ -125,10 +132,9 @@ def test_so_is_one_that_leaves_no_room_for_the_planner_s_plan(generate):
 @pytest.mark.parametrize(
     ("flags", "idle"),
     [
-        ("--method=beam --alpha=0.5 --seed=0 --no-repeat=2", ["--alpha", "--seed"]),
-        ("--method=top-k --seed=1 --plan=final --planner=p", ["--planner"]),
-        ("--classifier=c --columns=title=title --batch-size=2", ["--classifier"]),
-        ("--beams=2 --no-repeat=3", ["--beams"]),
+        ("--method=beam --alpha=0.5 --seed=1 --no-repeat=2", ["alpha", "seed"]),
+        ("--method=top-k --seed=1 --plan=final", []),
+        ("--classifier=c --beams=2 --no-repeat=3", ["beams", "classifier"]),
     ],
 )
 def test_a_flag_with_no_effect_gets_a_warning(generate, flags, idle):
@@ -147,4 +153,4 @@ def test_ingredients_are_read_in_the_schema_s_units(generate):
 def test_an_argument_with_no_effect_gets_a_warning_in_python(generate, any_model, caplog):
     options = {"model": any_model, "method": "greedy", "max_new_tokens": 1, "plan": ["final"]}
     recipeplan.generate("Tea", ["tea"], alpha=0.5, seed=0, **options)
-    assert caplog.messages == ["alpha has no effect with the method greedy"]
+    assert caplog.messages == ["alpha has no effect with greedy"]

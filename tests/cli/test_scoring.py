@@ -114,25 +114,9 @@ def test_a_column_that_meets_itself_gets_a_warning(score):
     )
 
 
-@pytest.mark.parametrize(
-    "flag",
-    [
-        "--details",
-        "--model=small",
-        "--dtype=float32",
-        "--bertscore-model=roberta-base",
-        "--device=cpu",
-    ],
-)
-def test_a_flag_with_no_effect_gets_a_warning(score, flag):
-    err = score([SOUP], [SOUP], flags=f"--metrics=bleu {flag}")[1]
-    assert err.startswith(f"{flag.partition('=')[0]} has no effect without")
-
-
-def test_other_commands_warn_of_such_flags_too(run, jsonl, tmp_path):
-    stages = ["--stages", jsonl("in", SOUP), "--out", tmp_path / "page.html"]
-    assert "--ignore-titles has no effect" in run("rate", "export", *stages, "--ignore-titles")[2]
-    assert "only the last" in run("convert", tmp_path / "in", "--columns=", "--columns=")[2]
+def test_a_repeated_flag_adds_its_metrics(score):
+    found, _ = score([SOUP], [SOUP], flags="--metrics=bleu --metrics=rouge_l,rouge_1 --json")
+    assert list(found) == ["bleu", "rouge_l", "rouge_1"]
 
 
 def test_ingredients_are_read_in_the_schema_s_units(score):

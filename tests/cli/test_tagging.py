@@ -65,17 +65,11 @@ def test_the_commonest_verbs_with_no_stage_are_listed(tag):
     assert json.loads(line)["stages"]["general"] == 4
 
 
-@pytest.mark.parametrize("flags", ["--skip-bad", "--columns=title=A", "--verbs --json"])
-def test_a_flag_with_no_effect_gets_a_warning(tag, flags):
-    status, _, errors = tag("steps.txt", STEPS[0], *flags.split())
-    assert status == 0 and "has no effect" in errors
-
-
 def test_mistakes_are_named(tag):
     status, _, errors = tag("corpus.jsonl", f"{RECORD}\n{{broken")
     assert status == 2 and "corpus.jsonl, line 2" in errors
     assert tag("corpus.jsonl", f"{RECORD}\n{{broken", "--skip-bad")[:2] == (0, STAGES)
-    assert "at least 1" in tag("steps.txt", "", "--unlisted", "0")[2]
+    assert "more than 0" in tag("steps.txt", "", "--unlisted", "0")[2]
 
 
 def test_a_line_past_the_limit_is_refused(run, tmp_path):

@@ -20,6 +20,10 @@ from recipeplan.store.results import PLAN_AWARE, Results
 from recipeplan.training.tasks import classifier_task, random_prefix
 
 
+def study_classifier():
+    return shipped.guide(Results().schema, Results().weights("classifier"))
+
+
 def test_its_training_data_holds_proper_prefixes(toy_recipes, schema, tmp_path):
     tokenizer = AutoTokenizer.from_pretrained("distilbert/distilbert-base-uncased")
     examples = classifier_task(toy_recipes, schema, 3, 0, {}).examples(tokenizer, tmp_path)
@@ -37,7 +41,7 @@ def test_its_training_data_holds_proper_prefixes(toy_recipes, schema, tmp_path):
 def test_a_text_scores_the_same_alone_and_beside_longer_ones(schema):
     texts = ["bake", "", "in a large bowl, whisk the eggs with the [SEP] sugar", "serve " * 500]
     together = StageClassifier.load(Results().weights("classifier"), schema)
-    alone = [shipped.classifier().log_probs([text])[0] for text in texts]
+    alone = [study_classifier().log_probs([text])[0] for text in texts]
     for found, expected in zip(together.log_probs(texts), alone, strict=True):
         torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
     assert schema.named(together.predict(texts[::2])) == ["cooking", "mixing"]
@@ -107,8 +111,8 @@ def test_its_bounds_are_three_times_as_wide_as_its_errors():
     steps = [step for row in rows for step in row["instructions"]][:150]
     texts = [random_prefix(step, stream) for step in steps]
     for stage in range(7):
-        least, most = shipped.classifier().bounds(texts, [stage] * len(texts))
-        exact = shipped.classifier().score(texts, [stage] * len(texts))
+        least, most = study_classifier().bounds(texts, [stage] * len(texts))
+        exact = study_classifier().score(texts, [stage] * len(texts))
         third = (most - least) / 3
         assert (least + third <= exact).all() and (most - least).max() < 1
         assert ((exact <= most - third) | (most == 0)).all()

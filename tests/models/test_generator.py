@@ -1,6 +1,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -19,7 +20,8 @@ def short(method, cap, **changes):
 
 
 def written(recipes, decoding, batch_size, plans=PLANS, **options):
-    options |= {"guide": shipped.classifier, "batch_size": batch_size}
+    guide = partial(shipped.guide, shipped.study().schema, shipped.study().weights("classifier"))
+    options |= {"guide": guide, "batch_size": batch_size}
     return shipped.generator().write_all(recipes, plans, decoding, **options)
 
 

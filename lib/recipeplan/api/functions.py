@@ -8,17 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from recipeplan import shipped
-from recipeplan.api.generation import (
-    Plans,
-    naming_damage,
-    not_one_string,
-    plan_ids,
-    procedure,
-    warn_of_idle,
-)
+from recipeplan.api.generation import Plans, taking
 from recipeplan.corpora.lines import as_sentences
-from recipeplan.corpora.reading import read_records
-from recipeplan.errors import MissingResource, RecipeplanError
+from recipeplan.corpora.reading import as_procedure, read_records
+from recipeplan.errors import MissingResource, RecipeplanError, not_one_string
 from recipeplan.metrics.scoring import (
     METRICS,
     Evaluators,
@@ -48,7 +41,7 @@ def read_recipes(
 
     One that has a plan in the file keeps it as ``plan``, and `generate_all` follows it.
     """
-    return list(map(procedure, read_records(path, columns=columns or {}, skip_bad=skip_bad)))
+    return list(map(as_procedure, read_records(path, columns=columns or {}, skip_bad=skip_bad)))
 
 
 def tag(instructions: Iterable[str], *, schema: str | Path | None = None) -> list[str]:
@@ -56,68 +49,9 @@ def tag(instructions: Iterable[str], *, schema: str | Path | None = None) -> lis
     return Tagger(open_schema(schema)).stages(not_one_string("instructions", instructions))
 
 
-def score(
-    references: Sequence[Procedure],
-    predictions: Sequence[Sequence[str]],
-    *,
-    plans: Plans | None = None,
-    metrics: Sequence[str] | None = None,
-    model: Model | None = None,
-    bertscore_model: str = DEFAULT_BERTSCORE_MODEL,
-    schema: str | Path | None = None,
-    keep_steps: bool = False,
-    device: str = AUTO,
-    dtype: str = AUTO,
-) -> dict[str, Score]:
-    """Scores for one list of instructions for each reference.
-
-    Both sides are cut into sentences with no numbers, unless ``keep_steps``. Plan match is measured
-    against ``plans``, and against the tagged reference where one is None. Perplexity is that of
-    ``model`` on the references. Without ``metrics``, one whose model or data cannot be had is left
-    out with a warning.
-    """
-    scoring = Scoring(metrics, model, bertscore_model, schema, keep_steps, device, dtype)
-    warn_of_idle(scoring, scoring.idle())
-    found = compared(scoring.measure(references, {"": predictions}, {"": plans}))
-    return {name: one.score for name, one in found[""].items()}
-
-
-def compare(
-    references: Sequence[Procedure],
-    predictions: Mapping[str, Sequence[Sequence[str]]],
-    *,
-    plans: Mapping[str, Plans | None] | None = None,
-    metrics: Sequence[str] | None = None,
-    model: Model | None = None,
-    bertscore_model: str = DEFAULT_BERTSCORE_MODEL,
-    schema: str | Path | None = None,
-    keep_steps: bool = False,
-    device: str = AUTO,
-    dtype: str = AUTO,
-) -> dict[str, dict[str, Comparison]]:
-    """Scores for several systems, by name and then by metric, each tested against the first.
-
-    ``predictions`` and ``plans`` hold what `score` takes, under each system's name.
-    """
-    if not (isinstance(predictions, Mapping) and predictions):
-        raise RecipeplanError("predictions must be a dict from each system's name to its recipes")
-    if not isinstance(plans := plans or {}, Mapping) or plans.keys() - predictions.keys():
-        raise RecipeplanError("plans must be a dict whose names are among those of predictions")
-    scoring = Scoring(metrics, model, bertscore_model, schema, keep_steps, device, dtype)
-    warn_of_idle(scoring, scoring.idle())
-    return compared(scoring.measure(references, predictions, plans))
-
-
+AS_WRITTEN, SENTENCES = "as written", "sentences"  # how steps were cut, for a signature
 LIKELIHOODS = {"perplexity", "bits_per_character"}
 _BERTSCORES = {"bertscore", "kendall_tau", "kendall_tau_released"}
-_READERS = {  # the metrics that each option bears on
-    "model": LIKELIHOODS,
-    "dtype": LIKELIHOODS,
-    "bertscore_model": {"bertscore", "kendall_tau"},
-    "device": LIKELIHOODS | _BERTSCORES,
-    "schema": {"plan_match", "coverage", "extra", "requirement_coverage", "essential_coverage"},
-    "keep_steps": {*LIKELIHOODS, "plan_match", "kendall_tau", "kendall_tau_released"},
-}
 
 
 class Measured(NamedTuple):
@@ -142,7 +76,7 @@ def compared(systems: Mapping[str, Measured]) -> dict[str, dict[str, Comparison]
     return {name: {m: comparison(name, METRICS[m]) for m in base.signatures} for name in systems}
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Scoring:
     """The options of `score` and `compare`, checked."""
 
@@ -153,7 +87,6 @@ class Scoring:
     keep_steps: bool = False
     device: str = AUTO
     dtype: str = AUTO
-    ingredients: Sequence[str] = ()  # all known names, if not the study's
 
     def __post_init__(self) -> None:
         self.stages = open_schema(self.schema)
@@ -164,34 +97,25 @@ class Scoring:
             check_metrics(self.names)
         if self.model is not None:
             shipped.check_model(self.model)
-        self._placement = Placement.of(self.device, self.dtype)
-
-    def idle(self) -> dict[str, str]:
-        """The options that could change nothing, and why."""
-        return {
-            option: f"without the metric {' or '.join(sorted(readers))}"
-            for option, readers in _READERS.items()
-            if readers.isdisjoint(self.names)
-        }
 
     def measure(
         self,
         references: Sequence[Procedure],
         predictions: Mapping[str, Sequence[Sequence[str]]],
         plans: Mapping[str, Plans | None],
-        already_cut: str = "",
+        cut: str,
+        ingredients: Sequence[str] = (),
     ) -> dict[str, Measured]:
         """A metric whose resource is missing is an error if it was named, and else is left out.
 
-        A caller that has cut the steps itself says how in ``already_cut``, for the signatures.
+        ``cut`` tells the signatures how the steps were cut. ``ingredients`` are all known names,
+        if not the study's.
         """
-        already_cut = "as written" if self.keep_steps else already_cut
-        references = [self._reference(one, n, already_cut) for n, one in enumerate(references, 1)]
+        references = list(map(self.stages.parsed, references))
         systems = {
-            name: self._pairs(name, references, own, plans.get(name), already_cut)
-            for name, own in predictions.items()
+            n: self._pairs(n, references, own, plans.get(n)) for n, own in predictions.items()
         }
-        evaluators, insist = self._evaluators(already_cut or "sentences"), self.metrics is not None
+        evaluators, insist = self._evaluators(cut, ingredients), self.metrics is not None
         metrics = [METRICS[n] for n in self.names if _is_ready(METRICS[n], evaluators, insist)]
         lacking = sum(not reference.requirements for reference in references)
         if lacking and any(metric.applies for metric in metrics):
@@ -205,54 +129,93 @@ class Scoring:
 
         return {name: measured(pairs) for name, pairs in systems.items()}
 
-    def _reference(self, recipe: Procedure, number: int, already_cut: str) -> Procedure:
-        if not (steps := recipe.instructions if already_cut else as_sentences(recipe.instructions)):
-            raise RecipeplanError(f"reference {number} has no instructions")
-        method = Method(recipe.requirements, tuple(steps))
-        return self.stages.parsed(replace(recipe, methods=(method,)))
-
     def _pairs(
-        self,
-        name: str,
-        references: Sequence[Procedure],
-        predictions: Sequence[Sequence[str]],
-        plans: Plans | None,
-        already_cut: str,
+        self, name: str, references: list[Procedure], steps: Sequence[Any], plans: Plans | None
     ) -> list[Pair]:
         of, count = f"{name}: " if name else "", len(references)
-        if not references or count != len(predictions):
-            raise RecipeplanError(
-                f"{of}there are {count} references and {len(predictions)} predictions; "
-                "scoring needs one of each for every recipe"
-            )
-        pairs = []
-        given = plan_ids(plans, count, self.stages)
-        for reference, prediction, ids in zip(references, predictions, given, strict=True):
-            steps = [step for step in not_one_string("a prediction", prediction) if step.strip()]
-            steps = steps if already_cut else as_sentences(steps, is_reply=True)
-            pairs.append(Pair(reference, steps, self.stages.named(ids)))
-        if empty := sum(not pair.instructions for pair in pairs):
+        plans = [None] * count if plans is None else plans
+        for noun, given in {"predictions": steps, "plans": plans}.items():
+            if not count or count != len(given):
+                raise RecipeplanError(
+                    f"{of}there are {count} references and {len(given)} {noun}; "
+                    "scoring needs one of each for every recipe"
+                )
+        if empty := sum(not own for own in steps):
             verb = "is" if empty == 1 else "are"
             log.warning("%s%d of %d predictions %s empty, and scored so", of, empty, count, verb)
-        return pairs
+        named = (self.stages.named(self.stages.ids(plan or ())) for plan in plans)
+        return list(map(Pair, references, steps, named))
 
-    def _evaluators(self, steps: str) -> Evaluators:
+    def _evaluators(self, cut: str, ingredients: Sequence[str]) -> Evaluators:
         """Only what the metrics read is built, so that BLEU alone loads nothing."""
-        load = partial(shipped.bertscorer, device=self._placement.device)
+        placement = Placement.of(self.device, self.dtype)
+        load = partial(shipped.bertscorer, device=placement.device)
         found: dict[str, Any] = dict.fromkeys(["lexicon", "tagger", "bertscore"])
         if any(METRICS[name].applies or name == "plan_match" for name in self.names):
-            names = self.ingredients or shipped.study().json("ingredients")
+            names = ingredients or shipped.study().json("ingredients")
             found |= {"lexicon": Lexicon(names), "names": digest(repr(names))}
             found["tagger"] = Tagger(self.stages)
         if not _BERTSCORES.isdisjoint(self.names):
             found["bertscore"] = BertScoreSettings.published(self.bertscore_model)
         if self.model is not None and not LIKELIHOODS.isdisjoint(self.names):
-            model, placement = shipped.weights(self.model), self._placement
-            with naming_damage(model):
-                reader = shipped.translator(model, placement) or shipped.generator(model, placement)
+            is_translator = shipped.kind_of(model := shipped.weights(self.model)) == "translator"
+            reader = (shipped.translator if is_translator else shipped.generator)(model, placement)
             found["likelihood"] = cache(reader.likelihood)
             found["model"] = _model_signature(self.model, model, reader.model)
-        return Evaluators(**found, load=load, steps=steps)
+        return Evaluators(**found, load=load, steps=cut)
+
+
+@taking(Scoring)
+def score(
+    references: Sequence[Procedure],
+    predictions: Sequence[Sequence[str]],
+    *,
+    plans: Plans | None = None,
+    **options: Any,
+) -> dict[str, Score]:
+    """Scores for one list of instructions for each reference.
+
+    Both sides are cut into sentences with no numbers, unless ``keep_steps``. Plan match is measured
+    against ``plans``, and against the tagged reference where one is None. Perplexity is that of
+    ``model`` on the references. Without ``metrics``, one whose model or data cannot be had is left
+    out with a warning.
+    """
+    found = compare(references, {"": predictions}, plans={"": plans}, **options)
+    return {name: one.score for name, one in found[""].items()}
+
+
+@taking(Scoring)
+def compare(
+    references: Sequence[Procedure],
+    predictions: Mapping[str, Sequence[Sequence[str]]],
+    *,
+    plans: Mapping[str, Plans | None] | None = None,
+    **options: Any,
+) -> dict[str, dict[str, Comparison]]:
+    """Scores for several systems, by name and then by metric, each tested against the first.
+
+    ``predictions`` and ``plans`` hold what `score` takes, under each system's name.
+    """
+    if not (isinstance(predictions, Mapping) and predictions):
+        raise RecipeplanError("predictions must be a dict from each system's name to its recipes")
+    if not isinstance(plans := plans or {}, Mapping) or plans.keys() - predictions.keys():
+        raise RecipeplanError("plans must be a dict whose names are among those of predictions")
+    scoring = Scoring(**options)
+
+    def reference(number: int, recipe: Procedure) -> Procedure:
+        steps = recipe.instructions if scoring.keep_steps else as_sentences(recipe.instructions)
+        if not steps:
+            raise RecipeplanError(f"reference {number} has no instructions")
+        return replace(recipe, methods=(Method(recipe.requirements, tuple(steps)),))
+
+    def prediction(given: Sequence[str]) -> list[str]:
+        steps = [step for step in not_one_string("a prediction", given) if step.strip()]
+        return steps if scoring.keep_steps else as_sentences(steps, is_reply=True)
+
+    references = [reference(*numbered) for numbered in enumerate(references, 1)]
+    steps = {name: list(map(prediction, own)) for name, own in predictions.items()}
+    cut = AS_WRITTEN if scoring.keep_steps else SENTENCES
+    return compared(scoring.measure(references, steps, plans, cut))
 
 
 def _rows(pairs: Sequence[Pair], metrics: Sequence[Metric], evaluators: Evaluators) -> list[Row]:

@@ -1,24 +1,23 @@
-"""From a call to its recipes: the `Options`, the method that they come to, and `write`.
+"""From a call to its recipes: the `Options`, the method that they come to, and the `Writer`.
 
 Heavy libraries load on first use, so importing this is quick.
 """
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, wraps
 from itertools import chain, groupby
-from json import JSONDecodeError
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from recipeplan import errors, shipped
-from recipeplan.errors import RecipeplanError, check_functions, check_positive, first_line
+from recipeplan import shipped
+from recipeplan.errors import RecipeplanError, check_functions, check_positive, not_one_string
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.ingredients import banned_phrases, check_conflicts
-from recipeplan.recipes.schema import Schema, open_schema
+from recipeplan.recipes.schema import open_schema
 from recipeplan.runtime.devices import AUTO, Placement
 from recipeplan.settings import DEFAULT_MODEL, Decoding, Settings
 from recipeplan.shipped import Model, Scorer, Source
@@ -29,46 +28,16 @@ if TYPE_CHECKING:
 
 Plans = Sequence[Sequence[str] | None]  # one for each recipe; None or empty where it has none
 
-
-def plan_ids(plans: Plans | None, count: int, schema: Schema) -> list[list[int]]:
-    """Label ids; empty where no plan is given."""
-    plans = [None] * count if plans is None else plans
-    if len(plans) != count:
-        raise RecipeplanError(f"there are {len(plans)} plans for {count} recipes")
-    return [schema.ids(not_one_string("a plan", plan or ())) for plan in plans]
-
-
-def not_one_string(name: str, items: Iterable[str]) -> Iterable[str]:
-    if isinstance(items, str):
-        raise RecipeplanError(f"{name} must be a list of strings, not one string")
-    return items
-
-
-@contextmanager
-def naming_damage(*sources: object) -> Iterator[None]:
-    """For loading from these, of which any folder may hold a file that is damaged."""
-    from safetensors import SafetensorError
-
-    try:
-        yield
-    except (JSONDecodeError, KeyError, SafetensorError) as error:
-        folders = [
-            str(one) for one in sources if isinstance(one, str | Path) and Path(one).is_dir()
-        ]
-        if not folders:
-            raise
-        message = f"a file in {' or '.join(folders)} is damaged: {first_line(error)}"
-        raise RecipeplanError(message) from error
-
-
-def warn_of_idle(options: Any, idle: Mapping[str, str]) -> None:
-    """Of a dataclass's fields. Those left at their defaults are passed over."""
-    given = (one.name for one in fields(options) if getattr(options, one.name) != one.default)
-    errors.warn_of_idle(given, idle)
-
-
 ADAPTER = "adapter"  # a method that is other weights, and no other decoder
 _GUIDED, _IN_BEAMS = ("plan-aware", "plan-beam"), ("beam", "neurologic", "plan-beam")
+_RULE = "a rule"
+_READERS = {  # the methods that each option bears on
+    "alpha": _GUIDED,
+    "candidates": ("plan-aware", _RULE),
+    "beams": (*_IN_BEAMS, ADAPTER, _RULE),
+    "seed": ("top-k",),
+    **dict.fromkeys(["classifier", "scorer"], (*_GUIDED, _RULE)),
+}
 # The defaults for a model that we did not train, which loops unless it is stopped.
 _UNTRAINED = Settings(max_new_tokens=512, no_repeat=Settings.control_no_repeat)
 _TOKENS_PER_STAGE = 64  # strict decoding's length cap grows with the longest plan
@@ -78,6 +47,8 @@ _NEAREST_EXAMPLES = 3  # among which one is looked for that is not the recipe it
 
 # Gets the position of a recipe that cannot be written. If it returns, that recipe is passed over.
 OnError = Callable[[int, RecipeplanError], None]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -95,13 +66,6 @@ class Generation:
     @property
     def planned(self) -> bool:
         return bool(self.plan)
-
-
-@dataclass(frozen=True)
-class PlannedProcedure(Procedure):
-    """A procedure with the plan that its file gave it."""
-
-    plan: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,16 +101,32 @@ class Options:
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _showing_options(function: Function) -> Function:
-    """Its signature, as `help` and Jupyter show it, lists the `Options` for ``**options``."""
-    signature = inspect.signature(function)
-    *own, _ = signature.parameters.values()
-    shown = [*own, *inspect.signature(Options).parameters.values()]
-    function.__signature__ = signature.replace(parameters=shown)  # type: ignore[attr-defined]
-    return function
+def taking(options: type) -> Callable[[Function], Function]:
+    """The function's ``**options`` are that dataclass's fields, as `help` and Jupyter then show."""
+
+    def decorate(function: Any) -> Any:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        shown = signature.replace(
+            parameters=[*own, *inspect.signature(options).parameters.values()]
+        )
+        known = list(shown.parameters)
+
+        @wraps(function)
+        def checked(*arguments: Any, **given: Any) -> Any:
+            for name in sorted(given.keys() - known):
+                close = get_close_matches(name, known, n=1)
+                hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+                raise RecipeplanError(f"unknown option {name!r}; {hint}")
+            return function(*arguments, **given)
+
+        checked.__signature__ = shown  # type: ignore[attr-defined]
+        return checked
+
+    return decorate
 
 
-@_showing_options
+@taking(Options)
 def generate(
     title: str | None,
     ingredients: Iterable[str],
@@ -160,7 +140,7 @@ def generate(
     return generation
 
 
-@_showing_options
+@taking(Options)
 def generate_all(
     recipes: Sequence[Procedure], *, plans: Plans | None = None, **options: Any
 ) -> Iterator[Generation]:
@@ -168,31 +148,19 @@ def generate_all(
 
     Without ``plans``, each recipe has the plan that it was read with, if any.
     """
-    known = [field.name for field in fields(Options)]
-    for name in sorted(options.keys() - known):
-        close = get_close_matches(name, known, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
-        raise RecipeplanError(f"unknown option {name!r}; {hint}")
     plans = [getattr(recipe, "plan", None) for recipe in recipes] if plans is None else plans
-    choice = choose(given := Options(**options), plans)
-    written = write(recipes, plans, given, choice)
-    warn_of_idle(given, idle_options(given, choice, plans))
-    return (generation for _, generation in written)
-
-
-def procedure(row: Mapping[str, Any]) -> Procedure:
-    """Of a record that the reader gave."""
-    found = Procedure.from_text(row["title"], row["ingredients"], row["instructions"], row["id"])
-    plan = tuple(row.get("plan", ()))
-    return PlannedProcedure(found.title, found.methods, found.id, plan) if plan else found
+    writer = Writer(given := Options(**options), choose(given, plans))
+    return (generation for _, generation in writer.write(recipes, plans))
 
 
 class Choice(NamedTuple):
     """What the options come to."""
 
     model: Model  # the weights that write
+    kind: str  # see `shipped.kind_of`
     method: str
     decoding: Decoding
+    needs_planner: bool  # for the recipes that have no plan
 
 
 def choose(options: Options, plans: Plans) -> Choice:
@@ -201,8 +169,8 @@ def choose(options: Options, plans: Plans) -> Choice:
     model = shipped.weights(options.model)
     if options.method == ADAPTER:
         model = _adapter_of(shipped.weights(shipped.SMALL) if model == DEFAULT_MODEL else model)
-    with naming_damage(model):
-        kind, own = shipped.kind_of(model), shipped.run_settings(model)
+    kind, own = shipped.kind_of(model), shipped.run_settings(model)
+    is_left_alone = _is_left_alone(options)
     search = method = options.method or _default_method(options, kind, any(plans))
     usual = own or (_UNTRAINED if kind in ("chat", "plain") else Settings())
     if kind == "translator":
@@ -213,7 +181,7 @@ def choose(options: Options, plans: Plans) -> Choice:
             )
         usual = replace(usual, beams=usual.translation_beams, no_repeat=0)
         usual = replace(usual, max_new_tokens=usual.translation_tokens)
-    if kind == "chat" and (method == "strict" or _is_left_alone(options)):
+    if kind == "chat" and (method == "strict" or is_left_alone):
         usual = replace(usual, no_repeat=0)
     if method == "strict":
         longest = map(len, filter(None, plans))
@@ -229,7 +197,8 @@ def choose(options: Options, plans: Plans) -> Choice:
         given |= {"width": options.candidates or usual.candidates, "beams": options.beams}
     elif search in (*_IN_BEAMS, "plan-aware"):
         given["width"] = options.beams if search in _IN_BEAMS else options.candidates
-    return Choice(model, method, usual.decoding(search, **given))
+    needs_planner = not all(plans) and (method in (*_GUIDED, ADAPTER) or not is_left_alone)
+    return Choice(model, kind, method, usual.decoding(search, **given), needs_planner)
 
 
 def _check(options: Options) -> None:
@@ -279,166 +248,145 @@ def _is_left_alone(options: Options) -> bool:
     return options.alpha is None and not options.plan_in_prompt and not any(asking)
 
 
-def idle_options(options: Options, choice: Choice, plans: Plans) -> dict[str, str]:
-    """The options that can change nothing, and why."""
-    search, has_rule = choice.decoding.method, bool(options.rule)
-    is_read = {
-        "alpha": search in _GUIDED,
-        "candidates": search == "plan-aware" or has_rule,
-        "beams": search in _IN_BEAMS or has_rule or choice.method == ADAPTER,
-        "seed": search == "top-k",
-        **dict.fromkeys(["classifier", "scorer"], search in _GUIDED or has_rule),
-    }
-    why = "with a rule" if has_rule else f"with the method {choice.method}"
-    found = {name: why for name in is_read if not is_read[name]}
-    if options.scorer:
-        found["classifier"] = "with a scorer"
-    if all(plans):
-        found["planner"] = "when every plan is given"
-    return found
+class Writer:
+    """One call. All of its recipes are titled, planned and checked before any is decoded."""
 
+    def __init__(self, options: Options, choice: Choice, on_error: OnError | None = None) -> None:
+        self._options, self._choice, self._on_error = options, choice, on_error
+        self._schema, self._placement = open_schema(options.schema), options.placement
+        self._avoid = list(not_one_string("avoid", options.avoid))
+        banned_phrases(self._avoid)
 
-def write(
-    recipes: Sequence[Procedure],
-    plans: Plans,
-    options: Options,
-    choice: Choice,
-    on_error: OnError | None = None,
-) -> Iterator[tuple[int, Generation]]:
-    """Each recipe with its position, in order. All are titled, planned and checked first."""
-    schema, (model, _, decoding) = open_schema(options.schema), choice
-    ids = plan_ids(plans, len(recipes), schema)
-    options = replace(options, avoid=list(not_one_string("avoid", options.avoid)))
-    banned_phrases(options.avoid)
-    todo = dict(enumerate(map(schema.parsed, recipes)))
-    for recipe in todo.values():
-        recipe.check_prompt(needs_title=False)
+    def write(self, recipes: Sequence[Procedure], plans: Plans) -> Iterator[tuple[int, Generation]]:
+        """Each recipe with its position, in order."""
+        if len(plans) != len(recipes):
+            raise RecipeplanError(f"there are {len(plans)} plans for {len(recipes)} recipes")
+        self._todo = dict(enumerate(map(self._schema.parsed, recipes)))
+        self._checked(lambda n: self._todo[n].check_prompt(needs_title=False))
+        self._plans = self._checked(lambda n: self._schema.ids(plans[n] or ()))
+        if not self._todo:  # so that no model is loaded in vain
+            return iter(())
+        is_translator = self._choice.kind == "translator"
+        completions = self._by_translator() if is_translator else self._by_language_model()
+        self._warn_of_idle()
+        return map(self._generation, completions)
 
-    def checked(function: Callable[[int], Any], positions: Iterable[int]) -> dict[int, Any]:
+    def _checked(self, function: Callable[[int], Any]) -> dict[int, Any]:
         """Its value at each position. A recipe that it refuses is no longer to be written."""
         found = {}
-        for position in list(positions):
+        for position in list(self._todo):
             try:
                 found[position] = function(position)
             except RecipeplanError as error:
-                if not on_error:
+                if not self._on_error:
                     raise
-                on_error(position, error)
-                del todo[position]
+                self._on_error(position, error)
+                del self._todo[position]
         return found
 
-    with naming_damage(model, options.planner, options.classifier):
-        problem = "P1" if any(recipe.title for recipe in recipes) else "P2"
-        translator = shipped.translator(model, options.placement, problem)
-        writes_titles = translator and translator.layout.writes_title
-        if not writes_titles and (untitled := [n for n in todo if not todo[n].title]):
-            bart = shipped.translator(shipped.BART, options.placement, "P2")
-            assert bart
-            untitled = list(checked(lambda n: bart.check_length(todo[n]), untitled))
-            titles = bart.titles([todo[n] for n in untitled], options.batch_size, options.avoid)
-            for position, title in zip(untitled, titles, strict=True):
-                todo[position] = replace(todo[position], title=title)
-        if translator:
-            positions = list(checked(lambda n: translator.check_length(todo[n]), todo))
-            search = decoding.width, decoding.max_new_tokens, options.batch_size, decoding.no_repeat
-            penalty = shipped.length_penalty(model, "P2" if writes_titles else "P1")
-            batches = translator.translate(list(todo.values()), *search, options.avoid, penalty)
-            completions = _in_order(batches, positions)
-        else:
-            ids = _with_predicted_plans(todo, ids, options, choice, schema)
-            completions = _by_language_model(todo, ids, options, choice, schema, checked)
+    def _warn_of_idle(self) -> None:
+        """A sweep over an option that the method never reads would pass for a result."""
+        method = _RULE if self._options.rule else self._choice.method
+        for name, readers in _READERS.items():
+            if method not in readers and getattr(self._options, name) != getattr(Options, name):
+                log.warning("%s has no effect with %s", name, method)
 
-    def generation(completion: "Completion") -> tuple[int, Generation]:
-        position, steps, truncated, _, title = completion
-        recipe, plan = todo[position], schema.named(ids[position])
-        steps = steps if translator else list(map(_capitalised, steps))
-        if translator and options.on_step:
-            for step in steps:
-                options.on_step(step)
-        unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(steps))
-        title = title if writes_titles else recipe.title
-        return position, Generation(
-            title, recipe.ingredients, plan, steps, truncated, unused, recipe.id
-        )
+    def _add_titles(self) -> None:
+        todo = self._todo
+        if all(recipe.title for recipe in todo.values()):
+            return
+        bart = shipped.translator(shipped.BART, self._placement, "P2")
+        self._checked(lambda n: todo[n].title or bart.check_length(todo[n]))
+        untitled = [n for n in todo if not todo[n].title]
+        titles = bart.titles([todo[n] for n in untitled], self._options.batch_size, self._avoid)
+        for position, title in zip(untitled, titles, strict=True):
+            todo[position] = replace(todo[position], title=title)
 
-    return map(generation, completions)
+    def _add_plans(self) -> None:
+        from tqdm import tqdm
 
+        from recipeplan.models.loading import stages_of
 
-def _with_predicted_plans(
-    recipes: Mapping[int, Procedure],
-    plans: list[list[int]],
-    options: Options,
-    choice: Choice,
-    schema: Schema,
-) -> list[list[int]]:
-    """The planner fills in each missing plan, unless the model is to be left alone."""
-    from tqdm import tqdm
+        options, choice = self._options, self._choice
+        source = shipped.part_for(choice.model, "planner", options.planner)
+        is_wanted = options.planner or options.rule or options.plan_in_prompt
+        is_needed = choice.method in (*_GUIDED, "strict") or choice.kind == ADAPTER
+        if not (is_wanted or is_needed) and stages_of(Path(source)) != list(self._schema.names):
+            return  # the plan would only be reported
+        plan = shipped.planner(self._schema, source, self._placement)
+        unplanned = [position for position in self._todo if not self._plans[position]]
+        size = options.batch_size or _PLANS_AT_ONCE
+        for start in tqdm(range(0, len(unplanned), size), "planning", disable=None, leave=False):
+            batch = unplanned[start : start + size]
+            self._plans.update(zip(batch, plan([self._todo[n] for n in batch]), strict=True))
 
-    from recipeplan.models.loading import stages_of
+    def _by_translator(self) -> Iterator["Completion"]:
+        todo, model, how = self._todo, self._choice.model, self._choice.decoding
+        problem = "P1" if any(recipe.title for recipe in todo.values()) else "P2"
+        translator = shipped.translator(model, self._placement, problem)
+        if not (writes_titles := translator.layout.writes_title):
+            self._add_titles()
+        self._checked(lambda n: translator.check_length(todo[n]))
+        search = how.width, how.max_new_tokens, self._options.batch_size, how.no_repeat
+        penalty = shipped.length_penalty(model, "P2" if writes_titles else "P1")
+        batches = translator.translate(list(todo.values()), *search, self._avoid, penalty)
 
-    unplanned = [position for position in recipes if not plans[position]]
-    is_steered = choice.method in (*_GUIDED, ADAPTER)
-    if not unplanned or (_is_left_alone(options) and not is_steered):
-        return plans
-    source = shipped.part_for(choice.model, "planner", options.planner)
-    is_wanted = options.planner or options.rule or options.plan_in_prompt
-    is_needed = is_steered or choice.method == "strict" or shipped.kind_of(choice.model) == ADAPTER
-    if not (is_wanted or is_needed) and stages_of(Path(source)) != list(schema.names):
-        return plans  # the plan would only be reported
-    plan, plans = shipped.planner(schema, source, options.placement), list(plans)
-    size = options.batch_size or _PLANS_AT_ONCE
-    for start in tqdm(range(0, len(unplanned), size), "planning", disable=None, leave=False):
-        batch = unplanned[start : start + size]
-        for position, predicted in zip(batch, plan([recipes[n] for n in batch]), strict=True):
-            plans[position] = predicted
-    return plans
+        def told(one: "Completion") -> "Completion":
+            if writes_titles:
+                todo[one.position] = replace(todo[one.position], title=one.title)
+            if tell := self._options.on_step:
+                for step in one.instructions:
+                    tell(step)
+            return one
 
+        return map(told, _in_order(batches, list(todo)))
 
-def _by_language_model(
-    recipes: Mapping[int, Procedure],
-    plans: list[list[int]],
-    options: Options,
-    choice: Choice,
-    schema: Schema,
-    checked: Callable[..., dict[int, Any]],
-) -> Iterator["Completion"]:
-    from recipeplan.decoding.engines import StatelessModel
+    def _by_language_model(self) -> Iterator["Completion"]:
+        from recipeplan.decoding.engines import StatelessModel
 
-    generator, decoding = shipped.generator(choice.model, options.placement), choice.decoding
+        options, schema, decoding = self._options, self._schema, self._choice.decoding
+        self._add_titles()
+        if self._choice.needs_planner:
+            self._add_plans()
+        generator = shipped.generator(model := self._choice.model, self._placement)
 
-    @cache
-    def guide() -> Any:
-        source = options.scorer or shipped.part_for(choice.model, "classifier", options.classifier)
-        return shipped.guide(schema, source, options.placement)
+        @cache
+        def guide() -> Any:
+            source = options.scorer or shipped.part_for(model, "classifier", options.classifier)
+            return shipped.guide(schema, source, self._placement)
 
-    if decoding.method in _GUIDED:
-        guide()  # after the generator, since loading that briefly takes twice its size
-    example = _nearest_example(options.examples)
+        if decoding.method in _GUIDED:
+            guide()  # after the generator, since loading that briefly takes twice its size
+        example = _nearest_example(options.examples)
 
-    def prompt(position: int) -> Any:
-        recipe, plan = recipes[position], plans[position]
-        if decoding.method == "neurologic" and options.avoid:
-            check_conflicts(recipe, options.avoid)
-        return generator.prompt(
-            recipe, plan, decoding, schema, options.plan_in_prompt, example(recipe)
-        )
+        def prompt(position: int) -> Any:
+            recipe, plan = self._todo[position], self._plans[position]
+            if decoding.method == "neurologic" and self._avoid:
+                check_conflicts(recipe, self._avoid)
+            framing = options.plan_in_prompt, example(recipe)
+            return generator.prompt(recipe, plan, decoding, schema, *framing)
 
-    prompts, rows, tell = checked(prompt, recipes), options.batch_size, options.on_step
-    if generator.model.device.type == "cpu" and not isinstance(generator.model, StatelessModel):
-        rows = rows or _CPU_ROWS
-    on_step = (lambda step: tell(_capitalised(step))) if tell else None
+        prompts, rows, tell = self._checked(prompt), options.batch_size, options.on_step
+        if generator.model.device.type == "cpu" and not isinstance(generator.model, StatelessModel):
+            rows = rows or _CPU_ROWS
+        on_step = (lambda step: tell(_capitalised(step))) if tell else None
 
-    def written(positions: list[int], how: Decoding) -> Iterator["Completion"]:
-        own = [prompts[position] for position in positions]
-        batches = generator.write(
-            own, how, guide, schema, options.rule, options.avoid, rows, on_step
-        )
-        return _in_order(batches, positions)
+        def written(positions: list[int], how: Decoding) -> Iterator["Completion"]:
+            own, rule = [prompts[position] for position in positions], options.rule
+            batches = generator.write(own, how, guide, schema, rule, self._avoid, rows, on_step)
+            for one in _in_order(batches, positions):
+                yield one._replace(instructions=list(map(_capitalised, one.instructions)))
 
-    # Among recipes that are held to their plans, one that has none is left to the model.
-    free = replace(decoding, method="greedy") if decoding.method == "strict" else decoding
-    runs = groupby(prompts, lambda position: decoding if plans[position] else free)
-    return chain.from_iterable(written(list(positions), how) for how, positions in runs)
+        # Among recipes that are held to their plans, one that has none is left to the model.
+        free = replace(decoding, method="greedy") if decoding.method == "strict" else decoding
+        runs = groupby(prompts, lambda position: decoding if self._plans[position] else free)
+        return chain.from_iterable(written(list(positions), how) for how, positions in runs)
+
+    def _generation(self, one: "Completion") -> tuple[int, Generation]:
+        recipe, plan = self._todo[one.position], self._schema.named(self._plans[one.position])
+        unused = shipped.lexicon().unnamed(recipe.requirements, " ".join(one.instructions))
+        written = one.instructions, one.truncated, unused
+        return one.position, Generation(recipe.title, recipe.ingredients, plan, *written, recipe.id)
 
 
 def _nearest_example(

@@ -1,35 +1,28 @@
-"""The ``recipeplan`` command's arguments."""
+"""The ``recipeplan`` command's arguments. A command's own module loads only when it is run."""
 
 import argparse
 import io
-import logging
 import os
 import re
 import sys
-from collections import Counter
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from recipeplan import __version__
-from recipeplan.api.generation import Options
-from recipeplan.cli import commands, generating, rating, scoring, tagging
-from recipeplan.cli.options import add_reading, add_schema, subcommand
 from recipeplan.errors import RecipeplanError, first_line, run_command
+from recipeplan.ratings.study import DEFAULT_ITEMS
 from recipeplan.runtime.devices import AUTO, DTYPES
 from recipeplan.runtime.files import writing
-from recipeplan.settings import DEFAULT_BERTSCORE_MODEL, Settings
+from recipeplan.settings import DEFAULT_BERTSCORE_MODEL, DEFAULT_MODEL, Decoding, Settings
 
-_NOT_ADDED_UP = ("--input", "--references", "--examples", "--metrics", "--columns", "--plan")
-
-log = logging.getLogger(__name__)
+Add = Callable[..., None]  # adds a command's argument, given as it is typed and what it means
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    options = parser().parse_args(arguments)
-    options.typed = Counter(word.partition("=")[0] for word in arguments if word.startswith("--"))
+    flags = parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
 
@@ -37,11 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for word in arguments:
             if re.search("[\0\ud800-\udfff]", word) and not Path(word).exists():
                 raise RecipeplanError(f"the argument {word!a} is not UTF-8 text")
-        for flag in _NOT_ADDED_UP:
-            if options.typed[flag] > 1:
-                log.warning("%s is given more than once, and only the last has an effect", flag)
         with writing("standard output"):  # any other file has named itself by then
-            options.command(options)
+            resolve_name(f"{__name__}.{flags.function}")(flags)
             sys.stdout.flush()
 
     try:
@@ -55,138 +45,195 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def parser() -> argparse.ArgumentParser:
-    root = argparse.ArgumentParser(
-        "recipeplan", description="Tag, plan, generate and score recipes.", allow_abbrev=False
-    )
+    summary = "Tag, plan, generate and score recipes."
+    root = argparse.ArgumentParser("recipeplan", description=summary, allow_abbrev=False)
     root.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    subcommands = root.add_subparsers(required=True, metavar="COMMAND")
-    command = partial(subcommand, subcommands)
+    group = root.add_subparsers(required=True, metavar="COMMAND")
+    for add_commands in (_tag, _generate, _score, _files, _machine, _rate):
+        add_commands(group)
+    return root
 
-    tagging.add_tag(subcommands)
 
-    add = command(generating.generate, "Write a recipe's instructions.")
-    add("--title", help="the dish (default: BART writes one for the ingredients)")
-    add("--ingredient", action="extend", nargs="+", metavar="LINE", help="repeat for each line")
-    add("--input", metavar="FILE", help="many recipes to write, in place of the two above")
-    add("--out", metavar="FILE", help="save JSON lines as they are done; run again to go on")
+def _command(group: Any, function: str, summary: str) -> Add:
+    """``function`` runs it, as in "scoring:score", and gives it its name."""
+    name = function.partition(":")[2].rstrip("_")
+    command = group.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    command.set_defaults(function=function)
+
+    def add(usage: str, meaning: str, *aliases: str, **more: Any) -> None:
+        """A flag with nothing after it is a switch, and one with N takes a whole number."""
+        flag, _, value = usage.partition(" ")
+        if value:
+            more = {"metavar": value, "type": int if value == "N" else str} | more
+        elif flag.startswith("--"):
+            more["action"] = "store_true"
+        if more.get("default") not in (None, "", []) and "(default" not in meaning:
+            meaning += " (default: %(default)s)"
+        command.add_argument(flag, *aliases, help=meaning, **more)
+
+    return add
+
+
+def _names(text: str) -> list[str]:
+    """Of a list with commas. A text with no name is kept, for its reader to refuse."""
+    return [name.strip() for name in text.split(",") if name.strip()] or [text]
+
+
+_NAMES: dict[str, Any] = {"type": _names, "action": "extend"}
+
+
+def _tag(group: Any) -> None:
+    add = _command(group, "tagging:tag", "Print the stage of each instruction, one a line.")
+    source = "a corpus file, or one instruction a line (default: standard input)"
+    add("file", source, nargs="?", default="-")
+    _add_schema(add)
+    add("--verbs", "also print the verb that decided, and the step")
+    unlisted = "instead, print the fallback stage's share, and the N (20) commonest unlisted verbs"
+    add("--unlisted N", unlisted, nargs="?", const=20)
+    add("--json", "print one JSON line for each step")
+    add("--corpus", "read recipes, whatever the file's name")
+    _add_reading(add)
+
+
+def _generate(group: Any) -> None:
+    add = _command(group, "generating:generate", "Write a recipe's instructions.")
+    add("--title TEXT", "the dish (default: BART writes one for the ingredients)")
+    add("--ingredient LINE", "repeat for each line", action="extend", nargs="+")
+    add("--input FILE", "many recipes to write, in place of the two above")
+    add("--out FILE", "save JSON lines as they are done; run again to go on")
+    plan = "such as mixing,cooking,final (default: none, or the planner's for a --method)"
+    add("--plan STAGES", plan, **_NAMES)
     add(
-        "--plan",
-        metavar="STAGES",
-        help="such as mixing,cooking,final (default: none, or the planner's for a --method)",
-    )
-    add(
-        "--method",
-        help="greedy, top-k, beam, neurologic, plan-aware, plan-beam, adapter or strict (default: "
+        "--method NAME",
+        "greedy, top-k, beam, neurologic, plan-aware, plan-beam, adapter or strict (default: "
         "greedy, or strict with a plan; plan-aware for small, and beam for a translator)",
     )
-    add(
-        "--model",
-        default=Options.model,
-        help="a hub id, a folder, or the study's small (GPT-2) or bart (default: %(default)s)",
-    )
-    add("--alpha", type=float, help=f"the plan's weight, 0 to 1 (default: {Settings.alpha})")
+    model = "a hub id, a folder, or the study's small (GPT-2) or bart"
+    add("--model NAME", model, default=DEFAULT_MODEL)
+    add("--alpha WEIGHT", f"the plan's weight, 0 to 1 (default: {Settings.alpha})", type=float)
     beams = f"{Settings.beams}; {Settings.translation_beams} for a translator"
-    add("--beams", type=int, metavar="N", help=f"of a beam search (default: {beams})")
-    add("--plan-in-prompt", action="store_true", help="also state the plan in the prompt")
-    add("--examples", metavar="FILE", help="show the model its most similar recipe; or: cookbook")
-    add("--avoid", action="append", default=[], metavar="WORD", help="keep it and its plural out")
-    add("--seed", type=int, default=Options.seed, help="for top-k sampling (default: %(default)s)")
+    add("--beams N", f"of a beam search (default: {beams})")
+    add("--plan-in-prompt", "also state the plan in the prompt")
+    add("--examples FILE", "show the model its most similar recipe; or: cookbook")
+    add("--avoid WORD", "keep it and its plural out", default=[], **_NAMES)
+    add("--seed N", "for top-k sampling", default=Decoding.seed)
+    add("--max-new-tokens N", "the length cap (default: 512; 320 for the study's models)")
     add(
-        "--max-new-tokens",
-        type=int,
-        metavar="N",
-        help="the length cap (default: 512; 320 for the study's models)",
-    )
-    add(
-        "--no-repeat",
-        type=int,
-        metavar="N",
-        help=f"ban a second run of N words; 0 allows loops (default: 0 for the study's models, "
+        "--no-repeat N",
+        "ban a second run of N words; 0 allows loops (default: 0 for the study's models, "
         f"and for a chat model that is left alone or strict; else {Settings.control_no_repeat})",
     )
     _add_batch_size(add, "16, or 3 with 8-bit weights,")
     _add_placement(add)
-    add("--json", action="store_true", help="print one JSON line for each recipe")
-    add_schema(add)
+    add("--json", "print one JSON line for each recipe")
+    _add_schema(add)
     for flag in ("--planner", "--classifier"):
-        add(
-            flag,
-            metavar="FOLDER",
-            help="trained for the schema (default: the run's or the study's)",
-        )
-    add_reading(add)
+        add(f"{flag} FOLDER", "trained for the schema (default: the run's or the study's)")
+    _add_reading(add)
 
-    add = command(scoring.score, "Score predicted instructions against references.")
-    add("--references", required=True, metavar="FILE", help="the recipes as people wrote them")
-    add(
-        "--predictions",
-        required=True,
-        action="extend",
-        nargs="+",
-        metavar="FILE",
-        help="paired by id or order, and checked by title; several are tested against the first",
-    )
-    add("--metrics", metavar="NAMES", help="such as bleu,rouge_l (default: all)")
-    add("--model", help="the language model whose perplexity on the references is wanted")
-    add(
-        "--bertscore-model",
-        default=DEFAULT_BERTSCORE_MODEL,
-        metavar="NAME",
-        help="behind BERTScore and tau (default: %(default)s)",
-    )
+
+def _score(group: Any) -> None:
+    add = _command(group, "scoring:score", "Score predicted instructions against references.")
+    add("--references FILE", "the recipes as people wrote them", required=True)
+    paired = "paired by id or order, and checked by title; several are tested against the first"
+    add("--predictions FILE", paired, required=True, action="extend", nargs="+")
+    add("--metrics NAMES", "such as bleu,rouge_l (default: all)", **_NAMES)
+    add("--model NAME", "the language model whose perplexity on the references is wanted")
+    add("--bertscore-model NAME", "behind BERTScore and tau", default=DEFAULT_BERTSCORE_MODEL)
     _add_placement(add)
-    add("--keep-steps", action="store_true", help="do not cut steps into sentences")
-    add("--titles", action="store_true", help="score the titles in place of the instructions")
-    add("--ignore-titles", action="store_true", help="pair without checking the titles")
-    add("--json", action="store_true", help="print one object, keyed by metric, or by file first")
-    add("--latex", action="store_true", help="print a table for a paper, with a row for each file")
-    add("--per-recipe", action="store_true", help="print each recipe's scores as a JSON line")
-    add("--details", action="store_true", help="with --json: intervals, counts and signatures too")
-    add_schema(add)
-    add_reading(add)
+    add("--keep-steps", "do not cut steps into sentences")
+    add("--titles", "score the titles in place of the instructions")
+    add("--ignore-titles", "pair without checking the titles")
+    add("--json", "print one object, keyed by metric, or by file first")
+    add("--latex", "print a table for a paper, with a row for each file")
+    add("--per-recipe", "print each recipe's scores as a JSON line")
+    add("--details", "with --json: intervals, counts and signatures too")
+    _add_schema(add)
+    _add_reading(add)
 
-    commands.add_export(subcommands)
 
-    add = command(commands.convert, "Print a recipe file as JSON Lines.")
-    add("file", help="JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not; or a hub data set")
-    add_reading(add)
+def _files(group: Any) -> None:
+    summary = "Write the test recipes and every stored row, to compare your own system."
+    add = _command(group, "commands:export", summary)
+    add("folder DIR", "where to write them")
+    add("--results FOLDER", "a run's results (default: the study's)", default="")
+    add("--data FILE", "their corpus (default: it is fetched)", default="")
+    add("--train", "also write the training split; tagging takes minutes")
+    add("--runs FOLDER", "the run store (default: runs/)", default="")
 
-    add = command(commands.runs, "List what a run store holds, and the run that made each job.")
-    add("folder", nargs="?", help="the run store (default: runs/)")
-    add("--json", action="store_true", help="print one line for each job, with its settings")
+    add = _command(group, "commands:convert", "Print a recipe file as JSON Lines.")
+    add("file", "JSON, JSON Lines, CSV, TSV or Parquet, gzipped or not; or a hub data set")
+    _add_reading(add)
 
-    add = command(
-        commands.bench, "Time the decoders against reference implementations. Takes minutes."
-    )
-    add("--results", default="", metavar="FOLDER", help="whose models (default: the study's)")
-    add("--recipes", type=int, metavar="N", help="to decode (default: 32 on a CPU, else all)")
-    cap = "the length cap (default: 100 on a CPU, else the study's)"
-    add("--max-new-tokens", type=int, metavar="N", help=cap)
+    summary = "List what a run store holds, and the run that made each job."
+    add = _command(group, "commands:runs", summary)
+    add("folder", "the run store (default: runs/)", nargs="?")
+    add("--json", "print one line for each job, with its settings")
+
+
+def _machine(group: Any) -> None:
+    summary = "Time the decoders against reference implementations. Takes minutes."
+    add = _command(group, "commands:bench", summary)
+    add("--results FOLDER", "whose models (default: the study's)", default="")
+    add("--recipes N", "to decode (default: 32 on a CPU, else all)")
+    add("--max-new-tokens N", "the length cap (default: 100 on a CPU, else the study's)")
     _add_batch_size(add, "64")
     _add_placement(add, "float32")
-    add("--alpha", type=float, help=f"the plan's weight (default: {Settings.alpha})")
-    add("--json", action="store_true", help="print one object")
+    add("--alpha WEIGHT", f"the plan's weight (default: {Settings.alpha})", type=float)
+    add("--json", "print one object")
 
-    add = command(
-        commands.check, "Test this machine before a long run, with random weights. Takes minutes."
-    )
+    summary = "Test this machine before a long run, with random weights. Takes minutes."
+    add = _command(group, "commands:check", summary)
     _add_placement(add)
-    add("--json", action="store_true", help="print one object")
-    rating.add_rate(subcommands)
-    return root
+    add("--json", "print one object")
 
 
-def _add_batch_size(add: Any, on_cpu: str) -> None:
-    meaning = f"sequences decoded at once (default: {on_cpu} on a CPU; on a GPU, as many as fit)"
-    add("--batch-size", type=int, metavar="N", help=meaning)
+def _rate(group: Any) -> None:
+    summary, folder = "Run a blind human evaluation.", "where ratings are kept (default: ratings/)"
+    rate = group.add_parser("rate", help=summary, description=summary)
+    group = rate.add_subparsers(required=True, metavar="ACTION")
+    add = _command(group, "rating:export", "Write a rating page that needs no server, and its key.")
+    add("--a FILE", "one system's recipes")
+    add("--b FILE", "the other's, paired by id or order, and checked by title")
+    add("--references FILE", "titles and ingredients, if those files lack them")
+    add("--ignore-titles", "the systems wrote titles of their own")
+    add("--stages FILE", "recipes whose steps to label, in place of --a and --b")
+    add("--out PAGE.html", "or ITEMS.jsonl, for a model judge", required=True)
+    add("--key FILE", "where to write the key (default: PAGE.key.json)")
+    add("--items N", "pairs or steps to rate", default=DEFAULT_ITEMS)
+    add("--seed N", "for the sample and the sides", default=0)
+    _add_schema(add)
+
+    add = _command(group, "rating:import_", "Check and store raters' files, and print the result.")
+    add("files FILE", "CSV files from a rating page", nargs="+")
+    key = "a study's key (default: keys nearby, and the book's)"
+    add("--key FILE", key, action="append", default=[])
+    add("--into FOLDER", folder)
+    add("--replace", "let an answer replace an earlier one")
+
+    add = _command(group, "rating:remove", "Take a rater's answers out of the stored ratings.")
+    add("rater NAME", "the rater, as import prints the name")
+    add("--study ID", "only from this study (default: from all)")
+    add("--from FOLDER", folder, "--into", dest="into")
 
 
-def _add_placement(add: Any, dtype: str = AUTO) -> None:
-    add(
-        "--device",
-        default=AUTO,
-        help="cuda, cuda:1, mps or cpu (default: the first of those found)",
-    )
+def _add_schema(add: Add) -> None:
+    add("--schema FILE", "other stages and verbs (default: the seven of cooking)")
+
+
+def _add_reading(add: Add) -> None:
+    add("--columns MAP", "unusual names, as in title=Dish,instructions=How", default="")
+    add("--skip-bad", "go on past a broken record, and count them")
+
+
+def _add_batch_size(add: Add, on_cpu: str) -> None:
+    usual = f"{on_cpu} on a CPU; on a GPU, as many as fit"
+    add("--batch-size N", f"sequences decoded at once (default: {usual})")
+
+
+def _add_placement(add: Add, dtype: str = AUTO) -> None:
+    devices = "cuda, cuda:1, mps or cpu (default: the first of those found)"
+    add("--device NAME", devices, default=AUTO)
     automatic = "bfloat16 on a card that has it, int8 for a large model on a CPU, else float32"
     usual = automatic if dtype == AUTO else dtype
-    add("--dtype", default=dtype, help=f"{', '.join(DTYPES[1:])} (default: {usual})")
+    add("--dtype NAME", f"{', '.join(DTYPES[1:])} (default: {usual})", default=dtype)

@@ -4,70 +4,54 @@ import logging
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from recipeplan.api.generation import procedure
-from recipeplan.cli.options import names, plan_of, print_json
+from recipeplan.api.functions import AS_WRITTEN, LIKELIHOODS, SENTENCES, Measured, Scoring, compared
+from recipeplan.cli.commands import print_json, taken
 from recipeplan.corpora.fields import Columns, normalise
 from recipeplan.corpora.lines import cut_steps
-from recipeplan.corpora.reading import pair_records, read_records, share_columns
-from recipeplan.errors import RecipeplanError, warn_of_idle
+from recipeplan.corpora.reading import as_procedure, pair_records, read_records, share_columns
+from recipeplan.errors import RecipeplanError
+from recipeplan.metrics.scoring import METRICS, TITLE_METRICS, check_metrics
+from recipeplan.metrics.statistics import Comparison, Score
 from recipeplan.runtime.files import Row, read_json, user_path
 from recipeplan.settings import INGREDIENTS
 from recipeplan.store.results import Results
 
-if TYPE_CHECKING:
-    from recipeplan.api.functions import Measured
-    from recipeplan.metrics.statistics import Comparison, Score
-
-Comparisons = dict[str, dict[str, "Comparison"]]  # by file, and then by metric
+Comparisons = dict[str, dict[str, Comparison]]  # by file, and then by metric
 _OTHER_PLANS = "other plans"  # the one way in which two files' signatures can differ
 
 log = logging.getLogger(__name__)
 
 
-def score(options: Namespace) -> None:
-    from recipeplan.api.functions import LIKELIHOODS, Scoring, compared
-    from recipeplan.metrics.scoring import METRICS, TITLE_METRICS, check_metrics
-
-    metrics = None if options.metrics is None else names(options.metrics)
-    if options.titles:
-        check_metrics(metrics := list(TITLE_METRICS) if metrics is None else metrics, TITLE_METRICS)
-    scoring = Scoring(
-        metrics,
-        options.model,
-        options.bertscore_model,
-        options.schema,
-        options.keep_steps or options.titles,
-        options.device,
-        options.dtype,
-    )
+def score(flags: Namespace) -> None:
+    if flags.titles:
+        check_metrics(metrics := flags.metrics or TITLE_METRICS, TITLE_METRICS)
+        flags.metrics, flags.keep_steps = metrics, True
+    scoring = taken(Scoring, flags)
     needs_ingredients = any(METRICS[n].applies or n in LIKELIHOODS for n in scoring.names)
-    references, files = _paired(options, needs_ingredients)
-    scoring.ingredients = _known_ingredients(options, references[0]["as_written"])
-    plans = {
-        file: [
-            plan_of(own if own["plan"] else reference, scoring.stages)
-            for own, reference in zip(rows, references, strict=True)
-        ]
-        for file, rows in files.items()
-        if "plan_match" in scoring.names
-    }
-    idle = scoring.idle() | ({} if options.json else {"details": "without --json"})
-    idle |= {"ignore_titles": "with --titles"} if options.titles else {}
-    idle |= {"latex": "with --json or --per-recipe"} if options.json or options.per_recipe else {}
-    warn_of_idle(options.typed, idle)
+    references, files = _paired(flags, needs_ingredients)
+    ingredients = _known_ingredients(flags, references[0]["as_written"])
 
-    cut = "" if scoring.keep_steps else _cut(references, files)
+    def plan(own: Row, reference: Row) -> list[str]:
+        row = own if own["plan"] else reference
+        try:
+            return scoring.stages.named(scoring.stages.ids(row["plan"]))
+        except RecipeplanError as error:
+            raise RecipeplanError(f"{row['place']}: {error}") from None
+
+    planned = files if "plan_match" in scoring.names else {}
+    plans = {file: list(map(plan, rows, references)) for file, rows in planned.items()}
+    cut = AS_WRITTEN if scoring.keep_steps else _cut(references, files)
     steps = {file: [row["instructions"] for row in rows] for file, rows in files.items()}
-    measured = scoring.measure(list(map(procedure, references)), steps, plans, cut)
-    for _, signatures in measured.values() if options.titles else ():
+    measured = scoring.measure(list(map(as_procedure, references)), steps, plans, cut, ingredients)
+    for _, signatures in measured.values() if flags.titles else ():
         signatures.update({name: f"{own}|text:titles" for name, own in signatures.items()})
-    if options.per_recipe:
+    if flags.per_recipe:
         _print_recipes(references, measured)
-    elif options.json:
-        print_json(_as_json(compared(measured), options.details))
-    elif options.latex:
+    elif flags.json:
+        print_json(_as_json(compared(measured), flags.details))
+    elif flags.latex:
         print(_as_latex(compared(measured), len(references)), end="")
     else:
         _print_table(compared(measured), len(references))
@@ -98,37 +82,37 @@ def _predictions(file: str, field: str, columns: Columns, skip_bad: bool) -> lis
     ]
 
 
-def _known_ingredients(options: Namespace, is_exported: bool) -> list[str]:
+def _known_ingredients(flags: Namespace, is_exported: bool) -> list[str]:
     """The list of the export or the results that the files come from, if any."""
-    stored = filter(None, map(_results_of, options.predictions))
+    stored = filter(None, map(_results_of, flags.predictions))
     lists: list[list[str]] = [results.json("ingredients") for results in stored]
-    if is_exported and (own := user_path(options.references).parent / INGREDIENTS).is_file():
+    if is_exported and (own := user_path(flags.references).parent / INGREDIENTS).is_file():
         lists.append(read_json(own))
     if any(other != lists[0] for other in lists):
         raise RecipeplanError("these files come from results on different corpora")
     return lists[0] if lists else []
 
 
-def _paired(options: Namespace, needs_ingredients: bool) -> tuple[list[Row], dict[str, list[Row]]]:
+def _paired(flags: Namespace, needs_ingredients: bool) -> tuple[list[Row], dict[str, list[Row]]]:
     """The references that every file has a prediction for, and each file's, in the same order."""
-    field = "title" if options.titles else "instructions"
-    ours, *theirs = share_columns(options.columns, [options.references, *options.predictions])
+    field = "title" if flags.titles else "instructions"
+    ours, *theirs = share_columns(flags.columns, [flags.references, *flags.predictions])
     required = [field, "ingredients"] if needs_ingredients else [field]
-    references = list(read_records(options.references, required, ours, options.skip_bad))
+    references = list(read_records(flags.references, required, ours, flags.skip_bad))
     files: dict[str, dict[int, Row]] = {}
-    for number, (file, columns) in enumerate(zip(options.predictions, theirs, strict=True), 1):
-        if not (predictions := _predictions(file, field, columns, options.skip_bad)):
+    for number, (file, columns) in enumerate(zip(flags.predictions, theirs, strict=True), 1):
+        if not (predictions := _predictions(file, field, columns, flags.skip_bad)):
             continue
         pairs = pair_records(
             references,
             predictions,
-            options.skip_bad,
-            check_titles=not (options.titles or options.ignore_titles),
+            flags.skip_bad,
+            check_titles=not (flags.titles or flags.ignore_titles),
             nouns=("reference", f"{file} prediction" if len(theirs) > 1 else "prediction"),
         )
         if field in ours and field in columns and all(a[field] == b[field] for a, b in pairs):
             message = "%s: the column %r is read as the references too, and so meets itself"
-            log.warning(message, options.references, ours[field])
+            log.warning(message, flags.references, ours[field])
         name = f"{file} ({number})" if file in files else file
         files[name] = {reference["number"]: prediction for reference, prediction in pairs}
 
@@ -137,16 +121,16 @@ def _paired(options: Namespace, needs_ingredients: bool) -> tuple[list[Row], dic
         log.warning("Only the recipes that every file has are scored: %d", len(shared))
     if empty := [row for row in shared if not row[field]]:
         problem = f"{empty[0]['place']}: the reference has no {field}"
-        if not options.skip_bad:
+        if not flags.skip_bad:
             raise RecipeplanError(problem)
         log.warning("%s; skipped %d of %d pairs for that", problem, len(empty), len(shared))
         shared = [row for row in shared if row[field]]
     if not (shared and files):
         raise RecipeplanError(f"no recipe with {field} is in every file of predictions")
     rows = {file: [own[row["number"]] for row in shared] for file, own in files.items()}
-    for own_rows in (shared, *rows.values()) if options.titles else ():
+    for own_rows in (shared, *rows.values()) if flags.titles else ():
         for row in own_rows:
-            row["instructions"] = [row["title"]]
+            row["instructions"] = [row["title"]] if row["title"] else []
     return shared, rows
 
 
@@ -156,13 +140,11 @@ def _cut(references: list[Row], files: dict[str, list[Row]]) -> str:
     for row in references + predictions:
         if not row["as_written"]:
             row["instructions"] = cut_steps(row["instructions"])
-    kinds = {"as written" if row["as_written"] else "sentences" for row in predictions}
+    kinds = {AS_WRITTEN if row["as_written"] else SENTENCES for row in predictions}
     return " and ".join(sorted(kinds))
 
 
-def _print_recipes(references: list[Row], measured: dict[str, "Measured"]) -> None:
-    from recipeplan.metrics.scoring import METRICS
-
+def _print_recipes(references: list[Row], measured: dict[str, Measured]) -> None:
     for file, (rows, signatures) in measured.items():
         for reference, row in zip(references, rows, strict=True):
             values = {name: METRICS[name].per_recipe([[row]])[0] for name in signatures}
@@ -198,7 +180,6 @@ def _as_json(found: Comparisons, details: bool) -> Row:
 def _as_latex(found: Comparisons, count: int) -> str:
     """A figure that does not compare says so, and each signature follows in a comment."""
     from recipeplan.book.cells import as_latex, cell
-    from recipeplan.metrics.scoring import METRICS
 
     def value(file: str, metric: str) -> str:
         mark = "" if _compares(found, file, metric) else f", by {_OTHER_PLANS}"
@@ -250,9 +231,7 @@ def _test(found: Comparisons, file: str, metric: str) -> str:
     return f"{_figure(metric, one.difference, 0, '+')}, {p_value}"
 
 
-def _figure(metric: str, score: "Score", count: int, sign: str = "") -> str:
-    from recipeplan.metrics.scoring import METRICS
-
+def _figure(metric: str, score: Score, count: int, sign: str = "") -> str:
     shape = f"{sign}z.{METRICS[metric].decimals}f"
     some = f" ({score.recipes} have a value)" if score.recipes < count else ""
     if score.value != score.value:

@@ -7,6 +7,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
@@ -105,6 +106,19 @@ def read_records(
         log.warning("%s: skipped %d of %d records", source, skipped, count + skipped)
     if not count:
         raise RecipeplanError(f"{source}: no recipes found")
+
+
+@dataclass(frozen=True)
+class PlannedProcedure(Procedure):
+    """A procedure with the plan that its file gave it."""
+
+    plan: tuple[str, ...] = ()
+
+
+def as_procedure(row: Row) -> Procedure:
+    found = Procedure.from_text(row["title"], row["ingredients"], row["instructions"], row["id"])
+    plan = tuple(row.get("plan", ()))
+    return PlannedProcedure(found.title, found.methods, found.id, plan) if plan else found
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from recipeplan.errors import RecipeplanError
+from recipeplan.errors import RecipeplanError, not_one_string
 from recipeplan.recipes.words import singular, without_brackets
 
 
@@ -76,9 +76,7 @@ class Procedure:
 
 
 def _lines(name: str, lines: Iterable[str]) -> tuple[str, ...]:
-    if isinstance(lines, str):
-        raise RecipeplanError(f"{name} must be a list of lines, not one string")
-    return tuple(text for line in lines if (text := " ".join(line.split())))
+    return tuple(text for line in not_one_string(name, lines) if (text := " ".join(line.split())))
 
 
 def _any(words: str) -> str:

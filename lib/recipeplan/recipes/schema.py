@@ -11,7 +11,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from recipeplan.errors import RecipeplanError
+from recipeplan.errors import RecipeplanError, not_one_string
 from recipeplan.recipes.records import LIU_FILTER, Method, Procedure, Requirement, StepFilter
 from recipeplan.recipes.words import fold
 from recipeplan.runtime.files import as_text, open_bytes, user_path
@@ -118,7 +118,7 @@ class Schema:
     def ids(self, plan: Iterable[str]) -> list[int]:
         """The label ids of stage names, in any letter case."""
         ids = []
-        for stage in plan:
+        for stage in not_one_string("a plan", plan):
             name = str(stage).strip().lower()
             if name not in self.names:
                 raise RecipeplanError(
