@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from recipeplan.translation.translator import Translator
 
 SMALL, BART = "small", "bart"  # the study's generator, which is GPT-2's small size, and its BART
+_TRAIN_OTHERS = ". Train a --planner and a --classifier for it with `make reproduce SCHEMA=...`"
 
 Model = str | Path | tuple[Any, Any]  # a name, a folder, or a loaded model and its tokenizer
 Source = str | Path | None  # of a schema, a planner or a classifier; None for the usual one
@@ -182,16 +183,16 @@ def dtype_name(model: str | Path, placement: Placement) -> str:
 _from_study, _from_hub = lru_cache(4)(operator.call), lru_cache(2)(operator.call)
 
 
-def _loaded(load: Any, source: str | Path, placement: Placement, *schema: Schema) -> Any:
+def _loaded(load: Any, source: str | Path, placement: Placement, *schemas: Schema) -> Any:
+    """A planner or a classifier also takes its schema."""
     from recipeplan.models.loading import check_schema
 
-    path, advice = Path(source), ". Train others with `make reproduce SCHEMA=...`, and name them"
-    call: Any = operator.call if path.exists() else _from_hub
+    call: Any = operator.call if (path := Path(source)).exists() else _from_hub
     call = _from_study if path.resolve().parent == STUDY.resolve() else call
     with _naming_damage(source):
-        if schema:
-            check_schema(path, *schema, f"{advice} with --planner and --classifier")
-        return call(load, source, *schema, _placed(source, placement))
+        for schema in schemas:
+            check_schema(path, schema, _TRAIN_OTHERS)
+        return call(load, source, *schemas, _placed(source, placement))
 
 
 def generator(model: Model = SMALL, placement: Placement = FLOAT32) -> "Generator":

@@ -296,7 +296,7 @@ class Writer:
         if all(recipe.title for recipe in todo.values()):
             return
         bart = shipped.translator(shipped.BART, self._placement, "P2")
-        self._checked(lambda n: todo[n].title or bart.check_length(todo[n]))
+        self._checked(lambda n: None if todo[n].title else bart.check_length(todo[n]))
         untitled = [n for n in todo if not todo[n].title]
         titles = bart.titles([todo[n] for n in untitled], self._options.batch_size, self._avoid)
         for position, title in zip(untitled, titles, strict=True):

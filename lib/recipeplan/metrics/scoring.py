@@ -300,11 +300,11 @@ def _on_requirements(name: str, label: str, essential: bool = False) -> Metric:
     metric = partial(Metric, name, label, applies=_has_essentials if essential else bool)
     if name.endswith("_released"):
         return metric(
-            lambda pair, _: requirement_coverage_released(*pair.usage, essential),
+            lambda pair, _: requirement_coverage_released(*pair.usage, essential=essential),
             lambda _: "match:any token|case:lower",
         )
     return metric(
-        lambda pair, e: requirement_coverage(*pair.usage, e.lexicon, essential),
+        lambda pair, e: requirement_coverage(*pair.usage, e.lexicon, essential=essential),
         _matching("whole words"),
     )
 
