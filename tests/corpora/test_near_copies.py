@@ -14,6 +14,6 @@ def test_a_text_with_another_dish_s_sentences_is_found_with_its_source():
 
 
 def test_the_nearest_recipe_shares_rare_words():
-    index = Index.of([("Cake", ["salt", "flour"]), ("Stew", ["salt", "leeks"])])
+    index = Index([("Cake", ["salt", "flour"]), ("Stew", ["salt", "leeks"])])
     found, _ = index.nearest([("Soup", ["1 leek"]), ("Cakes", ["salt"])], 1)
     assert found.tolist() == [[1], [0]]

@@ -400,7 +400,7 @@ def _nearest_example(
     from recipeplan.corpora.lines import cut_steps
     from recipeplan.corpora.similar import Index
 
-    index = Index.of((one.title, one.ingredients) for one in examples)
+    index = Index((one.title, one.ingredients) for one in examples)
 
     def nearest(recipe: Procedure) -> Procedure | None:
         wanted = recipe.title, recipe.ingredients

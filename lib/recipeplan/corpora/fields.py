@@ -47,8 +47,8 @@ def parse_columns(columns: str | Columns) -> Columns:
 def match_fields(names: Iterable[str], columns: Columns) -> Mapping[str, list[str]]:
     """Our field names -> the record's, ignoring case, spaces and punctuation.
 
-    A name in ``columns`` comes before the usual ones, and serves no other field. A list may be
-    spread over numbered names, such as "Step 1" and "Step 2".
+    A name in ``columns`` takes the place of the usual ones, and serves no other field. A list may
+    be spread over numbered names, such as "Step 1" and "Step 2".
     """
     return _matches(tuple(names), tuple(columns.items()))
 
@@ -65,24 +65,11 @@ def _matches(names: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> di
 
     mapped = {field: called(plain(name), field, names) for field, name in columns}
     free = [name for name in names if not any(name in taken for taken in mapped.values())]
-    return {
-        field: found
+    usual = {
+        field: next(filter(None, (called(alias, field, free) for alias in aliases.split())), [])
         for field, aliases in NAMES.items()
-        if (
-            found := mapped.get(field)
-            or next(filter(None, (called(alias, field, free) for alias in aliases.split())), None)
-        )
     }
-
-
-def found_in(names: Iterable[Any], columns: Columns) -> dict[str, str]:
-    """Those of ``columns`` whose name is among a record's."""
-    matches = match_fields(names, columns)
-    return {
-        field: name
-        for field, name in columns.items()
-        if any(plain(name) in (plain(own), numbered(own)[0]) for own in matches.get(field, []))
-    }
+    return {field: found for field, found in (usual | mapped).items() if found}
 
 
 Fields = Mapping[str, Any]  # a record as its file has it
@@ -149,10 +136,8 @@ def _values(record: Fields, columns: Columns, omitted: Omissions) -> dict[str, A
         field: Repeated(cell for name in own for cell in cells(record[name]))
         for field, own in names.items()
     }
-    values |= rearranged(record, names, values, omitted)
-    # A usual name never stands in for one that the user gave.
-    lacking = columns.keys() - found_in(record, columns).keys() if columns else ()
-    return {field: value for field, value in values.items() if field not in lacking}
+    found = rearranged(record, names, values, omitted).items()
+    return values | {field: own for field, own in found if field in names or field not in columns}
 
 
 def _lines(values: Fields, field: str, omitted: Omissions) -> list[str]:

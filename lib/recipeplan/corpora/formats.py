@@ -79,10 +79,8 @@ def _file_records(stream: IO[bytes], path: Path, columns: Columns) -> Iterator[L
 def _parquet(stream: IO[bytes]) -> Iterator[Located]:
     from pyarrow import parquet
 
-    rows = chain.from_iterable(
-        b.to_pylist() for b in parquet.ParquetFile(stream).iter_batches(1024)
-    )
-    for number, row in enumerate(rows, 1):
+    batches = parquet.ParquetFile(stream).iter_batches(1024)
+    for number, row in enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1):
         yield f"row {number}", row
 
 
@@ -227,7 +225,7 @@ def recipes_in(value: Any, place: str, columns: Columns) -> Iterator[Located]:
         if value:
             yield place, value
     else:
-        if with_recipes := [key for key in inner if _lists_recipes(value[key])]:
+        if with_recipes := [key for key in inner if type(value[key]) is list]:  # no `Repeated`
             inner = with_recipes  # the other keys of {"meta": {}, "recipes": []} describe the list
         for key in inner:
             yield from recipes_in(value[key], f"key {key!r}", columns)
@@ -254,10 +252,6 @@ def _is_section(part: Any) -> bool:
 
 def _all(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
-
-
-def _lists_recipes(value: Any) -> bool:
-    return type(value) is list  # and not the values of a repeated key
 
 
 def _holds_objects(value: Any) -> bool:
@@ -406,9 +400,7 @@ class _Sheet:
                 continue
             if group and isinstance(row, list) and self._continues(group, row):
                 if not warned:
-                    problem = (
-                        "a recipe seems to take several rows; such rows are read as one recipe"
-                    )
+                    problem = "a recipe seems to take several rows, which are read as one recipe"
                     log.warning("%s, line %d: %s", path, line, problem)
                 group.append(row)
                 warned = True

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from recipeplan.corpora.fields import Columns, found_in, normalise, parse_columns
+from recipeplan.corpora.fields import Columns, match_fields, normalise, parse_columns
 from recipeplan.corpora.formats import located_records
 from recipeplan.corpora.lines import BadRecord, Located
 from recipeplan.errors import RecipeplanError, first_line
@@ -41,10 +41,10 @@ def share_columns(columns: str | Columns, sources: Sequence[str | Path]) -> list
     every = list(dict.fromkeys(chain(*names)))
     for field, name in wanted.items():
         # A file with no readable record is left to say what is wrong with it.
-        if every and field not in found_in(every, wanted):
+        if every and field not in match_fields(every, wanted):
             place, listed = " and ".join(map(str, sources)), ", ".join(every[:30])
             raise RecipeplanError(f"{place}: no column {name.strip()!r} (found {listed})")
-    return [found_in(own, wanted) for own in names]
+    return [{f: wanted[f] for f in wanted if f in match_fields(own, wanted)} for own in names]
 
 
 def _column_names(source: str | Path, columns: Columns) -> list[str]:
@@ -143,23 +143,18 @@ def is_hub_id(source: str | Path) -> bool:
     return bool(looks_so) and not Path(source).exists()
 
 
-def revision(name: str) -> str:
-    from huggingface_hub import dataset_info
-
-    try:
-        return str(dataset_info(name).sha)
-    except Exception as error:  # the hub's client and its transport share no base class
-        raise _unreachable(name, error) from error
-
-
 def pinned(name: str, folder: Path) -> str:
     """``owner/name@revision``. The hub is asked once, and ``folder`` keeps its answer."""
+    from huggingface_hub import dataset_info
+
     if "@" in name:
         return name
     path = folder / f"{name.replace('/', '--')}.revision"
     if not path.exists():
+        with _reaching(name):
+            revision = str(dataset_info(name).sha)
         folder.mkdir(parents=True, exist_ok=True)
-        write_text(path, revision(name))
+        write_text(path, revision)
     return f"{name}@{path.read_text(encoding='utf-8').strip()}"
 
 
@@ -168,21 +163,21 @@ def hub_records(name: str) -> Iterator[Located]:
     import datasets
 
     repository, _, commit = name.partition("@")
-    try:
+    with _reaching(name):
         splits = datasets.load_dataset(repository, revision=commit or None, streaming=True)
         for split, rows in splits.items():
             partition = {"partition": split} if len(splits) > 2 else {}
             for number, row in enumerate(rows, 1):
                 yield f"{split} row {number}", partition | row
-    except Exception as error:
-        raise _unreachable(name, error) from error
 
 
-def _unreachable(name: str, error: Exception) -> RecipeplanError:
-    return RecipeplanError(
-        f"{name}: no such file, and no data set of that name could be read from huggingface.co: "
-        f"{first_line(error)}"
-    )
+@contextmanager
+def _reaching(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the hub's client and its transport share no base class
+        problem = "no such file, and no data set of that name could be read from huggingface.co"
+        raise RecipeplanError(f"{name}: {problem}: {first_line(error)}") from error
 
 
 def pair_records(

@@ -59,14 +59,11 @@ def phrase_rows(texts: Iterable[str]) -> Iterator[Any]:
 class Index:
     """TF-IDF over the words of titles and ingredient lines."""
 
-    def __init__(self, counts: Any) -> None:
+    def __init__(self, prompts: Iterable[tuple[str, Sequence[str]]]) -> None:
+        counts = _counts(prompts)
         frequencies = np.bincount(counts.indices, minlength=_FEATURES)
         self._idf = np.log((1 + counts.shape[0]) / (1 + frequencies)).astype(np.float32) + 1
         self._rows = self._weighted(counts)
-
-    @classmethod
-    def of(cls, prompts: Iterable[tuple[str, Sequence[str]]]) -> "Index":
-        return cls(_counts(prompts))
 
     def nearest(
         self, prompts: Iterable[tuple[str, Sequence[str]]], count: int

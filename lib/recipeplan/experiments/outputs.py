@@ -83,7 +83,7 @@ def _nearest_job(run: Run, system: System) -> Job:
 
 def nearest(run: Run, recipes: Sequence[Procedure]) -> Iterator[list[Row]]:
     """The ``position`` of each one's nearest training recipe, since results hold no steps."""
-    index = Index.of((row["title"], row["ingredients"]) for row in data.liu_split(run, "train"))
+    index = Index((row["title"], row["ingredients"]) for row in data.liu_split(run, "train"))
     found, _ = index.nearest(((recipe.title, recipe.ingredients) for recipe in recipes), 1)
     yield [{"id": r.id, "position": n} for r, (n,) in zip(recipes, found.tolist(), strict=True)]
 

@@ -216,6 +216,7 @@ def _rouge(kind: str, stem: bool = False) -> Any:
     return RougeScorer([kind], stem)
 
 
+_ANY_TOKEN = "match:any token|case:lower"
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 
 
@@ -297,16 +298,15 @@ def _on_usage(name: str, label: str, figure: Callable[[Usage], float]) -> Metric
 
 def _on_requirements(name: str, label: str, essential: bool = False) -> Metric:
     """Geluykens et al.'s coverage, of all requirements or of the essential ones."""
-    metric = partial(Metric, name, label, applies=_has_essentials if essential else bool)
-    if name.endswith("_released"):
-        return metric(
-            lambda pair, _: requirement_coverage_released(*pair.usage, essential=essential),
-            lambda _: "match:any token|case:lower",
-        )
-    return metric(
-        lambda pair, e: requirement_coverage(*pair.usage, e.lexicon, essential=essential),
-        _matching("whole words"),
-    )
+    is_released = name.endswith("_released")
+
+    def coverage(pair: Pair, e: Evaluators) -> float:
+        if is_released:
+            return requirement_coverage_released(*pair.usage, essential)
+        return requirement_coverage(*pair.usage, e.lexicon, essential)
+
+    signature = (lambda _: _ANY_TOKEN) if is_released else _matching("whole words")
+    return Metric(name, label, coverage, signature, applies=_has_essentials if essential else bool)
 
 
 def _has_essentials(lines: Sequence[Requirement]) -> bool:

@@ -336,9 +336,7 @@ class Tagger:
         verb = word.text if word.text in self._known else word.lemma
         clause = clause_after(sentence, position)
         following = [singular(later.text) for later in clause[:_PHRASE_REACH]]
-        if (
-            verb not in self.schema.verbs and verb not in self._light
-        ):  # "bring a, b and c to a boil"
+        if verb not in self.schema.verbs and verb not in self._light:  # "bring a and b to a boil"
             following = [singular(later.text) for later in sentence[position + 1 :]]
         else:
             following = _before_place(following)
