@@ -35,10 +35,11 @@ def tag(tmp_path, capsys):
         ("no-ending", f"[\n {RECORD}]", []),
         ("packed", gzip.compress(RECORD.encode(), mtime=0), []),
         (
-            "table.CSV",
+            "table.txt",
             'title,How\nSoup,"{}"'.format("\n".join(STEPS)),
             ["--columns=instructions=How"],
         ),
+        ("table.CSV", 'title,steps\nSoup,"{}"'.format("\n".join(STEPS)), []),
         ("table.txt", 'title,steps\nSoup,"{}"'.format("\n".join(STEPS)), ["--corpus"]),
     ],
 )

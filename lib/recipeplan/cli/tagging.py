@@ -45,7 +45,7 @@ def tag(flags: Namespace) -> None:
 
 
 def _steps(flags: Namespace) -> Iterator[Step]:
-    if flags.corpus or _is_corpus(flags.file):
+    if flags.corpus or flags.columns or _is_corpus(flags.file):
         yield from _corpus_steps(flags)
         return
     source = sys.stdin.buffer if flags.file == "-" else open_bytes(flags.file)
@@ -72,7 +72,7 @@ def _is_corpus(source: str) -> bool:
 def _corpus_steps(flags: Namespace) -> Iterator[Step]:
     """Cut into sentences, as for training and for scoring."""
     if flags.file == "-":
-        raise RecipeplanError("--corpus needs a file, and cannot read standard input")
+        raise RecipeplanError("a corpus must be a file, and cannot come from standard input")
     for row in read_records(flags.file, ("instructions",), flags.columns, flags.skip_bad):
         for number, text in enumerate(cut_steps(row["instructions"]), 1):
             yield {"id": row["id"], "title": row["title"], "step": number, "text": text}
