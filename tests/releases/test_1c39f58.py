@@ -19,9 +19,9 @@ def generate(out, *flags):
     return main(["generate", "--input", RECIPES, "--out", str(out), "--max-new-tokens=24", *flags])
 
 
-def begun(tmp_path, **settings):
+def begun(tmp_path, name="beam", **settings):
     """A file with its first line of two, as if it had been written with these settings."""
-    first = read_rows(RELEASE / "beam.jsonl")[0]
+    first = read_rows(RELEASE / f"{name}.jsonl")[0]
     first["run"]["settings"] = {"max_new_tokens": 24, "dtype": "auto", **settings}
     write_rows(out := tmp_path / "out.jsonl", [first])
     return out
@@ -61,6 +61,13 @@ def test_one_of_a_chat_model_that_is_left_alone_goes_on(tmp_path, any_model):
         ("soup", 1),
         ("rice", 2),
     ]
+
+
+def test_so_does_one_that_release_17e9564_held_to_a_given_plan(tmp_path, any_model):
+    then = {"method": "strict", "strict": 2, "plan": "cooking,final"}
+    out = begun(tmp_path, "strict", model=checksum(any_model)[:12], **then)
+    assert generate(out, f"--model={any_model}", "--plan=cooking,final") == 0
+    assert [row["id"] for row in read_rows(out)] == ["soup", "rice"]
 
 
 def test_one_of_a_removed_method_is_left_as_it_is(tmp_path, capsys):
