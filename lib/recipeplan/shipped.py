@@ -146,7 +146,7 @@ def _naming_damage(source: Model) -> Iterator[None]:
 
 def kind_of(model: Model) -> str:
     """One of translator, adapter, trained (in Liu et al.'s layout), chat and plain."""
-    from recipeplan.models.layouts import COUNT_MARK
+    from recipeplan.decoding.layout import COUNT_MARK
     from recipeplan.models.loading import load_tokenizer, read_card
 
     with _naming_damage(model):

@@ -7,12 +7,12 @@ import pytest
 
 import recipeplan
 from recipeplan.cli import main
+from recipeplan.decoding.layout import SeparatorLayout
 from recipeplan.errors import RecipeplanError
 from recipeplan.experiments.data import gold_instructions
 from recipeplan.experiments.planning import classified_job
 from recipeplan.experiments.run import Run
 from recipeplan.experiments.training import weights, weights_job
-from recipeplan.models.layouts import SeparatorLayout
 from recipeplan.settings import ROOT
 
 DATA, SCHEMA = (str(ROOT / "examples" / f"bicycle.{ending}") for ending in ("jsonl", "toml"))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from recipeplan.decoding.beam import BeamSearch, by_beams
 from recipeplan.decoding.constraints import Constraints
-from recipeplan.decoding.core import NoRepeatNGram
+from recipeplan.decoding.core import Engine, NoRepeatNGram
 from recipeplan.decoding.loop import decode
 from recipeplan.decoding.neurologic import AS_RELEASED, NeuroLogic, PhraseTable, Tuning
 
@@ -53,7 +53,7 @@ RELEASED = [
 ]
 
 
-class Toy:
+class Toy(Engine):
     """An engine whose logits depend on the last two tokens. Token 0 is the end."""
 
     refills = True

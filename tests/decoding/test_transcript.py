@@ -3,8 +3,7 @@ import random
 import pytest
 from transformers import AutoTokenizer
 
-from recipeplan.decoding.layout import Prompt, Transcript
-from recipeplan.models.layouts import layout_for
+from recipeplan.decoding.layout import Prompt, Transcript, layout_for
 from recipeplan.recipes.words import Separator
 from recipeplan.settings import SMALLER_MODEL
 

@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 
 from recipeplan import shipped
 from recipeplan.decoding.core import padded
+from recipeplan.decoding.layout import plain_tokenizer
 from recipeplan.experiments.random_models import learnt_tokenizer
 from recipeplan.models.classifier import (
     MAX_TOKENS,
@@ -15,7 +16,6 @@ from recipeplan.models.classifier import (
     StageClassifier,
     UnpaddedClassifier,
 )
-from recipeplan.models.loading import plain_tokenizer
 from recipeplan.store.results import PLAN_AWARE, Results
 from recipeplan.training.tasks import classifier_task, random_prefix
 

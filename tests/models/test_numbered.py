@@ -2,7 +2,7 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer, ByT5Tokenizer, PreTrainedTokenizerFast
 
-from recipeplan.models.layouts import NumberedLayout, steps_only
+from recipeplan.decoding.layout import NumberedLayout, steps_only
 from recipeplan.settings import SMALLER_MODEL
 
 STEPS = ["chop 2 leeks.", "add the stock.", "serve."]

@@ -2,8 +2,8 @@ import pytest
 from transformers import AutoTokenizer
 
 from recipeplan import shipped
+from recipeplan.decoding.layout import SeparatorLayout
 from recipeplan.errors import RecipeplanError
-from recipeplan.models.layouts import SeparatorLayout
 from recipeplan.recipes.words import Separator, instruction_pieces, prompt_pieces
 from recipeplan.settings import PROFILES
 

@@ -18,16 +18,11 @@ def main(data, runs):
     def logged_task(*arguments):
         task = make_task(*arguments)
 
-        def collator(tokenizer):
-            def collate(rows):
-                append_rows(
-                    log, ({"rank": parallel.rank(), "trained": r["input_ids"]} for r in rows)
-                )
-                return task.collator(tokenizer)(rows)
+        def collate(tokenizer, rows):
+            append_rows(log, ({"rank": parallel.rank(), "trained": r["input_ids"]} for r in rows))
+            return task.collate(tokenizer, rows)
 
-            return collate
-
-        return replace(task, collator=collator)
+        return replace(task, collate=collate)
 
     def logged_fill(path, recipes, make, *more):
         def logged_make(left):

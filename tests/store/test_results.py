@@ -30,7 +30,7 @@ def read(folder):
 
 def test_it_reads_back_and_is_no_job_of_its_store(folder):
     assert read(folder) == ([ROWS], ROWS, 0.9)
-    assert [job.stage for job in inventory(folder.parents[1])] == ["scores"]
+    assert [job["stage"] for job in inventory(folder.parents[1])] == ["scores"]
 
 
 @pytest.mark.parametrize("file", ["labels/stages.jsonl", "scores/beam.jsonl"])

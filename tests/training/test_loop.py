@@ -53,7 +53,7 @@ def test_a_reloaded_adapter_computes_what_was_trained(
 
     torch.manual_seed(1)  # whatever the adapter left out would now be drawn differently
     model, tokenizer = load_trained(task.auto_class, tmp_path, **task.options)
-    batch = task.collator(tokenizer)(task.examples(tokenizer, tmp_path).to_list()[:3])
+    batch = task.collate(tokenizer, task.examples(tokenizer, tmp_path).to_list()[:3])
     batch = {k: v.to(model.device) if torch.is_tensor(v) else v for k, v in batch.items()}
     with torch.no_grad():
         expected = kept.model.eval()(**batch).logits

@@ -9,11 +9,10 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM, LogitsProcessor
 
 from recipeplan import shipped
-from recipeplan.decoding.layout import Place
+from recipeplan.decoding.layout import Place, layout_for
 from recipeplan.decoding.rules import equation_3
 from recipeplan.errors import RecipeplanError, check_functions, check_positive
 from recipeplan.models.generator import Generator
-from recipeplan.models.layouts import layout_for
 from recipeplan.models.loading import load_trained
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import open_schema

@@ -41,14 +41,14 @@ def runs(flags: Namespace) -> None:
     stored = list(inventory(root))
     for one in stored:
         if flags.json:
-            print_json(one._asdict())
+            print_json(one)
         else:
-            minutes = "" if one.seconds is None else f"{one.seconds / 60:.1f} min"
-            size = f"{one.bytes / 1e6:10.2f} MB {minutes:>12}"
-            run = f"{one.date}  {one.profile:<9} {one.corpus:<20}"
-            print(f"{one.stage:<20} {one.key} {size}  {run} {one.state}")
+            minutes = "" if one["seconds"] is None else f"{one['seconds'] / 60:.1f} min"
+            size = f"{one['bytes'] / 1e6:10.2f} MB {minutes:>12}"
+            line = "{stage:<20} {key} {size}  {date}  {profile:<9} {corpus:<20} {state}"
+            print(line.format(size=size, **one))
     if not flags.json:
-        print(f"{len(stored)} jobs, {sum(one.bytes for one in stored) / 1e6:,.1f} MB, in {root}")
+        print(f"{len(stored)} jobs, {sum(one['bytes'] for one in stored) / 1e6:,.1f} MB, in {root}")
 
 
 def export(flags: Namespace) -> None:

@@ -1,1 +1,1 @@
-"""The decoding core: tensors and callables in, tokens out."""
+"""The decoding core: prompts and callables in, tokens out."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,21 +21,25 @@ _CPU_COLUMNS, _COLUMNS = 8, 64  # a CPU pays in full for padding; a GPU pays for
 NO_TOKEN = -1
 
 
-class Engine(Protocol):
+class Engine:
     """A model with its cache. `decoding.engines` has those for transformers' models."""
 
-    device: torch.device
-    refills: bool  # whether it takes new recipes while others are being written
+    device = torch.device("cpu")
+    refills = True  # whether it takes new recipes while others are being written
 
     def prefill(self, first_row: int, prompts: Sequence[list[int]]) -> Sequence[list[int]]:
         """Read the prompts into rows of the cache. Gives the tokens that each output follows."""
+        raise NotImplementedError
 
     def forward(self, batch: "Batch", tokens: Tensor, columns: Tensor) -> Tensor:
         """Cache the tokens in those columns, and give their logits."""
+        raise NotImplementedError
 
-    def reorder(self, parents: Tensor) -> None: ...
+    def reorder(self, parents: Tensor) -> None:
+        """Nothing is left to do for an engine that goes by the batch's mask."""
 
-    def retire(self, kept: list[int]) -> None: ...
+    def retire(self, kept: list[int]) -> None:
+        raise NotImplementedError
 
 
 @dataclass
@@ -184,11 +188,8 @@ class Vocabulary:
         return self._starting(r" [^\W\d_]")
 
     def _starting(self, pattern: str) -> Tensor:
-        tokens, match = (
-            range(self._model.config.get_text_config().vocab_size),
-            re.compile(pattern).match,
-        )
-        found = [bool(match(self._spelling([token]))) for token in tokens]
+        size, match = self._model.config.get_text_config().vocab_size, re.compile(pattern).match
+        found = [bool(match(self._spelling([token]))) for token in range(size)]
         return torch.tensor(found, device=self._model.device)
 
 

@@ -3,7 +3,7 @@
 import math
 import mmap
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol, cast, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -103,8 +103,8 @@ class InPlaceCache(Cache):
 
 def open_engine(model: Any, room: int) -> Engine:
     """Ours if the model is known to take a mask and a position for each token; else its own."""
-    if hasattr(model, "prefill"):  # it is an engine already
-        return cast(Engine, model)
+    if isinstance(model, Engine):
+        return model
     if isinstance(model, StatelessModel):
         return Stateless(model)
     config = model.config
@@ -117,10 +117,8 @@ def open_engine(model: Any, room: int) -> Engine:
     return OwnCache(model)
 
 
-class Causal:
+class Causal(Engine):
     """For a model that attends to keys and values, in a cache of ours."""
-
-    refills = True
 
     def __init__(self, model: Any, layers: int, room: int) -> None:
         self.device, self._dtype = model.device, model.dtype
@@ -144,9 +142,6 @@ class Causal:
         )
         self._cache.reserve(rows, mask.shape[3], columns)
         return self._logits(tokens, positions, mask)[:recipes]
-
-    def reorder(self, parents: Tensor) -> None:
-        """The batch's mask has done it."""
 
     def retire(self, kept: list[int]) -> None:
         self._cache.move(kept)
@@ -235,7 +230,7 @@ def _with_rows(tensor: Tensor, rows: int) -> Tensor:
     return pad(tensor, (0, 0) * (tensor.dim() - 1) + (0, spare)) if spare else tensor
 
 
-class OwnCache:
+class OwnCache(Engine):
     """For any other model, such as a recurrent one. Each beam has a row, aligned on the right."""
 
     refills = False
@@ -335,10 +330,8 @@ class StatelessModel(Protocol):
         """
 
 
-class Stateless:
+class Stateless(Engine):
     """For a model that is one function of its tokens and of a cache that we keep."""
-
-    device, refills = torch.device("cpu"), True
 
     def __init__(self, model: StatelessModel) -> None:
         self._model, self._cache = model, model.empty_cache(0)
@@ -367,9 +360,6 @@ class Stateless:
         for part, states in zip(self._cache, new, strict=True):
             part[rows, :, columns] = states.transpose(1, 2)
         return logits
-
-    def reorder(self, parents: Tensor) -> None:
-        """The batch's mask has done it."""
 
     def retire(self, kept: list[int]) -> None:
         for index, part in enumerate(self._cache):

@@ -18,14 +18,13 @@ from transformers import AutoModelForCausalLM, AutoModelForSequenceClassificatio
 
 from recipeplan.decoding.core import padded, precise
 from recipeplan.decoding.engines import CACHE
-from recipeplan.decoding.layout import Place
+from recipeplan.decoding.layout import Place, layout_for
 from recipeplan.decoding.loop import most_rows
 from recipeplan.decoding.rules import equation_3
 from recipeplan.experiments.host_time import host_microseconds
 from recipeplan.metrics.plans import plan_match
 from recipeplan.models.classifier import InstructionEncoder, StageClassifier
 from recipeplan.models.generator import Completion, Generator
-from recipeplan.models.layouts import layout_for
 from recipeplan.models.loading import load_trained
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema

@@ -146,9 +146,7 @@ class Machine:
         if role in ("classifier", "planner"):
             load = StageClassifier.load if role == "classifier" else Planner
             return load(folder, _SCHEMA, placement)
-        return (Generator if role in ("generator", "adapter") else Translator).load(
-            folder, placement
-        )
+        return (Translator if role in TRANSLATORS else Generator).load(folder, placement)
 
     def _log_probs(self, role: str, placement: Placement, at_once: int | None) -> Any:
         loaded = self._load(role, placement)

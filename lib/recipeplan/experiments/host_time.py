@@ -14,11 +14,11 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from transformers import AutoModelForSequenceClassification, DistilBertConfig, GPT2Config
 
-from recipeplan.decoding.core import Batch, padded
+from recipeplan.decoding.core import Batch, Engine, padded
+from recipeplan.decoding.layout import SeparatorLayout
 from recipeplan.experiments.random_models import learnt_tokenizer
 from recipeplan.models.classifier import GPU_TOKENS, StageClassifier
 from recipeplan.models.generator import Generator
-from recipeplan.models.layouts import SeparatorLayout
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
 from recipeplan.settings import Settings
@@ -28,14 +28,12 @@ _ROWS = 1000  # about as many sequences as an H100 holds
 _RAREST = 1e-9
 
 
-class Replay:
+class Replay(Engine):
     """An engine whose likeliest token is the next one of a given text.
 
     Its rivals come from the texts' bigrams. That leaves a guide which favours no stage more
     candidates to read than the study's classifier gets.
     """
-
-    device, refills = torch.device("cpu"), True
 
     def __init__(self, tokenizer: Any, texts: Sequence[Sequence[str]]) -> None:
         size, end = len(tokenizer), tokenizer.eos_token_id
@@ -57,9 +55,6 @@ class Replay:
         places = (batch.lengths - batch.starts + 1).clamp(max=self._texts.shape[1] - 1)
         following = self._texts[self._rows[:, None], places]
         return self._logits[tokens].scatter_(2, following[..., None], 0)
-
-    def reorder(self, parents: Tensor) -> None:
-        """A recipe's beams follow the same text."""
 
     def retire(self, kept: list[int]) -> None:
         self._rows = self._rows[kept]

@@ -44,10 +44,8 @@ def learnt_tokenizer(texts: Iterable[str], size: int, like_bert: bool = False) -
         tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
         tokenizer.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 0))
     else:
-        tokenizer.pre_tokenizer, tokenizer.decoder = (
-            pre_tokenizers.ByteLevel(),
-            decoders.ByteLevel(),
-        )
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel()
+        tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         vocab_size=size,
         special_tokens=[*_SPECIAL.values(), *(separator.value for separator in Separator)],

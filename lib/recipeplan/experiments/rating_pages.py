@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from recipeplan.corpora import allrecipes, wikibooks
+from recipeplan.corpora import wikibooks
 from recipeplan.experiments.claims import REPORTED
+from recipeplan.experiments.run import credit
 from recipeplan.metrics.statistics import LEVEL, Claim, Contrast, mean_difference
 from recipeplan.ratings import analysis
 from recipeplan.ratings.study import (
@@ -38,12 +39,12 @@ def pair_pages(results: Results) -> dict[str, Study]:
     if not (results.has("recipes") and (ours := _steps(results, PLAN_AWARE))):
         return {}
     recipes, pages = results.recipes()[first_rated(results) :], {}
-    credit = f"Titles and ingredients: {_credit(results.about['corpus']['name'])}."
+    source = f"Titles and ingredients: {credit(results.about['corpus']['name'])}."
     for page, rival in RIVALS.items():
         if theirs := _steps(results, rival):
             sides = {PLAN_AWARE: ours, rival: theirs}
             systems = {row: [steps[r.id] for r in recipes] for row, steps in sides.items()}
-            pages[page] = pair_study(recipes, systems, RATED_PAIRS, results.settings.seed, credit)
+            pages[page] = pair_study(recipes, systems, RATED_PAIRS, results.settings.seed, source)
     return pages
 
 
@@ -55,8 +56,8 @@ def stage_page(results: Results, data: str = "", runs: str | Path = "") -> Study
     steps = [(row["id"], row["step"], row["text"]) for row in corpora.gold_instructions(run)]
     is_labelled = corpora.has_gold_labels(run)
     is_cookbook = is_labelled and corpora.stage_labels_file(run) == corpora.STAGE_LABELS
-    credit = f"Instructions: {_credit(wikibooks.NAME if is_cookbook else run.corpus_name)}."
-    study = stage_study(steps, run.schema, len(steps), run.settings.seed, credit)
+    source = f"Instructions: {credit(wikibooks.NAME if is_cookbook else run.corpus_name)}."
+    study = stage_study(steps, run.schema, len(steps), run.settings.seed, source)
     # Two corpora of a user's may number their recipes alike, so ids cannot tell them apart.
     corpus = {} if is_labelled else {"corpus": results.about["corpus"]["sha256"]}
     return replace(study, key=study.key | corpus)
@@ -70,13 +71,6 @@ def write_pages(
         studies[STAGE_PAGE] = stage_page(results, data, runs)
     for name, study in studies.items():
         study.write(pages / f"{name}.html", study.key_in(keys))
-
-
-def _credit(corpus: str) -> str:
-    from recipeplan.experiments.training import WIKIBOOKS_CREDIT
-
-    credits = {allrecipes.NAME: allrecipes.CREDIT, wikibooks.NAME: WIKIBOOKS_CREDIT}
-    return credits.get(corpus, corpus)
 
 
 def _steps(results: Results, row: str) -> dict[str, list[str]]:

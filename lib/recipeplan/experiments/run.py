@@ -94,6 +94,12 @@ def corpus_name(settings: Settings) -> str:
     return Path(settings.data).name if settings.data else wikibooks.NAME
 
 
+def credit(corpus: str) -> str:
+    """For a corpus of that name."""
+    cookbook = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
+    return {allrecipes.NAME: allrecipes.CREDIT, wikibooks.NAME: cookbook}.get(corpus, corpus)
+
+
 def default_profile(data: str) -> str:
     """The study for its own corpus, ``paper`` for Recipe1M's layer1.json, and else ``small``."""
     if is_hub_id(data):

@@ -6,9 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from recipeplan.corpora import allrecipes
 from recipeplan.experiments.data import corpus_job, labelled_split, labels_job, liu_split
-from recipeplan.experiments.run import Run
+from recipeplan.experiments.run import Run, credit
 from recipeplan.runtime.files import checksum
 from recipeplan.settings import TRANSLATORS, Pretrained, Scratch, Settings, Training
 from recipeplan.store.jobs import Job
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
 CHECKPOINT_ROLES = ("generator", "planner", "classifier")
 ROLES = (*CHECKPOINT_ROLES, "adapter")  # the last is the generator once more, but told each plan
-WIKIBOOKS_CREDIT = "Wikibooks Cookbook, by its contributors, CC BY-SA 4.0"
 _VERSION = 1
 TWO_CORES = 100e9  # operations a second that training reaches on two recent cores
 
@@ -127,6 +125,4 @@ def _checkpoint_job(run: Run, role: str, parent: Job) -> Job:
 
 
 def data_card(run: Run) -> dict[str, str]:
-    if run.settings.corpus_sha256:
-        return {"trained_on": allrecipes.CREDIT}
-    return {"trained_on": run.corpus_name if run.settings.data else WIKIBOOKS_CREDIT}
+    return {"trained_on": credit(run.corpus_name)}

@@ -5,11 +5,13 @@ from functools import lru_cache
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 from transformers import AutoModel
 
 from recipeplan.decoding.core import padded
+from recipeplan.decoding.layout import plain_tokenizer
 from recipeplan.metrics.task_order import BertScoreSettings
-from recipeplan.models.loading import load_trained, plain_tokenizer, quietly
+from recipeplan.models.loading import load_trained, quietly
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.runtime.devices import AUTO, Placement
 
@@ -28,8 +30,7 @@ class BertScorer:
         stack = getattr(self._model, _LAYERS.get(self._model.config.model_type, "encoder"))
         stack.layer = stack.layer[: settings.layer]
         pack_linear_layers(self._model)
-        self._plain, self._pad = plain_tokenizer(tokenizer), tokenizer.pad_token_id
-        self._plain.enable_truncation(_MAX_TOKENS)
+        self._plain, self._pad = plain_tokenizer(tokenizer, _MAX_TOKENS), tokenizer.pad_token_id
         self._embedded = lru_cache(maxsize=8)(self._embed)
 
     def __call__(self, outputs: Sequence[str], references: Sequence[str]) -> list[list[float]]:
@@ -47,9 +48,7 @@ class BertScorer:
             group, waiting = waiting[:_TEXTS_AT_ONCE], waiting[_TEXTS_AT_ONCE:]
             ids = padded([rows[index] for index in group], self._pad).to(self._model.device)
             hidden = self._model(input_ids=ids, attention_mask=ids != self._pad).last_hidden_state
-            for index, vectors in zip(
-                group, torch.nn.functional.normalize(hidden, dim=-1), strict=True
-            ):
+            for index, vectors in zip(group, normalize(hidden, dim=-1), strict=True):
                 found[index] = vectors[: len(rows[index])]
         return [found[index] for index in range(len(rows))]
 

@@ -15,9 +15,10 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AutoModelForSequenceClassification
 
+from recipeplan.decoding.layout import plain_tokenizer
 from recipeplan.decoding.rules import Array, Guide
 from recipeplan.errors import RecipeplanError
-from recipeplan.models.loading import check_schema, load_trained, plain_tokenizer
+from recipeplan.models.loading import check_schema, load_trained
 from recipeplan.models.packing import has_fast_bfloat16, linear, pack_linear_layers, release_file
 from recipeplan.recipes.schema import Schema
 from recipeplan.runtime.devices import FLOAT32, Placement
@@ -42,14 +43,12 @@ _PARTS = {
 }
 _TEXT_BUCKET, _TOKEN_BUCKET = 4, 16
 
-Function = Callable[[Tensor], Tensor]
 _LEAST = 1e-30  # if every candidate is ruled out, the generator still decides
 
 
 class InstructionEncoder:
     def __init__(self, tokenizer: Any) -> None:
-        plain = plain_tokenizer(tokenizer)
-        plain.enable_truncation(MAX_TOKENS)
+        plain = plain_tokenizer(tokenizer, MAX_TOKENS)
 
         def whole(text: str) -> bytes:
             return np.array(plain.encode(text.lower()).ids, _ID).tobytes()
@@ -169,14 +168,14 @@ def _padding(model: Any, tokenizer: Any) -> Logits:
     return logits
 
 
-class _Layer(NamedTuple):
-    query: Function
-    key: Function
-    value: Function
-    output: Function
+class _Block(NamedTuple):
+    query: nn.Module
+    key: nn.Module
+    value: nn.Module
+    output: nn.Module
     first_norm: nn.Module
-    widen: Function  # with the GELU
-    narrow: Function
+    widen: nn.Module  # with the GELU
+    narrow: nn.Module
     second_norm: nn.Module
 
 
@@ -197,7 +196,7 @@ class UnpaddedClassifier:
             layers, head = base.transformer.layer, [model.pre_classifier, nn.ReLU()]
         self._head = nn.Sequential(*head, model.classifier)
         self._layers = [
-            _layer(layer, _PARTS[model.config.model_type], self._dtype) for layer in layers
+            _block(layer, _PARTS[model.config.model_type], self._dtype) for layer in layers
         ]
         norms = (part for layer in self._layers for part in (layer.first_norm, layer.second_norm))
         release_file(nn.ModuleList([self._embed, self._head, *norms]))
@@ -237,16 +236,12 @@ class UnpaddedClassifier:
         return logits
 
 
-def _layer(module: nn.Module, names: str, dtype: torch.dtype) -> _Layer:
-    parts: dict[str, Any] = dict(
-        zip(_Layer._fields, map(module.get_submodule, names.split()), strict=True)
-    )
-    return _Layer(
-        *(
-            part if "norm" in name else linear(part, name == "widen", dtype)
-            for name, part in parts.items()
-        )
-    )
+def _block(module: nn.Module, names: str, dtype: torch.dtype) -> _Block:
+    def part(field: str, name: str) -> Any:
+        found: Any = module.get_submodule(name)
+        return found if "norm" in field else linear(found, field == "widen", dtype)
+
+    return _Block(*map(part, _Block._fields, names.split()))
 
 
 @dataclass

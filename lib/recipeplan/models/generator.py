@@ -10,13 +10,12 @@ from transformers import AutoModelForCausalLM
 
 from recipeplan.decoding.constraints import avoiding
 from recipeplan.decoding.core import Batch, Vocabulary
-from recipeplan.decoding.layout import RECIPE, Framing, Prompt, Transcript
+from recipeplan.decoding.layout import RECIPE, Framing, Prompt, Transcript, layout_for
 from recipeplan.decoding.loop import counted, decode
 from recipeplan.decoding.methods import DECODERS, Context, check_method, rule_decoder
 from recipeplan.decoding.rules import Guide, Rule, users_rule
 from recipeplan.decoding.strict import MIN_STEP_TOKENS, StrictSearch
 from recipeplan.errors import RecipeplanError
-from recipeplan.models.layouts import layout_for
 from recipeplan.models.loading import load_int8, load_tokenizer, load_trained
 from recipeplan.models.packing import pack_linear_layers
 from recipeplan.recipes import Procedure
@@ -71,10 +70,11 @@ class Generator:
     ) -> Prompt:
         """Refuses a recipe that leaves the model too little room."""
         schema, is_strict = schema or cooking_schema(), decoding.method == "strict"
-        framing = Framing(schema.domain.procedure, schema.domain.requirements, example, is_strict)
         states_plan = plan_in_prompt or self.layout.needs_plan
         states_plan |= is_strict and self.layout.takes_requests
-        tokens = self._encode(recipe, schema.named(plan) if states_plan else (), framing)
+        told, domain = schema.named(plan) if states_plan else (), schema.domain
+        framing = Framing(told, domain.procedure, domain.requirements, example, is_strict)
+        tokens = self._encode(recipe, framing)
         limit = min(decoding.max_new_tokens, self.context - len(tokens))
         if is_strict and limit < MIN_STEP_TOKENS * len(plan):
             raise RecipeplanError(
@@ -155,7 +155,7 @@ class Generator:
     @torch.inference_mode()
     def likelihood(self, recipe: Procedure) -> Likelihood:
         """Of the recipe's own instructions, as far as the model's context reaches."""
-        prompt = self._encode(recipe, (), RECIPE)
+        prompt = self._encode(recipe, RECIPE)
         target = self.layout.target(recipe.instructions)[: self.context - len(prompt)]
         if not target:
             return Likelihood(0.0, 0, 0)
@@ -165,10 +165,10 @@ class Generator:
         nats = float(torch.nn.functional.cross_entropy(logits, labels, reduction="sum"))
         return Likelihood(nats / math.log(2), len(target), len(" ".join(self.layout.steps(target))))
 
-    def _encode(self, recipe: Procedure, plan: Sequence[str], framing: Framing) -> list[int]:
-        prompt = self.layout.prompt(recipe.title, recipe.ingredients, plan, framing)
+    def _encode(self, recipe: Procedure, framing: Framing) -> list[int]:
+        prompt = self.layout.prompt(recipe.title, recipe.ingredients, framing)
         if framing.example and len(prompt) > self.context // 2:  # the steps need the room
-            return self._encode(recipe, plan, framing._replace(example=None))
+            return self._encode(recipe, framing._replace(example=None))
         if len(prompt) > self.context - MIN_ROOM:
             raise too_long(recipe, len(prompt), self.context - MIN_ROOM)
         return prompt

@@ -1,6 +1,5 @@
 """Loading and saving models: a base from the hub, new tokens, LoRA adapters, and their card."""
 
-import json
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,7 +9,7 @@ from typing import Any
 
 import torch
 import transformers
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import AddedToken
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -22,6 +21,7 @@ from transformers import (
 )
 from transformers.utils import cached_file, logging
 
+from recipeplan.decoding.layout import token_ids
 from recipeplan.errors import MissingResource, RecipeplanError, first_line
 from recipeplan.recipes.schema import Schema, cooking_schema
 from recipeplan.recipes.words import Separator, prompt_pieces
@@ -326,24 +326,6 @@ def keep_logits_in_float32(model: Any) -> None:
         weights = {name: getattr(head, name).float() for name in exact.state_dict()}
         exact.load_state_dict(weights, assign=True)
         model.set_output_embeddings(exact)
-
-
-def plain_tokenizer(tokenizer: Any) -> Tokenizer:
-    """A copy that knows no added token, so "<INSTR_END>" or "[SEP]" is spelt out in pieces."""
-    spec = json.loads(tokenizer.backend_tokenizer.to_str())
-    spec.update(added_tokens=[], truncation=None, padding=None)
-    return Tokenizer.from_str(json.dumps(spec))
-
-
-def token_ids(tokenizer: Any, tokens: Sequence[str]) -> list[int]:
-    """The one id of each token that a checkpoint must have been trained with."""
-    vocabulary = tokenizer.get_vocab()
-    if missing := [token for token in tokens if token not in vocabulary]:
-        raise RecipeplanError(
-            f"the model {tokenizer.name_or_path} was not trained in Liu et al.'s layout: "
-            f"its vocabulary has no {missing[0]}"
-        )
-    return [vocabulary[token] for token in tokens]
 
 
 def copy_checkpoint(role: str, source: str, schema: Schema, folder: Path) -> None:

@@ -97,7 +97,5 @@ def _linear_layers(model: nn.Module) -> Iterator[tuple[nn.Module, str, Tensor, T
 
 
 def _can_pack(weight: Tensor) -> bool:
-    has_kernel = torch.backends.mkldnn.is_available() and hasattr(
-        torch.ops.mkldnn, "_reorder_linear_weight"
-    )
-    return has_kernel and weight.device.type == "cpu" and weight.dtype == torch.float32
+    is_cpu = weight.device.type == "cpu" and torch.backends.mkldnn.is_available()
+    return is_cpu and weight.dtype == torch.float32

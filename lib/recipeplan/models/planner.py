@@ -1,6 +1,6 @@
 """The content planner: Equation 1 of Liu et al."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,8 @@ from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from recipeplan.decoding.core import padded
-from recipeplan.models.loading import (
-    check_schema,
-    load_trained,
-    plain_tokenizer,
-    stage_tokens,
-    token_ids,
-)
+from recipeplan.decoding.layout import plain_tokenizer, token_ids
+from recipeplan.models.loading import check_schema, load_trained, stage_tokens
 from recipeplan.recipes import Procedure
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import planner_source
@@ -25,14 +20,9 @@ from recipeplan.settings import Settings
 MAX_SOURCE_TOKENS = 128
 
 
-class SourceEncoder:
-    def __init__(self, tokenizer: Any) -> None:
-        self._plain = plain_tokenizer(tokenizer)
-        self._plain.enable_truncation(MAX_SOURCE_TOKENS)
-
-    def __call__(self, title: str, ingredients: Sequence[str]) -> list[int]:
-        ids: list[int] = self._plain.encode(planner_source(title, ingredients)).ids
-        return ids
+def source_encoder(tokenizer: Any) -> Callable[[str, Sequence[str]], list[int]]:
+    plain = plain_tokenizer(tokenizer, MAX_SOURCE_TOKENS)
+    return lambda title, ingredients: plain.encode(planner_source(title, ingredients)).ids
 
 
 class Planner:
@@ -45,7 +35,7 @@ class Planner:
     def __init__(self, source: str | Path, schema: Schema, placement: Placement = FLOAT32) -> None:
         check_schema(Path(source), schema)
         self.model, tokenizer = load_trained(AutoModelForSeq2SeqLM, source, placement)
-        self.encode, self._pad = SourceEncoder(tokenizer), tokenizer.pad_token_id
+        self.encode, self._pad = source_encoder(tokenizer), tokenizer.pad_token_id
         self.start = [self.model.config.decoder_start_token_id, tokenizer.bos_token_id]
         choices = [*token_ids(tokenizer, stage_tokens(schema)), tokenizer.eos_token_id]
         self.choices = torch.tensor(choices, device=self.model.device)

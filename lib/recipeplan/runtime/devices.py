@@ -203,7 +203,12 @@ def hardware(device: "torch.device") -> str:
 
     if device.type == "cuda":
         return str(torch.cuda.get_device_name(device))
-    return f"Apple GPU, {processor()}" if device.type == "mps" else processor()
+    info = Path("/proc/cpuinfo")
+    facts = dict(re.findall(r"(?m)^(.+?)\s*: (.+)$", info.read_text() if info.exists() else ""))
+    name = facts.get("model name") or platform.processor() or platform.machine()
+    if "cpu family" in facts:  # a virtual machine's name can hide the generation
+        name += f" (family {facts['cpu family']}, model {facts['model']})"
+    return f"{'Apple GPU, ' if device.type == 'mps' else ''}{name}, {cores()} cores"
 
 
 @cache
@@ -214,29 +219,14 @@ def cores() -> int:
     return int(cpu_count())
 
 
-def processor() -> str:
-    info = Path("/proc/cpuinfo")
-    facts = dict(re.findall(r"(?m)^(.+?)\s*: (.+)$", info.read_text() if info.exists() else ""))
-    name = facts.get("model name") or platform.processor() or platform.machine()
-    if "cpu family" in facts:  # a virtual machine's name can hide the generation
-        name += f" (family {facts['cpu family']}, model {facts['model']})"
-    return f"{name}, {cores()} cores"
-
-
 def _commit() -> str | None:
     """It ends in "-dirty" if the library differs from that commit's."""
-    if ROOT not in PACKAGE.parents or not (ROOT / ".git").exists():
+    if ROOT not in PACKAGE.parents or not (ROOT / ".git").exists() or not shutil.which("git"):
         return None
-
-    def git(*arguments: str) -> str:
-        command = ["git", "-C", str(ROOT), *arguments]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-
-    try:
-        changes = git("--no-optional-locks", "status", "--porcelain", "--", str(PACKAGE))
-        return git("rev-parse", "--short=12", "HEAD") + ("-dirty" if changes else "")
-    except (OSError, subprocess.CalledProcessError):
-        return None
+    command = ["git", "--no-optional-locks", "status", "--porcelain=2", "--branch", "--", "."]
+    status = subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True).stdout
+    found = re.match(r"# branch.oid (\w{12})", status)
+    return found[1] + ("-dirty" if re.search(r"(?m)^[^#]", status) else "") if found else None
 
 
 def device_used() -> str:

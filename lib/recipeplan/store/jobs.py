@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.recipes import Procedure
@@ -235,33 +235,21 @@ def in_order(recipes: Sequence[Procedure], batches: Iterable[list[Row]]) -> list
     return [found[recipe.id] for recipe in recipes]
 
 
-class Stored(NamedTuple):
-    stage: str  # the job's name, under the key that manifests and `runs --json` have for it
-    key: str
-    state: str
-    bytes: int
-    seconds: float | None
-    settings: dict[str, object]
-    date: str  # of its last change
-    profile: str = ""  # of the run that built it
-    corpus: str = ""
-
-
-def inventory(root: Path) -> Iterator[Stored]:
+def inventory(root: Path) -> Iterator[Row]:
+    """Each job as `runs --json` lists it, with the date of its last change and its run."""
     for folder in sorted(path for path in root.glob("*/*") if _is_job(path)):
         state = _state(folder)
         manifest = read_manifest(folder) if state == "whole" else {}
-        size = sum(_size(path) for path in folder.rglob("*"))
-        yield Stored(
-            folder.parent.name,
-            folder.stem,
-            state,
-            size,
-            manifest.get("seconds"),
-            manifest.get("settings", {}),
-            date.fromtimestamp(folder.stat().st_mtime).isoformat(),
-            **manifest.get("run", {}),
-        )
+        yield {
+            "stage": folder.parent.name,  # a manifest's word for a job's name
+            "key": folder.stem,
+            "state": state,
+            "bytes": sum(map(_size, folder.rglob("*"))),
+            "seconds": manifest.get("seconds"),
+            "settings": manifest.get("settings", {}),
+            "date": date.fromtimestamp(folder.stat().st_mtime).isoformat(),
+            **({"profile": "", "corpus": ""} | manifest.get("run", {})),
+        }
 
 
 def _is_job(path: Path) -> bool:

@@ -19,6 +19,7 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 from transformers.pytorch_utils import Conv1D
 from transformers.trainer_callback import ProgressCallback
 from transformers.trainer_pt_utils import LengthGroupedSampler
+from transformers.trainer_utils import get_last_checkpoint
 
 from recipeplan.errors import RecipeplanError
 from recipeplan.models.loading import IGNORED, load_base, save_trained
@@ -34,19 +35,15 @@ Rows = Any  # a `datasets.Dataset`, or a list of dicts, which needs no library
 Example = tuple[list[int], Any]  # input ids, and labels or one label
 Encoder = Callable[[dict[str, Any]], list[Example]]  # of one recipe
 
+CHECKPOINT_SECONDS = 90.0
+_WORK_PER_SAVE = 20  # a large model saves less often, so that saving takes a twentieth at most
+_WHOLE = "whole"  # written last; lists the checkpoint's files
+_EXAMPLES, _BEST = "examples.arrow", "best.pt"
+_COUNTED = "counted_labels"
+_CURVE_POINTS = 12
+_LOADERS = 4  # processes that collate for a GPU
+
 log = logging.getLogger(__name__)
-
-
-def tokenise(recipes: Rows, encode: Encoder, folder: Path) -> Rows:
-    """With ``input_ids`` and ``labels``. A `Dataset` gives one that is mapped from ``folder``."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if isinstance(recipes, list):
-        return [{"input_ids": ids, "labels": y} for row in recipes for ids, y in encode(row)]
-    path = folder / "examples.arrow"
-    if parallel.is_first():
-        _write_examples(recipes, encode, path)
-    parallel.wait()
-    return type(recipes).from_file(str(path))
 
 
 def lengths_of(examples: Rows) -> list[int]:
@@ -80,22 +77,13 @@ def _write_examples(recipes: Rows, encode: Encoder, path: Path) -> None:
         writer.finalize()
 
 
-CHECKPOINT_SECONDS = 90.0
-_WORK_PER_SAVE = 20  # a large model saves less often, so that saving takes a twentieth at most
-_WHOLE = "whole"  # written last; lists the checkpoint's files
-
-
 def last_checkpoint(root: Path) -> str | None:
     """The latest whole one. The others go, or the Trainer might keep them in its place."""
-    whole = []
     for folder in root.glob("checkpoint-*") if parallel.is_first() else ():
-        if _is_whole(folder):
-            whole.append(folder)
-        else:
+        if not _is_whole(folder):
             log.warning("%s is not whole, and is passed over", folder)
             shutil.rmtree(folder)
-    last = max(whole, key=lambda folder: int(folder.name.split("-")[1]), default=None)
-    return parallel.agreed(str(last) if last else None)
+    return parallel.agreed(get_last_checkpoint(root))
 
 
 def _is_whole(folder: Path) -> bool:
@@ -134,9 +122,6 @@ class Resumable(TrainerCallback):
             write_json(folder / _WHOLE, _listing(folder))
         saving = min(time.monotonic() - self._asked, CHECKPOINT_SECONDS)
         self._due = time.monotonic() + max(CHECKPOINT_SECONDS, _WORK_PER_SAVE * saving)
-
-
-_COUNTED = "counted_labels"
 
 
 class DistributedTrainer(Trainer):
@@ -179,11 +164,6 @@ class DistributedTrainer(Trainer):
         return super().compute_loss(model, inputs) * weight
 
 
-_CURVE_POINTS = 12
-_BEST = "best.pt"
-_LOADERS = 4  # processes that collate for a GPU
-
-
 @dataclass(frozen=True)
 class Task:
     """What one kind of model brings to the training path."""
@@ -192,17 +172,24 @@ class Task:
     peft_task: str
     recipes: Rows
     encoder: Callable[[Any], Encoder]  # of a tokenizer
-    collator: Callable[[Any], Callable[[list[dict[str, Any]]], Any]]  # tokenizer -> batcher
+    collate: Callable[[Any, list[dict[str, Any]]], Any]  # a tokenizer and examples -> a batch
     new_tokens: dict[str, str] = field(default_factory=dict)  # token -> a word to start it from
     options: dict[str, Any] = field(default_factory=dict)  # for the model's config
     card: dict[str, Any] = field(default_factory=dict)  # saved beside the weights
     start: Callable[[], tuple[Any, Any]] | None = None  # a model and tokenizer, if not the base's
     validate: Callable[[Any, Any], float] | None = None  # of those two; the least is kept
-    arguments: dict[str, Any] = field(default_factory=dict)  # more for the Trainer
     cpu_examples: int = 8  # in one pass, since a CPU that runs out of memory kills the process
 
     def examples(self, tokenizer: Any, folder: Path) -> Rows:
-        return tokenise(self.recipes, self.encoder(tokenizer), folder)
+        """With ``input_ids`` and ``labels``. Those of a `Dataset` are mapped from ``folder``."""
+        recipes, encode = self.recipes, self.encoder(tokenizer)
+        folder.mkdir(parents=True, exist_ok=True)
+        if isinstance(recipes, list):
+            return [{"input_ids": ids, "labels": y} for row in recipes for ids, y in encode(row)]
+        if parallel.is_first():
+            _write_examples(recipes, encode, folder / _EXAMPLES)
+        parallel.wait()
+        return type(recipes).from_file(str(folder / _EXAMPLES))
 
 
 def train(
@@ -273,8 +260,8 @@ def _fit(
 
     trainer = DistributedTrainer(
         model,
-        _arguments(settings, scratch, seed, placement, at_once, task.arguments),
-        data_collator=task.collator(tokenizer),
+        _arguments(settings, scratch, seed, placement, at_once),
+        data_collator=partial(task.collate, tokenizer),
         train_dataset=examples,
         callbacks=[Resumable(), *callbacks],
     )
@@ -342,17 +329,14 @@ def _align_vocabulary(head: Any) -> None:
 
 
 def _arguments(
-    settings: Training,
-    checkpoints: Path,
-    seed: int,
-    placement: Placement,
-    at_once: int,
-    more: dict[str, Any],
+    settings: Training, checkpoints: Path, seed: int, placement: Placement, at_once: int
 ) -> TrainingArguments:
     device, dtype = placement.torch_device(), placement.torch_dtype()
     arguments = TrainingArguments(
         output_dir=str(checkpoints),
         num_train_epochs=settings.epochs,
+        max_steps=getattr(settings, "updates", 0) or -1,
+        label_smoothing_factor=getattr(settings, "smoothing", 0.0),
         per_device_train_batch_size=at_once,  # `DistributedTrainer` divides it among the processes
         gradient_accumulation_steps=settings.batch_size // at_once,
         learning_rate=settings.learning_rate,
@@ -370,7 +354,6 @@ def _arguments(
         dataloader_pin_memory=device.type == "cuda",
         dataloader_num_workers=_loaders(device),
         report_to="none",
-        **more,
     )
     # Given several GPUs, the Trainer would multiply the batch, which is part of the job's key.
     arguments._n_gpu = min(1, arguments.n_gpu)

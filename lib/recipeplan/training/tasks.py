@@ -11,12 +11,13 @@ from transformers import (
 )
 
 from recipeplan.decoding.core import padded
+from recipeplan.decoding.layout import COUNT_MARK, STAGE_MARK, Framing, SeparatorLayout, token_ids
 from recipeplan.models.classifier import InstructionEncoder
-from recipeplan.models.layouts import COUNT_MARK, STAGE_MARK, SeparatorLayout
-from recipeplan.models.loading import IGNORED, stage_tokens, token_ids
-from recipeplan.models.planner import SourceEncoder
+from recipeplan.models.loading import IGNORED, stage_tokens
+from recipeplan.models.planner import source_encoder
 from recipeplan.recipes.schema import Schema
 from recipeplan.recipes.words import Separator
+from recipeplan.runtime.files import Row
 from recipeplan.settings import Settings
 from recipeplan.training.loop import Encoder, Example, Rows, Task
 
@@ -48,7 +49,7 @@ def generator_task(recipes: Rows, card: dict[str, Any], told: Schema | None = No
 
         def example(row: dict[str, Any]) -> list[Example]:
             plan = told.named(row["plan"]) if told else ()
-            prompt = layout.prompt(row["title"], row["ingredients"], plan)
+            prompt = layout.prompt(row["title"], row["ingredients"], Framing(plan))
             target = layout.target(row["instructions"], plan)
             ids, labels = prompt + target, [IGNORED] * len(prompt) + target
             fits = len(prompt) < GENERATOR_TOKENS
@@ -56,30 +57,27 @@ def generator_task(recipes: Rows, card: dict[str, Any], told: Schema | None = No
 
         return example
 
-    def collator(tokenizer: Any) -> Any:
-        def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
-            # Padding follows the text, which a causal model never looks past: no mask is needed.
-            ids = padded([row["input_ids"] for row in rows], tokenizer.eos_token_id)
-            labels = padded([row["labels"] for row in rows], IGNORED)
-            last_of_prompt = int((labels != IGNORED).any(0).nonzero()[0]) - 1
-            labels = labels[:, last_of_prompt:]  # the output layer skips the prompts
-            return {"input_ids": ids, "labels": labels, "logits_to_keep": labels.shape[1]}
-
-        return collate
+    def collate(tokenizer: Any, rows: list[Row]) -> dict[str, Any]:
+        # Padding follows the text, which a causal model never looks past: no mask is needed.
+        ids = padded([row["input_ids"] for row in rows], tokenizer.eos_token_id)
+        labels = padded([row["labels"] for row in rows], IGNORED)
+        last_of_prompt = int((labels != IGNORED).any(0).nonzero()[0]) - 1
+        labels = labels[:, last_of_prompt:]  # the output layer skips the prompts
+        return {"input_ids": ids, "labels": labels, "logits_to_keep": labels.shape[1]}
 
     starts = {separator.value: word for separator, word in _SEPARATOR_STARTS.items()}
     if told:
         starts |= {STAGE_MARK.format(name): f" {name}" for name in told.names}
         starts |= {COUNT_MARK.format(n): f" {n}" for n in range(1, told.step_filter.max_steps + 1)}
         card = {**card, "stages": told.names}
-    return Task(AutoModelForCausalLM, "CAUSAL_LM", recipes, encoder, collator, starts, card=card)
+    return Task(AutoModelForCausalLM, "CAUSAL_LM", recipes, encoder, collate, starts, card=card)
 
 
 def planner_task(recipes: Rows, schema: Schema, card: dict[str, Any]) -> Task:
     """From a title and ingredients to the silver ``plan``."""
 
     def encoder(tokenizer: Any) -> Encoder:
-        source, stages = SourceEncoder(tokenizer), token_ids(tokenizer, stage_tokens(schema))
+        source, stages = source_encoder(tokenizer), token_ids(tokenizer, stage_tokens(schema))
 
         def example(row: dict[str, Any]) -> list[Example]:
             plan = [stages[stage] for stage in row["plan"]]
@@ -88,15 +86,9 @@ def planner_task(recipes: Rows, schema: Schema, card: dict[str, Any]) -> Task:
 
         return example
 
-    def collator(tokenizer: Any) -> Any:
-        return lambda rows: {
-            **_inputs(rows, tokenizer.pad_token_id),
-            "labels": padded([row["labels"] for row in rows], IGNORED),
-        }
-
     starts = dict(zip(stage_tokens(schema), (f" {name}" for name in schema.names), strict=True))
     more: dict[str, Any] = {"card": {**card, "stages": schema.names}, "cpu_examples": _SHORT}
-    return Task(AutoModelForSeq2SeqLM, "SEQ_2_SEQ_LM", recipes, encoder, collator, starts, **more)
+    return Task(AutoModelForSeq2SeqLM, "SEQ_2_SEQ_LM", recipes, encoder, _masked, starts, **more)
 
 
 def classifier_task(
@@ -115,18 +107,12 @@ def classifier_task(
 
         return examples
 
-    def collator(tokenizer: Any) -> Any:
-        return lambda rows: {
-            **_inputs(rows, tokenizer.pad_token_id),
-            "labels": torch.tensor([row["labels"] for row in rows]),
-        }
-
     return Task(
         AutoModelForSequenceClassification,
         "SEQ_CLS",
         recipes,
         encoder,
-        collator,
+        _masked,
         options={"num_labels": len(schema.names)},
         card={**card, "stages": schema.names},
         cpu_examples=_SHORT,
@@ -153,6 +139,12 @@ def random_prefix(instruction: str, stream: random.Random, mid_word_share: float
     return " ".join([*whole, last])
 
 
-def _inputs(rows: list[dict[str, Any]], pad: int) -> dict[str, torch.Tensor]:
-    ids = padded([row["input_ids"] for row in rows], pad)
-    return {"input_ids": ids, "attention_mask": (ids != pad).long()}
+def _masked(tokenizer: Any, rows: list[Row]) -> dict[str, Any]:
+    """A batch for a model that also reads to the right. A row has one label, or a list of them."""
+    ids = padded([row["input_ids"] for row in rows], tokenizer.pad_token_id)
+    labels = [row["labels"] for row in rows]
+    return {
+        "input_ids": ids,
+        "attention_mask": (ids != tokenizer.pad_token_id).long(),
+        "labels": padded(labels, IGNORED) if isinstance(labels[0], list) else torch.tensor(labels),
+    }

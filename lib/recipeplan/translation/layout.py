@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 
-from recipeplan.models.loading import plain_tokenizer, token_ids
+from recipeplan.decoding.layout import plain_tokenizer, token_ids
 from recipeplan.recipes import Procedure
 
 TITLE_END, REQUIREMENT_END, TASK_END = SEPARATORS = ("<tps>", "<eor>", "<eot>")

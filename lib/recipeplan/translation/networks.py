@@ -250,10 +250,8 @@ class ConvS2S(Network):
 
     def __init__(self, config: ConvS2SConfig) -> None:
         super().__init__(config)
-        self.encoder, self.decoder = (
-            _ConvolutionStack(config),
-            _ConvolutionStack(config, embeds=not config.tied),
-        )
+        self.encoder = _ConvolutionStack(config)
+        self.decoder = _ConvolutionStack(config, embeds=not config.tied)
         self.queries = nn.ModuleList(_linear(c, config.width) for c in self.decoder.channels)
         self.answers = nn.ModuleList(_linear(config.width, c) for c in self.decoder.channels)
         self.head = _linear(

@@ -64,7 +64,7 @@ def translation_task(
 
         return examples
 
-    def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    def collate(tokenizer: Any, rows: list[dict[str, Any]]) -> dict[str, Any]:
         pairs = [(r["input_ids"][: r["labels"]], r["input_ids"][r["labels"] :]) for r in rows]
         inputs = teacher_forced(made["config"], pairs)
         # A causal model shifts its labels itself, unless they come shifted.
@@ -80,13 +80,9 @@ def translation_task(
         "CAUSAL_LM" if causal else "SEQ_2_SEQ_LM",
         recipes,
         encoder,
-        lambda tokenizer: collate,
+        collate,
         {} if scratch else _SEPARATOR_STARTS,
         card={**card, "problem": " ".join(problems), "causal": causal, "moses": bool(scratch)},
         start=start,
         validate=validate,
-        arguments={
-            "max_steps": settings.updates or -1,
-            "label_smoothing_factor": settings.smoothing,
-        },
     )
