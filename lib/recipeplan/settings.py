@@ -236,7 +236,7 @@ def _tiny_scratch(base: Any) -> Scratch:
 def _paper_scratch(base: Any, **sizes: Any) -> Scratch:
     """The release has training settings only for the Transformer, so all three take those."""
     trained = Scratch(base, 1, 128, 3e-4, 600, updates=100_000, smoothing=0.1)
-    return replace(trained, **{"vocabulary": 32_000, "tied": False} | sizes)
+    return replace(trained, vocabulary=32_000, tied=False, **sizes)
 
 
 _ANY_CORPUS = Settings(corpus_sha256="", near_copy_bleu=25, bf16_training=False)

@@ -56,8 +56,6 @@ RELEASED = [
 class Toy(Engine):
     """An engine whose logits depend on the last two tokens. Token 0 is the end."""
 
-    refills = True
-
     def __init__(self, seed, device):
         stream, size = random.Random(seed), START + 1
         logits = torch.tensor([stream.gauss(0, 2.5) for _ in range(size**3)]).view(size, size, size)
@@ -72,7 +70,7 @@ class Toy(Engine):
         earlier = batch.tokens.gather(2, batch.lengths[..., None] - 1)
         return self.logits[earlier[:, : tokens.shape[1], 0], tokens]
 
-    reorder = retire = lambda self, rows: None
+    retire = lambda self, rows: None
 
 
 toy = cache(Toy)
