@@ -47,8 +47,8 @@ def test_on_a_cpu_the_study_stops_before_its_corpus_is_fetched(tmp_path, monkeyp
 
 
 def test_a_model_that_cannot_be_had_stops_it_before_any_training(run):
-    with pytest.raises(RecipeplanError, match="could not load the model '/no/such/matcher'"):
-        pipeline.preflight(run.changed(matcher=Pretrained("/no/such/matcher")))
+    with pytest.raises(RecipeplanError, match="could not load the model '/no/such/model'"):
+        pipeline.preflight(run.changed(language_model=Pretrained("/no/such/model")))
 
 
 def test_a_manifest_has_the_revision_of_each_hub_model_behind_it(run):

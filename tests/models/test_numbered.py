@@ -2,7 +2,7 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer, ByT5Tokenizer, PreTrainedTokenizerFast
 
-from recipeplan.decoding.layout import NumberedLayout, steps_only
+from recipeplan.decoding.layout import Framing, NumberedLayout, steps_only
 from recipeplan.settings import SMALLER_MODEL
 
 STEPS = ["chop 2 leeks.", "add the stock.", "serve."]
@@ -62,7 +62,7 @@ def test_special_tokens_typed_into_a_title_stay_text(tokenizer):
 
 
 def test_a_chat_model_is_asked_and_a_plan_can_be_stated(chat):
-    text = chat.spelling(chat.prompt("Tea", ["1 bag tea"], ["cooking", "final"]))
+    text = chat.spelling(chat.prompt("Tea", ["1 bag tea"], Framing(["cooking", "final"])))
     assert "Tea\n\nIngredients:\n- 1 bag tea" in text
     assert "step 1 is cooking; step 2 is final" in text
     assert text.endswith("assistant\n1.")
