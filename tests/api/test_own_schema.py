@@ -77,9 +77,9 @@ def test_beam_search_needs_no_planner(any_model):
 def test_a_run_s_adapter_is_found_beside_its_generator_and_told_the_plan(run, monkeypatch):
     told, prompt = [], SeparatorLayout.prompt
 
-    def spy(self, title, ingredients, plan, framing):
-        told.append(plan)
-        return prompt(self, title, ingredients, plan, framing)
+    def spy(self, title, ingredients, framing):
+        told.append(framing.plan)
+        return prompt(self, title, ingredients, framing)
 
     generator, adapter, _ = (weights(run, role) for role in ("generator", "adapter", "planner"))
     monkeypatch.setattr(SeparatorLayout, "prompt", spy)
