@@ -70,7 +70,8 @@ class Toy(Engine):
         earlier = batch.tokens.gather(2, batch.lengths[..., None] - 1)
         return self.logits[earlier[:, : tokens.shape[1], 0], tokens]
 
-    retire = lambda self, rows: None
+    def retire(self, kept):
+        """It keeps nothing of a recipe."""
 
 
 toy = cache(Toy)
