@@ -156,7 +156,7 @@ class Settings:
     cuts_per_instruction: PositiveInt = 1
     plan_beams: PositiveInt = 4  # more than one also bans repeated trigrams, as released
     adapter: Training = Training(_GPT2, 3, 64, 1e-3, 100, lora_rank=16)  # is told the plan
-    adapter_search: Literal["greedy", "beam", "plan-beam"] = "beam"
+    adapter_search: Literal["greedy", "beam", "plan-beam"] = "greedy"
 
     alpha: Alpha = Decoding.alpha  # ranks as the plain product in the authors' code does
     alphas: Annotated[tuple[Alpha, ...], _Checked(min_length=1), _LISTED] = (0.2, 0.8, 0.95)
