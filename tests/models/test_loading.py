@@ -50,6 +50,10 @@ def test_only_a_model_that_is_yet_to_be_trained_may_lack_its_head(any_model):
         loading.load_trained(AutoModelForSequenceClassification, any_model)
 
 
+def test_no_kernel_is_fetched_from_the_hub(any_model):
+    assert not loading.load_base(AutoModelForCausalLM, str(any_model))[0].use_kernels
+
+
 def test_a_model_is_not_quantised_twice(copy):
     configure(copy, quantization_config={"quant_method": "fp8"})
     with pytest.raises(RecipeplanError, match="is quantised already"):

@@ -96,7 +96,8 @@ def _pretrained(kind: Any, name: str, **options: Any) -> Any:
 
 def _load_weights(kind: Any, name: str, needs_head: bool = True, **options: Any) -> Any:
     """Refuses a checkpoint that lacks some, since transformers would draw them at random."""
-    model, report = _pretrained(kind, name, output_loading_info=True, **options)
+    # On a GPU it would also fetch kernels from the hub, which fails offline.
+    model, report = _pretrained(kind, name, output_loading_info=True, use_kernels=False, **options)
     needed = "" if needs_head else f"{model.base_model_prefix}."
     missing = sorted(
         k for k in report["missing_keys"] if k.startswith(needed) and "pooler" not in k
