@@ -1,4 +1,4 @@
-"""The sentences about Liu et al.'s results that no cell makes: each page's opening answer.
+"""The sentences about results that no cell makes: the README's, and each page's answer.
 
 If one fails, the sentence is no longer true of the study. Change the page, and then its test.
 """
@@ -7,13 +7,25 @@ from statistics import fmean
 
 import pytest
 
+from recipeplan.experiments import claims, rating_pages
 from recipeplan.experiments.claims import REPORTED
 from recipeplan.metrics.faults import REPEATED
 from recipeplan.metrics.plans import ngram_f1
 from recipeplan.metrics.scoring import METRICS
-from recipeplan.metrics.statistics import mean_difference, share
+from recipeplan.metrics.statistics import REPRODUCED, RULED_OUT, SMALLER, mean_difference, share
+from recipeplan.ratings.analysis import compare
 from recipeplan.settings import ROOT
-from recipeplan.store.results import BASELINES, PLAN_AWARE, REFERENCES, Results
+from recipeplan.store.results import (
+    ADAPTER,
+    BASELINES,
+    GREEDY,
+    ORACLE,
+    PLAN_AWARE,
+    PLAN_BEAM,
+    REFERENCES,
+    Entry,
+    Results,
+)
 
 
 @pytest.fixture(scope="module")
@@ -88,3 +100,85 @@ def test_both_decoders_repeat_far_more_than_people(study):
 
     assert says("case-studies", "both repeat a step far more often than people do")
     assert min(repeating("Beam").low, repeating(PLAN_AWARE).low) > 2 * repeating(REFERENCES).high
+
+
+def on_front(words):
+    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    return says("overview", words) and words in readme
+
+
+def wins(study, model):
+    """The metrics on which a translator beats both the LSTM and the CNN, by the corrected tests."""
+    won = (REPRODUCED, SMALLER)
+    tests = [one for claim in claims.geluykens_on_table_4(study)[:2] for one in claim.comparisons]
+    own = [one for one in tests if f", {model} minus" in one.name]
+    lost = {one.name.split(", ")[0] for one in own if one.verdict not in won}
+    return {one.name.split(", ")[0] for one in own} - lost
+
+
+def test_the_readme_repeats_the_verdicts_and_the_speed(study, tmp_path):
+    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    rated = rating_pages.liu_on_raters(study, tmp_path)
+    for claim in [*claims.liu_on_table_4(study), rated, *claims.geluykens_on_table_4(study)]:
+        assert f"| {claim.text} | {claim.verdict} |" in readme
+    assert f"{study.json('benchmark-cpu')['speedup']:.1f} times" in readme
+    card = study.json("benchmark")
+    ours = card["decoders"]["ours"]
+    assert f"{ours['recipes']:,} recipes in {ours['seconds']:.1f} seconds on an H200" in readme
+    assert "H200" in card["device"] and ours["seconds"] > 10 and says("beyond", "GPU is missed")
+    assert on_front(f"{round(study.about['corpus']['recipes']['train'], -3):,} Allrecipes recipes")
+
+
+def test_the_front_page_on_steering(study):
+    assert on_front("nearly doubles how often it follows that plan")
+    match = {row: METRICS["plan_match"].total(study.scores(row)).value for row in study.table()}
+    assert all(1.8 < match[PLAN_AWARE] / match[row] < 2.1 for row in BASELINES)
+    assert on_front("the reported gain is ruled out") and on_front("finds them less fluent")
+    assert claims.liu_on_table_4(study)[1].comparisons[1].verdict == RULED_OUT
+    assert compare(rating_pages.judged_pairs(study, "Beam"))["fluency"].difference.high < 0
+    assert says("overview", "The oracle's plans do raise BLEU")
+    assert METRICS["bleu"].difference(study.scores(ORACLE), study.scores("Beam")).low > 0
+
+
+def test_the_sentences_on_the_translators(study):
+    assert on_front("on seven of eight metrics, and a plain Transformer does on six")
+    assert says("translation-results", "seven of the eight metrics, and the Transformer on six")
+    assert (len(wins(study, "BART")), len(wins(study, "Transformer"))) == (7, 6)
+    assert on_front("GPT-2 does not beat the LSTM in overlap, but its validation loss was still")
+    assert says("translation-results", "only in perplexity and in the ingredients")
+    assert wins(study, "GPT-2") == {
+        "Bits a character",
+        "Requirement coverage",
+        "Essential coverage",
+    }
+    assert says("translation-results", "No model had finished learning")
+    assert not any(claims.has_flattened(study, Entry(m, "P1")) for m in study.translators("P1"))
+    assert on_front("BART uses the most ingredients.")
+    assert claims.geluykens_on_table_4(study)[3].verdict == REPRODUCED
+
+
+def test_the_sentences_on_our_two_decoders(study):
+    rows = {name: study.scores(name) for name in (GREEDY, "Beam", PLAN_AWARE)}
+    rows |= {name: study.scores(name, "rivals") for name in (ADAPTER, PLAN_BEAM)}
+
+    def gap(metric, ours, theirs):
+        return METRICS[metric].difference(rows[ours], rows[theirs])
+
+    def repeats(ours, theirs):
+        return mean_difference(*([one["repeats"] for one in rows[n][0]] for n in (ours, theirs)))
+
+    def sound(name):
+        return claims.judged_usable(study, rows[name][0][:100]).count("sound")
+
+    assert on_front("follows it more often than a steered one, repeats itself less")
+    blind = claims.blind_plan_matches(study, ADAPTER, "rivals")
+    assert mean_difference(blind, claims.blind_plan_matches(study, PLAN_AWARE)).low > 0
+    assert gap("plan_match", ADAPTER, PLAN_AWARE).low > 0 > repeats(ADAPTER, PLAN_AWARE).high
+    assert says("beyond", "meets only that for repeats. Both miss those for ROUGE-L and for sound")
+    assert gap("plan_match", PLAN_BEAM, PLAN_AWARE).high < 0
+    for name in (ADAPTER, PLAN_BEAM):
+        assert repeats(name, GREEDY).value < 0 and gap("rouge_l", name, "Beam").value < 0
+        assert sound(name) <= sound("Beam") < 2 * sound(PLAN_AWARE)
+    assert says("beyond", "names fewer ingredients") and gap("coverage", ADAPTER, "Beam").high < 0
+    assert says("beyond", "the classifier in a beam, which has the best BLEU of these")
+    assert all(gap("bleu", PLAN_BEAM, name).low > 0 for name in rows if name != PLAN_BEAM)

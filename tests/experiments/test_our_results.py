@@ -21,8 +21,9 @@ def test_they_hold_today_s_jobs_and_nothing_else(study, tmp_path):
     run = Run.open(runs=tmp_path)
     assert study.settings == run.settings
     stored = {name: job["key"] for name, job in study.about["jobs"].items()}
+    assert stored.pop("benchmark-cpu") == stored["benchmark"]  # the same job, on two cores
     assert stored == {name: job.key for name, job in named_jobs(run).items()}
-    listed = {path for name in stored for path in study.files(name).values()}
+    listed = {path for name in study.about["jobs"] for path in study.files(name).values()}
     listed |= {*study.label_files("*"), *study.label_files("*/*")}
     others = {path for path in study.folder.rglob("*") if path.is_file()} - listed
     assert {path.name for path in others} == {"manifest.json", "NOTICE.md"}

@@ -119,7 +119,7 @@ def resume_rows(path: Path) -> list[Row]:
 
 
 def _line(row: Row) -> str:
-    return json.dumps(row, ensure_ascii=False) + "\n"
+    return json.dumps(row, ensure_ascii=False, separators=(",", ":")) + "\n"
 
 
 def _replace(path: Path, chunks: Iterable[str]) -> None:
