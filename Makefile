@@ -42,7 +42,7 @@ test-slow: $(INSTALLED)
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	copies=$$(mktemp -d) && trap 'rm -r "$$copies"' EXIT && cp chapters/*.md "$$copies" \
+	copies=$$(mktemp -d) && trap 'rm -r "$$copies"' EXIT && cp $$(grep -l code-cell chapters/*.md) "$$copies" \
 	  && $(BIN)/jupytext --quiet --to ipynb "$$copies"/*.md \
 	  && $(BIN)/ruff check --config pyproject.toml --ignore I001 "$$copies"/*.ipynb
 	$(BIN)/mypy
