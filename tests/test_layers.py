@@ -71,7 +71,7 @@ def test_chapters_import_from_the_notebook_module_which_renames_nothing_and_has_
     found = re.findall(r"^ *from recipeplan\.([\w.]+) import (.*)", text, re.MULTILINE)
     assert {module for module, _ in found} == {"notebook"}
     used = {name.split()[0] for _, names in found for name in names.split(",")}
-    used |= set(re.findall(r"\bnotebook\.(\w+)\(", text))
+    used |= set(re.findall(r"\bnotebook\.(\w+)[.(]", text))
     assert used <= set(notebook.__all__) <= used | set(vars(results))  # the rows' names are for all
     for name in notebook.__all__:
         assert getattr(getattr(notebook, name), "__name__", name).rpartition(".")[2] == name

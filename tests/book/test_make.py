@@ -132,7 +132,7 @@ def test_make_pdf_says_what_to_install_before_it_builds(monkeypatch, capsys, tmp
 def test_on_a_cpu_the_study_stops_at_once_and_names_the_ways_on(capsys, monkeypatch, only):
     monkeypatch.setattr(pipeline, "cores", lambda: 2)
     monkeypatch.setattr(training, "parameters", lambda model: 1e8)
-    monkeypatch.setattr(pipeline, "corpus", lambda run: pytest.fail("it went on to the corpus"))
+    monkeypatch.setattr(pipeline.data, "corpus", lambda _: pytest.fail("it went on to the corpus"))
     assert make("reproduce", "--set=device=cpu", f"--only={only}") == 2
     said = capsys.readouterr().err
     assert "make verify" in said and "FORCE=1" in said

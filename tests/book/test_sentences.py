@@ -11,7 +11,7 @@ from recipeplan.experiments import claims, rating_pages
 from recipeplan.experiments.claims import REPORTED
 from recipeplan.metrics.faults import REPEATED
 from recipeplan.metrics.plans import ngram_f1
-from recipeplan.metrics.scoring import METRICS
+from recipeplan.metrics.scoring import LENGTH_RATIO, METRICS, bleu_from_statistics
 from recipeplan.metrics.statistics import REPRODUCED, RULED_OUT, SMALLER, mean_difference, share
 from recipeplan.ratings.analysis import compare
 from recipeplan.settings import ROOT
@@ -19,10 +19,12 @@ from recipeplan.store.results import (
     ADAPTER,
     BASELINES,
     GREEDY,
+    IN_PROMPT,
     ORACLE,
     PLAN_AWARE,
     PLAN_BEAM,
     REFERENCES,
+    STRICT,
     Entry,
     Results,
 )
@@ -39,7 +41,9 @@ def says(chapter, words):
 
 
 def test_the_size_of_the_data(study):
-    assert says("data", "about a seventeenth of the recipes") and says("data", "and ours 1,000")
+    assert says("data", "about a seventeenth of the training recipes") and says(
+        "data", "and ours 1,000"
+    )
     assert round(REPORTED["training_recipes"] / study.about["corpus"]["recipes"]["train"]) == 17
     assert len(study.scores(PLAN_AWARE)[0]) == 1000
 
@@ -125,14 +129,18 @@ def test_the_readme_repeats_the_verdicts_and_the_speed(study, tmp_path):
     card = study.json("benchmark")
     ours = card["decoders"]["ours"]
     assert f"{ours['recipes']:,} recipes in {ours['seconds']:.1f} seconds on an H200" in readme
-    assert "H200" in card["device"] and ours["seconds"] > 10 and says("beyond", "GPU is missed")
+    assert (
+        "H200" in card["device"]
+        and ours["seconds"] > 10
+        and says("beyond", "on a GPU, and missed that")
+    )
     assert on_front(f"{round(study.about['corpus']['recipes']['train'], -3):,} Allrecipes recipes")
 
 
 def test_the_front_page_on_steering(study):
-    assert on_front("nearly doubles how often it follows that plan")
-    match = {row: METRICS["plan_match"].total(study.scores(row)).value for row in study.table()}
-    assert all(1.8 < match[PLAN_AWARE] / match[row] < 2.1 for row in BASELINES)
+    assert on_front("follow that plan far more often, also by blind labels")
+    ours, *theirs = (claims.blind_plan_matches(study, row) for row in (PLAN_AWARE, *BASELINES))
+    assert all(mean_difference(ours, one).low > 10 for one in theirs)
     assert on_front("the reported gain is ruled out") and on_front("finds them less fluent")
     assert claims.liu_on_table_4(study)[1].comparisons[1].verdict == RULED_OUT
     assert compare(rating_pages.judged_pairs(study, "Beam"))["fluency"].difference.high < 0
@@ -144,7 +152,9 @@ def test_the_sentences_on_the_translators(study):
     assert on_front("on seven of eight metrics, and a plain Transformer does on six")
     assert says("translation-results", "seven of the eight metrics, and the Transformer on six")
     assert (len(wins(study, "BART")), len(wins(study, "Transformer"))) == (7, 6)
-    assert on_front("GPT-2 does not beat the LSTM in overlap, but its validation loss was still")
+    assert on_front("GPT-2 writes shorter recipes than the LSTM, and does not beat it in overlap")
+    scores = {model: [study.eight_metrics(Entry(model, "P1"))] for model in study.translators("P1")}
+    assert min(scores, key=lambda model: LENGTH_RATIO.total(scores[model]).value) == "gpt2"
     assert says("translation-results", "only in perplexity and in the ingredients")
     assert wins(study, "GPT-2") == {
         "Bits a character",
@@ -153,8 +163,7 @@ def test_the_sentences_on_the_translators(study):
     }
     assert says("translation-results", "No model had finished learning")
     assert not any(claims.has_flattened(study, Entry(m, "P1")) for m in study.translators("P1"))
-    assert on_front("BART uses the most ingredients.")
-    assert claims.geluykens_on_table_4(study)[3].verdict == REPRODUCED
+    assert on_front("No translator had finished learning")
 
 
 def test_the_sentences_on_our_two_decoders(study):
@@ -174,11 +183,28 @@ def test_the_sentences_on_our_two_decoders(study):
     blind = claims.blind_plan_matches(study, ADAPTER, "rivals")
     assert mean_difference(blind, claims.blind_plan_matches(study, PLAN_AWARE)).low > 0
     assert gap("plan_match", ADAPTER, PLAN_AWARE).low > 0 > repeats(ADAPTER, PLAN_AWARE).high
-    assert says("beyond", "meets only that for repeats. Both miss those for ROUGE-L and for sound")
+    assert says("beyond", "Both miss the targets for ROUGE-L and for sound recipes")
     assert gap("plan_match", PLAN_BEAM, PLAN_AWARE).high < 0
     for name in (ADAPTER, PLAN_BEAM):
         assert repeats(name, GREEDY).value < 0 and gap("rouge_l", name, "Beam").value < 0
         assert sound(name) <= sound("Beam") < 2 * sound(PLAN_AWARE)
     assert says("beyond", "names fewer ingredients") and gap("coverage", ADAPTER, "Beam").high < 0
-    assert says("beyond", "the classifier in a beam, which has the best BLEU of these")
-    assert all(gap("bleu", PLAN_BEAM, name).low > 0 for name in rows if name != PLAN_BEAM)
+    assert says("beyond", "runs into the cap more often. Its gain in BLEU comes from longer")
+    cut = {name: sum(one["truncated"] for one in scores) for name, (scores,) in rows.items()}
+    assert cut[PLAN_BEAM] > cut[GREEDY] and gap("bleu", PLAN_BEAM, "Beam").low > 0
+
+    def without_brevity_penalty(name):
+        length, _, *grams = map(sum, zip(*(one["bleu"] for one in rows[name][0]), strict=True))
+        return bleu_from_statistics([length, length, *grams])
+
+    assert without_brevity_penalty(PLAN_BEAM) < without_brevity_penalty("Beam")
+    assert says("beyond", "strict decoding gives more control than steering, at a cost in ROUGE-L")
+    rows[STRICT] = study.scores(STRICT, "rivals")
+    rows[PLAN_AWARE] = [rows[PLAN_AWARE][0][: len(rows[STRICT][0])]]
+    assert gap("plan_match", STRICT, PLAN_AWARE).low > 0 > gap("rouge_l", STRICT, PLAN_AWARE).value
+
+
+def test_the_prompt_with_a_plan_often_prints_its_stages(study):
+    assert says("beyond", "often prints the stages' names")
+    texts = (" ".join(one["instructions"]).lower() for one in study.outputs(IN_PROMPT, "zero_shot"))
+    assert sum(any(f"{name}:" in text for name in study.schema.names) for text in texts) > 33

@@ -130,22 +130,29 @@ def translator_claim(
     return Claim(text, "6", found)
 
 
-def geluykens_on_table_4(results: Results) -> list[Claim]:
-    def beat_the_older(text: str, *models: str) -> Claim:
-        text = f"{text} the LSTM and the CNN on all eight metrics (P1)"
-        claim = translator_claim(results, text, models, "P1", EIGHT, RECURRENT_AND_CONVOLUTIONAL)
-        shares = usable_shares(results)
+def beat_the_older(results: Results, problem: str) -> list[Claim]:
+    """The paper's first claim, for the pretrained models and for the plain Transformer."""
+    shares = usable_shares(results)
+    found = []
+    for start, models in [
+        ("The pretrained GPT-2 and BART beat", ["gpt2", "bart"]),
+        ("The Transformer beats", ["transformer"]),
+    ]:
+        text = f"{start} the LSTM and the CNN on all eight metrics ({problem})"
+        claim = translator_claim(results, text, models, problem, EIGHT, RECURRENT_AND_CONVOLUTIONAL)
         if all(shares.get(model, 1) < LEAST_USABLE for model in FROM_SCRATCH):
             lacks = "The models that start from nothing write no usable recipes"
-            return replace(claim, comparisons=(), lacks=lacks, untested=NOT_AT_THIS_SCALE)
-        return claim
+            claim = replace(claim, comparisons=(), lacks=lacks, untested=NOT_AT_THIS_SCALE)
+        found.append(claim)
+    return found
 
+
+def geluykens_on_table_4(results: Results) -> list[Claim]:
     orders = "Given the title (P1), BART orders the steps best"
     covers = "Without the title (P2), BART uses the most ingredients"
     return corrected(
         [
-            beat_the_older("The pretrained GPT-2 and BART beat", "gpt2", "bart"),
-            beat_the_older("The Transformer beats", "transformer"),
+            *beat_the_older(results, "P1"),
             translator_claim(results, orders, ["bart"], "P1", ["kendall_tau"]),
             translator_claim(results, covers, ["bart"], "P2", COVERAGE),
         ]

@@ -60,7 +60,7 @@ def export(restored: Restored, folder: Path, with_training: bool = False) -> lis
     with TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
         drafts = {folder / name: Path(scratch, Path(name).name) for name in [*files, INGREDIENTS]}
         for name, rows in tqdm(files.items(), "Exporting", unit="file", disable=None):
-            write_rows(drafts[folder / name], rows)
+            write_rows(drafts[folder / name], rows, compact=False)
         write_json(drafts[folder / INGREDIENTS], restored.results.json("ingredients"))
         for path, draft in drafts.items():
             if path.exists() and not filecmp.cmp(path, draft, shallow=False):

@@ -64,7 +64,8 @@ class Study:
         write_json(key, self.key)
         if page.suffix == ITEMS_SUFFIX:
             named = zip(self.key["items"], self.page["items"], strict=True)
-            write_rows(page, ({"study": self.id, "item": name, **item} for name, item in named))
+            rows = ({"study": self.id, "item": name, **item} for name, item in named)
+            write_rows(page, rows, compact=False)
         else:
             write_text(page, self.html())
 

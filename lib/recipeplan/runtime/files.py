@@ -95,8 +95,9 @@ def read_rows(path: Path) -> list[Row]:
         return [json.loads(line) for line in stream]
 
 
-def write_rows(path: Path, rows: Iterable[Row]) -> None:
-    _replace(path, map(_line, rows))
+def write_rows(path: Path, rows: Iterable[Row], compact: bool = True) -> None:
+    """Stored results are compact, for they are committed. A file for people to read is not."""
+    _replace(path, (_line(row, compact) for row in rows))
 
 
 def append_rows(path: Path, rows: Iterable[Row]) -> None:
@@ -118,8 +119,8 @@ def resume_rows(path: Path) -> list[Row]:
     return rows
 
 
-def _line(row: Row) -> str:
-    return json.dumps(row, ensure_ascii=False, separators=(",", ":")) + "\n"
+def _line(row: Row, compact: bool = False) -> str:
+    return json.dumps(row, ensure_ascii=False, separators=(",", ":") if compact else None) + "\n"
 
 
 def _replace(path: Path, chunks: Iterable[str]) -> None:
