@@ -1,14 +1,17 @@
 """Our results are whole, and are those of today's settings. `make verify` computes them again."""
 
+import shutil
 from statistics import fmean
 
 import pytest
 
-from recipeplan.experiments.data import gold_instructions
+from recipeplan.errors import RecipeplanError
+from recipeplan.experiments.data import gold_instructions, stage_labels_file
 from recipeplan.experiments.pipeline import named_jobs
 from recipeplan.experiments.run import Run
 from recipeplan.models.planner import Planner
 from recipeplan.recipes.tagger import Tagger
+from recipeplan.store import results
 from recipeplan.store.results import Results
 
 
@@ -50,3 +53,15 @@ def test_the_tagger_agrees_with_the_cookbook_s_model_labelled_steps(tmp_path):
     gold = gold_instructions(Run.open("small", runs=tmp_path))
     tagged = zip(Tagger().stages(row["text"] for row in gold), gold, strict=True)
     assert fmean(stage in row["stages"] for stage, row in tagged) >= 0.85
+
+
+def test_a_run_takes_no_damaged_stage_labels_from_them(study, tmp_path, monkeypatch):
+    (tmp_path / "labels").mkdir()
+    for name in ("manifest.json", "labels/gold_stages.jsonl"):
+        copy = shutil.copy(study.folder / name, tmp_path / name)
+    monkeypatch.setattr(results, "STUDY", tmp_path)
+    run = Run.open(runs=tmp_path / "runs")
+    assert stage_labels_file(run) == copy
+    copy.write_text(copy.read_text().partition("\n")[2])
+    with pytest.raises(RecipeplanError, match=r"gold_stages\.jsonl is damaged"):
+        stage_labels_file(run)

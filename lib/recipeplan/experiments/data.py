@@ -32,7 +32,7 @@ from recipeplan.runtime.files import (
     write_rows,
 )
 from recipeplan.runtime.parallel import map_batches, map_items
-from recipeplan.settings import LABELS, PROFILES, STUDY
+from recipeplan.settings import LABELS, PROFILES
 from recipeplan.store.jobs import SCRATCH, Job
 from recipeplan.store.results import Results
 
@@ -296,7 +296,7 @@ def stage_labels_file(run: Run) -> Path:
     """The study's corpus has its own. Any other is checked on the Wikibooks Cookbook's."""
     study, s = PROFILES["study"], run.settings
     is_study = s.corpus_sha256 == study.corpus_sha256 and s.deduplicate and not s.max_recipes
-    return STUDY / "labels" / "gold_stages.jsonl" if is_study else STAGE_LABELS
+    return Results().label_files("gold_stages.jsonl")[0] if is_study else STAGE_LABELS
 
 
 def gold_instructions(run: Run) -> list[dict[str, Any]]:
