@@ -122,6 +122,13 @@ def test_out_of_memory_it_goes_on_in_smaller_passes_to_the_same_weights(
     torch.testing.assert_close(*weights, atol=1e-4, rtol=1e-2)
 
 
+def test_an_adapter_on_a_random_model_is_refused_before_training(toy_recipes, schema, tmp_path):
+    settings = Training(BASES["generator"][1], 1, 4, 1e-2, 0, lora_rank=2, tiny=True)
+    with pytest.raises(RecipeplanError, match="set lora_rank=0"):
+        loop.train(make_task("generator", toy_recipes, schema), settings, tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_card_that_holds_no_example_is_named(tiny_base, toy_recipes, schema, tmp_path):
     class NoRoom(TrainerCallback):
         def on_step_begin(self, *args, **kwargs):

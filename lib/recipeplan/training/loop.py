@@ -205,6 +205,8 @@ def train(
 
     Gives the examples in one pass. If they run out of memory, it goes on with half as many.
     """
+    if settings.tiny and settings.lora_rank:
+        raise RecipeplanError("an adapter of a tiny model cannot be loaded, so set lora_rank=0")
     if placement.torch_device().type == "cpu":
         device_batch_size = min(device_batch_size, task.cpu_examples)
     fitting = folder / SCRATCH / OUT_OF_MEMORY
