@@ -53,6 +53,17 @@ def test_another_archive_and_a_damaged_one_are_refused_with_the_cause(recipe_fol
         allrecipes.check(packed(recipe_folder), pin)
 
 
+def test_the_corpus_s_own_index_folder_is_the_corpus(recipe_folder):
+    allrecipes.check(recipe_folder / "index", allrecipes.content_digest(recipe_folder)[1])
+    assert list(allrecipes.read(recipe_folder / "index")) == list(allrecipes.read(recipe_folder))
+
+
+def test_a_healthy_file_of_other_recipes_is_not_called_damaged(tmp_path):
+    (own := tmp_path / "own.jsonl").write_text('{"title": "Tea"}')
+    with pytest.raises(RecipeplanError, match=r"own\.jsonl is not the study's.*PROFILE=small"):
+        allrecipes.check(own, "a digest")
+
+
 def test_a_download_is_kept_only_if_it_has_the_pinned_content(recipe_folder, tmp_path, monkeypatch):
     (_, pin), archive = allrecipes.content_digest(recipe_folder), packed(recipe_folder)
     monkeypatch.setenv("RECIPEPLAN_CACHE", str(tmp_path / "cache"))
