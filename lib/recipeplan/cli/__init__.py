@@ -182,7 +182,7 @@ def _machine(group: Any) -> None:
     add("--alpha WEIGHT", f"the plan's weight (default: {Settings.alpha})", type=float)
     add("--json", "print one object")
 
-    summary = "Test this machine before a long run, with random weights. Takes minutes."
+    summary = "Test this machine before a long run, with tiny random models."
     add = _command(group, "commands:check", summary)
     _add_placement(add)
     add("--json", "print one object")
