@@ -12,7 +12,14 @@ from recipeplan.experiments.claims import REPORTED
 from recipeplan.metrics.faults import REPEATED
 from recipeplan.metrics.plans import ngram_f1
 from recipeplan.metrics.scoring import LENGTH_RATIO, METRICS, bleu_from_statistics
-from recipeplan.metrics.statistics import REPRODUCED, RULED_OUT, SMALLER, mean_difference, share
+from recipeplan.metrics.statistics import (
+    INCONCLUSIVE,
+    REPRODUCED,
+    RULED_OUT,
+    SMALLER,
+    mean_difference,
+    share,
+)
 from recipeplan.ratings.analysis import compare
 from recipeplan.settings import ROOT
 from recipeplan.store.results import (
@@ -166,6 +173,19 @@ def test_the_sentences_on_the_translators(study):
     assert on_front("No translator had finished learning")
 
 
+def test_a_ban_stops_most_loops(study):
+    assert says("beyond", "A ban on repeated n-grams stops most loops")
+    (banned,), (free,) = study.scores(PLAN_AWARE, "controls"), study.scores(PLAN_AWARE)
+    loops = [sum(one["repeats"] for one in some[: len(banned)]) for some in (banned, free)]
+    assert 2 * loops[0] < loops[1]
+
+
+def test_the_verdicts_that_are_called_narrow(study):
+    assert says("overview", "The last row is inconclusive by the definitions in the authors' code")
+    released = [f"{name}_released" for name in claims.COVERAGE]
+    assert claims.translator_claim(study, "", ["bart"], "P2", released).verdict == INCONCLUSIVE
+
+
 def test_the_sentences_on_our_two_decoders(study):
     rows = {name: study.scores(name) for name in (GREEDY, "Beam", PLAN_AWARE)}
     rows |= {name: study.scores(name, "rivals") for name in (ADAPTER, PLAN_BEAM)}
@@ -183,13 +203,16 @@ def test_the_sentences_on_our_two_decoders(study):
     blind = claims.blind_plan_matches(study, ADAPTER, "rivals")
     assert mean_difference(blind, claims.blind_plan_matches(study, PLAN_AWARE)).low > 0
     assert gap("plan_match", ADAPTER, PLAN_AWARE).low > 0 > repeats(ADAPTER, PLAN_AWARE).high
+    assert on_front("In overlap it trails beam search")
+    assert gap("bleu", ADAPTER, "Beam").high < 0 and gap("rouge_l", ADAPTER, "Beam").high < 0
     assert says("beyond", "Both miss the targets for ROUGE-L and for sound recipes")
     assert gap("plan_match", PLAN_BEAM, PLAN_AWARE).high < 0
     for name in (ADAPTER, PLAN_BEAM):
         assert repeats(name, GREEDY).value < 0 and gap("rouge_l", name, "Beam").value < 0
         assert sound(name) <= sound("Beam") < 2 * sound(PLAN_AWARE)
     assert says("beyond", "names fewer ingredients") and gap("coverage", ADAPTER, "Beam").high < 0
-    assert says("beyond", "runs into the cap more often. Its gain in BLEU comes from longer")
+    assert says("beyond", "without the brevity penalty it has no gain in BLEU")
+    assert LENGTH_RATIO.total(rows[PLAN_BEAM]).value > LENGTH_RATIO.total(rows["Beam"]).value
     cut = {name: sum(one["truncated"] for one in scores) for name, (scores,) in rows.items()}
     assert cut[PLAN_BEAM] > cut[GREEDY] and gap("bleu", PLAN_BEAM, "Beam").low > 0
 
@@ -198,7 +221,7 @@ def test_the_sentences_on_our_two_decoders(study):
         return bleu_from_statistics([length, length, *grams])
 
     assert without_brevity_penalty(PLAN_BEAM) < without_brevity_penalty("Beam")
-    assert says("beyond", "strict decoding gives more control than steering, at a cost in ROUGE-L")
+    assert says("beyond", "more control than steering, by the tagger, at a cost in ROUGE-L")
     rows[STRICT] = study.scores(STRICT, "rivals")
     rows[PLAN_AWARE] = [rows[PLAN_AWARE][0][: len(rows[STRICT][0])]]
     assert gap("plan_match", STRICT, PLAN_AWARE).low > 0 > gap("rouge_l", STRICT, PLAN_AWARE).value

@@ -56,7 +56,7 @@ INTERVALS = "Small figures are 95% intervals."
 BRACKETED = "Figures in brackets are 95% intervals."  # on paper
 _PAIRED = "Tests are paired, and intervals and p are {} for the number of comparisons."
 _REPORTED = "Figures marked “reported” are the paper’s, on its own corpus."
-_OTHER = " † Another definition made that figure, so its size does not compare with ours."
+_OTHER = " † Another definition may have made that figure, so its size is not tested."
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ MODEL_NAMES = {
 OVERLAP = ("bleu", "rouge_1", "meteor", "bertscore")
 COVERAGE = ("requirement_coverage", "essential_coverage")
 EIGHT = ("bits_per_character", *OVERLAP, *COVERAGE, "kendall_tau")  # vocabularies differ
+SIZED = ("bleu", "meteor", *COVERAGE)  # the others' figures may be by another definition
 RECURRENT_AND_CONVOLUTIONAL, FROM_SCRATCH = TABLE_4_MODELS[:2], TABLE_4_MODELS[:3]
 LEAST_USABLE = 0.2  # the share of a model's judged outputs that must not be absurd
 FLAT = 0.01  # of the validation loss, in the last quarter of training
@@ -123,7 +124,7 @@ def translator_claim(
                 lower=metric.name == "bits_per_character",
                 decimals=max(2, metric.decimals),
                 reported=figures[model] - figures[rival] if figures else None,
-                comparable=metric.name in ("bleu", "meteor"),  # the rest are released otherwise
+                comparable=metric.name in SIZED,
                 converged=has_flattened(results, Entry(model, problem)),
             )
         )
