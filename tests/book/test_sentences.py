@@ -148,7 +148,7 @@ def test_the_front_page_on_steering(study):
     assert on_front("follow that plan far more often, also by blind labels")
     ours, *theirs = (claims.blind_plan_matches(study, row) for row in (PLAN_AWARE, *BASELINES))
     assert all(mean_difference(ours, one).low > 10 for one in theirs)
-    assert on_front("the reported gain is ruled out") and on_front("finds them less fluent")
+    assert on_front("the reported gain is ruled out") and on_front("recipes less fluent")
     assert claims.liu_on_table_4(study)[1].comparisons[1].verdict == RULED_OUT
     assert compare(rating_pages.judged_pairs(study, "Beam"))["fluency"].difference.high < 0
     assert says("overview", "The oracle's plans do raise BLEU")
