@@ -11,12 +11,13 @@ from recipeplan.experiments import claims, rating_pages
 from recipeplan.experiments.claims import REPORTED
 from recipeplan.metrics.faults import REPEATED
 from recipeplan.metrics.plans import ngram_f1
-from recipeplan.metrics.scoring import LENGTH_RATIO, METRICS, bleu_from_statistics
+from recipeplan.metrics.scoring import LENGTH_RATIO, METRICS
 from recipeplan.metrics.statistics import (
     INCONCLUSIVE,
     REPRODUCED,
     RULED_OUT,
     SMALLER,
+    corrected,
     mean_difference,
     share,
 )
@@ -118,10 +119,12 @@ def on_front(words):
     return says("overview", words) and words in readme
 
 
-def wins(study, model):
+def wins(study, model, problem="P1"):
     """The metrics on which a translator beats both the LSTM and the CNN, by the corrected tests."""
     won = (REPRODUCED, SMALLER)
-    tests = [one for claim in claims.geluykens_on_table_4(study)[:2] for one in claim.comparisons]
+    both = claims.geluykens_on_table_4(study)[:2]
+    both = both if problem == "P1" else corrected(claims.beat_the_older(study, problem))
+    tests = [one for claim in both for one in claim.comparisons]
     own = [one for one in tests if f", {model} minus" in one.name]
     lost = {one.name.split(", ")[0] for one in own if one.verdict not in won}
     return {one.name.split(", ")[0] for one in own} - lost
@@ -151,7 +154,11 @@ def test_the_front_page_on_steering(study):
     assert on_front("the reported gain is ruled out") and on_front("recipes less fluent")
     assert claims.liu_on_table_4(study)[1].comparisons[1].verdict == RULED_OUT
     assert compare(rating_pages.judged_pairs(study, "Beam"))["fluency"].difference.high < 0
-    assert says("overview", "The oracle's plans do raise BLEU")
+    assert on_front("By the usual ROUGE-L they trail")
+    assert METRICS["rouge_l"].difference(study.scores(PLAN_AWARE), study.scores("Beam")).high < 0
+    assert says("overview", "The oracle's plans do raise BLEU, with longer recipes")
+    oracle, planned = (LENGTH_RATIO.total(study.scores(row)) for row in (ORACLE, PLAN_AWARE))
+    assert oracle.value > planned.value
     assert METRICS["bleu"].difference(study.scores(ORACLE), study.scores("Beam")).low > 0
 
 
@@ -159,6 +166,8 @@ def test_the_sentences_on_the_translators(study):
     assert on_front("on seven of eight metrics, and a plain Transformer does on six")
     assert says("translation-results", "seven of the eight metrics, and the Transformer on six")
     assert (len(wins(study, "BART")), len(wins(study, "Transformer"))) == (7, 6)
+    assert on_front("Without the title they win four and five")
+    assert [len(wins(study, model, "P2")) for model in ("BART", "Transformer")] == [4, 5]
     assert on_front("GPT-2 writes shorter recipes than the LSTM, and does not beat it in overlap")
     scores = {model: [study.eight_metrics(Entry(model, "P1"))] for model in study.translators("P1")}
     assert min(scores, key=lambda model: LENGTH_RATIO.total(scores[model]).value) == "gpt2"
@@ -211,16 +220,10 @@ def test_the_sentences_on_our_two_decoders(study):
         assert repeats(name, GREEDY).value < 0 and gap("rouge_l", name, "Beam").value < 0
         assert sound(name) <= sound("Beam") < 2 * sound(PLAN_AWARE)
     assert says("beyond", "names fewer ingredients") and gap("coverage", ADAPTER, "Beam").high < 0
-    assert says("beyond", "without the brevity penalty it has no gain in BLEU")
+    assert says("beyond", "It beats beam search in BLEU, with longer recipes")
     assert LENGTH_RATIO.total(rows[PLAN_BEAM]).value > LENGTH_RATIO.total(rows["Beam"]).value
     cut = {name: sum(one["truncated"] for one in scores) for name, (scores,) in rows.items()}
     assert cut[PLAN_BEAM] > cut[GREEDY] and gap("bleu", PLAN_BEAM, "Beam").low > 0
-
-    def without_brevity_penalty(name):
-        length, _, *grams = map(sum, zip(*(one["bleu"] for one in rows[name][0]), strict=True))
-        return bleu_from_statistics([length, length, *grams])
-
-    assert without_brevity_penalty(PLAN_BEAM) < without_brevity_penalty("Beam")
     assert says("beyond", "more control than steering, by the tagger, at a cost in ROUGE-L")
     rows[STRICT] = study.scores(STRICT, "rivals")
     rows[PLAN_AWARE] = [rows[PLAN_AWARE][0][: len(rows[STRICT][0])]]

@@ -32,6 +32,7 @@ def against(rival, gap, lower=False, **paper):
         ([against("a", 9, reported=10), against("b", 12, reported=20)], SMALLER, "b"),
         ([against("a", 1, reported=5)], RULED_OUT, "a"),
         ([against("a", 1, reported=2)], "Inconclusive", "a"),
+        ([against("a", 1, reported=3)], "Inconclusive", "a"),  # short by less than its rounding
         ([against("a", -1, reported=5)], RULED_OUT, "a"),
         ([against("a", -4, converged=False)], NOT_YET, "a"),
         ([against("a", -1, reported=5, converged=False)], NOT_YET, "a"),

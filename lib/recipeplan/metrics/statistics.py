@@ -147,7 +147,8 @@ class Contrast:
         sign = -1 if self.lower else 1
         is_significant, is_for = found.p_value < LEVEL, sign * found.value > 0
         most = max(sign * found.low, sign * found.high)
-        is_short = self.comparable and self.reported and most < sign * self.reported
+        rounding = 10 ** -min(self.decimals, 2)  # of a difference of two figures, as printed
+        is_short = self.comparable and self.reported and most + rounding < sign * self.reported
         if is_significant and is_for:
             return SMALLER if is_short else REPRODUCED
         if not (is_significant or is_short):
