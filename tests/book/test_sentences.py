@@ -148,13 +148,15 @@ def test_the_readme_repeats_the_verdicts_and_the_speed(study, tmp_path):
 
 
 def test_the_front_page_on_steering(study):
-    assert on_front("follow that plan far more often, also by blind labels")
+    assert on_front("follow that plan far more often, also by a model's blind labels")
     ours, *theirs = (claims.blind_plan_matches(study, row) for row in (PLAN_AWARE, *BASELINES))
     assert all(mean_difference(ours, one).low > 10 for one in theirs)
     assert on_front("the reported gain is ruled out") and on_front("recipes less fluent")
     assert claims.liu_on_table_4(study)[1].comparisons[1].verdict == RULED_OUT
     assert compare(rating_pages.judged_pairs(study, "Beam"))["fluency"].difference.high < 0
-    assert on_front("By the usual ROUGE-L they trail")
+    assert on_front("ROUGE-L is inconclusive, and its sign depends on the definition")
+    released = claims.liu_on_table_4(study)[2]
+    assert released.verdict == INCONCLUSIVE and released.comparisons[1].difference.low > 0
     assert METRICS["rouge_l"].difference(study.scores(PLAN_AWARE), study.scores("Beam")).high < 0
     assert says("overview", "The oracle's plans do raise BLEU, with longer recipes")
     oracle, planned = (LENGTH_RATIO.total(study.scores(row)) for row in (ORACLE, PLAN_AWARE))
@@ -168,7 +170,7 @@ def test_the_sentences_on_the_translators(study):
     assert (len(wins(study, "BART")), len(wins(study, "Transformer"))) == (7, 6)
     assert on_front("Without the title they win four and five")
     assert [len(wins(study, model, "P2")) for model in ("BART", "Transformer")] == [4, 5]
-    assert on_front("GPT-2 writes shorter recipes than the LSTM, and does not beat it in overlap")
+    assert on_front("GPT-2 writes shorter recipes than the LSTM, and ties or trails it in overlap")
     scores = {model: [study.eight_metrics(Entry(model, "P1"))] for model in study.translators("P1")}
     assert min(scores, key=lambda model: LENGTH_RATIO.total(scores[model]).value) == "gpt2"
     assert says("translation-results", "only in perplexity and in the ingredients")
@@ -190,7 +192,9 @@ def test_a_ban_stops_most_loops(study):
 
 
 def test_the_verdicts_that_are_called_narrow(study):
-    assert says("overview", "The last row is inconclusive by the definitions in the authors' code")
+    assert says("overview", "The last row is near its ceiling, and inconclusive by the definitions")
+    rival = [study.eight_metrics(Entry("transformer", "P2"))]
+    assert METRICS["essential_coverage"].total(rival).value > 90
     released = [f"{name}_released" for name in claims.COVERAGE]
     assert claims.translator_claim(study, "", ["bart"], "P2", released).verdict == INCONCLUSIVE
 
@@ -224,10 +228,10 @@ def test_the_sentences_on_our_two_decoders(study):
     assert LENGTH_RATIO.total(rows[PLAN_BEAM]).value > LENGTH_RATIO.total(rows["Beam"]).value
     cut = {name: sum(one["truncated"] for one in scores) for name, (scores,) in rows.items()}
     assert cut[PLAN_BEAM] > cut[GREEDY] and gap("bleu", PLAN_BEAM, "Beam").low > 0
-    assert says("beyond", "more control than steering, by the tagger, at a cost in ROUGE-L")
+    assert says("beyond", "more control than steering, by the tagger, and trails beam search")
     rows[STRICT] = study.scores(STRICT, "rivals")
-    rows[PLAN_AWARE] = [rows[PLAN_AWARE][0][: len(rows[STRICT][0])]]
-    assert gap("plan_match", STRICT, PLAN_AWARE).low > 0 > gap("rouge_l", STRICT, PLAN_AWARE).value
+    rows |= {name: [rows[name][0][: len(rows[STRICT][0])]] for name in (PLAN_AWARE, "Beam")}
+    assert gap("plan_match", STRICT, PLAN_AWARE).low > 0 > gap("rouge_l", STRICT, "Beam").high
 
 
 def test_the_prompt_with_a_plan_often_prints_its_stages(study):
