@@ -154,7 +154,7 @@ def test_the_front_page_on_steering(study):
     assert on_front("the reported gain is ruled out") and on_front("recipes less fluent")
     assert claims.liu_on_table_4(study)[1].comparisons[1].verdict == RULED_OUT
     assert compare(rating_pages.judged_pairs(study, "Beam"))["fluency"].difference.high < 0
-    assert on_front("ROUGE-L is inconclusive, and its sign depends on the definition")
+    assert on_front("In ROUGE-L, the sign depends on the definition")
     released = claims.liu_on_table_4(study)[2]
     assert released.verdict == INCONCLUSIVE and released.comparisons[1].difference.low > 0
     assert METRICS["rouge_l"].difference(study.scores(PLAN_AWARE), study.scores("Beam")).high < 0
@@ -216,7 +216,8 @@ def test_the_sentences_on_our_two_decoders(study):
     blind = claims.blind_plan_matches(study, ADAPTER, "rivals")
     assert mean_difference(blind, claims.blind_plan_matches(study, PLAN_AWARE)).low > 0
     assert gap("plan_match", ADAPTER, PLAN_AWARE).low > 0 > repeats(ADAPTER, PLAN_AWARE).high
-    assert on_front("In overlap it trails beam search")
+    assert on_front("It writes no better, and trails beam search in BLEU")
+    assert sound(ADAPTER) <= sound(PLAN_AWARE)
     assert gap("bleu", ADAPTER, "Beam").high < 0 and gap("rouge_l", ADAPTER, "Beam").high < 0
     assert says("beyond", "Both miss the targets for ROUGE-L and for sound recipes")
     assert gap("plan_match", PLAN_BEAM, PLAN_AWARE).high < 0
