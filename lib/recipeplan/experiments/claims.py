@@ -114,18 +114,19 @@ def translator_claim(
         return Claim(text, "6", lacks=f"Not trained for {problem}")
     paper, found = REPORTED["geluykens"]["table_4"][problem], []
     rivals = [name for name in rivals if name not in models]
+    scores = {name: [results.eight_metrics(Entry(name, problem))] for name in (*models, *rivals)}
+    flattened = {name: has_flattened(results, Entry(name, problem)) for name in models}
     for model, rival, metric in product(models, rivals, map(METRICS.__getitem__, metrics)):
-        ours, theirs = ([results.eight_metrics(Entry(name, problem))] for name in (model, rival))
         figures = dict(zip(TABLE_4_MODELS, paper.get(metric.name, ()), strict=False))
         found.append(
             Contrast(
                 f"{metric.label}, {MODEL_NAMES[model]} minus {MODEL_NAMES[rival]}",
-                metric.difference(ours, theirs),
+                metric.difference(scores[model], scores[rival]),
                 lower=metric.name == "bits_per_character",
                 decimals=max(2, metric.decimals),
                 reported=figures[model] - figures[rival] if figures else None,
                 comparable=metric.name in SIZED,
-                converged=has_flattened(results, Entry(model, problem)),
+                converged=flattened[model],
             )
         )
     return Claim(text, "6", found)

@@ -160,7 +160,8 @@ class Translator:
         device, found = self.model.device, []
         size = 1 if device.type == "cpu" else _GPU_RECIPES  # a CPU pays in full for padding
         for start in range(0, len(recipes), size):
-            pairs = [(self.layout.source(r), self.layout.target(r)) for r in recipes[start:][:size]]
+            batch = recipes[start : start + size]
+            pairs = [(self.layout.source(recipe), self.layout.target(recipe)) for recipe in batch]
             inputs = teacher_forced(self.model.config, pairs)
             inputs = {k: v.to(device) if torch.is_tensor(v) else v for k, v in inputs.items()}
             labels = inputs.pop("labels")
